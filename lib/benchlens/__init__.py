@@ -1,0 +1,1 @@
+"""Benchlens: what really got worse, since when, and why."""

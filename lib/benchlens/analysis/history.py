@@ -1,0 +1,83 @@
+"""One project's results as matrices: a row per series, a column per commit, oldest first."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchlens.standing import Codes, has_reported, is_failed, is_ok
+from benchlens.table import CONFIG
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+
+
+class Job(IntEnum):
+    """What a commit's runs say about a config's job, apart from any plan."""
+
+    UNKNOWN = 0
+    RAN = 1
+    RAN_ON_SCHEDULE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Each cell is the series' newest result at that commit, with device pools already resolved."""
+
+    series: pd.DataFrame  # the series columns and `id`; sorted by config, then model; indexed from 0
+    commits: pd.DataFrame  # `commit`, `branch`, `time`, `on_demand` (every run of it was); indexed from 0
+    standing: Codes
+    job: NDArray[np.int8]  # a Job per config and commit
+    units: Mapping[str, str]  # the measured metrics, in order of interest
+    # A new matrix on each call, in the metric's unit. Measurements of failed series are included.
+    measured: Callable[[str], Floats]
+    # Two cells of a series can be compared when these are equal or one is 0 (batch size and unit).
+    setup: Callable[[str], NDArray[Any]]
+    # Relative standard deviation between the runs of one commit; None when nothing was re-run.
+    rerun_spread: Callable[[str], Floats | None]
+
+    @cached_property
+    def ok(self) -> Flags:
+        return is_ok(self.standing)
+
+    @cached_property
+    def failed(self) -> Flags:
+        return is_failed(self.standing)
+
+    @cached_property
+    def reported(self) -> Flags:
+        return has_reported(self.standing)
+
+    @cached_property
+    def config_of(self) -> Ints:
+        """Each series' row in `configs`."""
+        return np.cumsum(~self.series.duplicated(CONFIG).to_numpy()) - 1
+
+    @cached_property
+    def config_starts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.config_of, prepend=-1))
+
+    @cached_property
+    def configs(self) -> pd.DataFrame:
+        return self.series[CONFIG].iloc[self.config_starts].reset_index(drop=True)
+
+    def values(self, metric: str) -> Floats:
+        """Return the measurements that count: NaN where the series failed or is absent."""
+        values = self.measured(metric)
+        values[~self.ok] = np.nan
+        return values
+
+    def per_config(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """Add up the rows of each config."""
+        kind = np.int32 if cells.dtype == np.bool_ else cells.dtype
+        ends = [*self.config_starts[1:], len(cells)]
+        totals = np.zeros((len(self.config_starts), *cells.shape[1:]), kind)
+        for row, start in enumerate(self.config_starts):
+            totals[row] = cells[start : ends[row]].sum(axis=0, dtype=kind)
+        return totals

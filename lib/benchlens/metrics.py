@@ -1,0 +1,164 @@
+"""The one table of metrics: unit, direction, thresholds and definition."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+PHONE_THRESHOLD = 0.10
+PASS_RATE = "pass_rate"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    unit: str = ""
+    better: Literal["higher", "lower"] | None = None
+    definition: str = ""
+    threshold: float = 0.05  # the fixed rule, for when history is short
+    min_effect: float = 0.03  # no smaller move is news, however quiet the series
+    gated: bool = False  # whether a regression raises an alert and can fail the gate
+    gate: float = 0.10  # how large a regression must be to fail the gate
+    kind: Literal["time", "ratio", "amount", "count"] = "amount"
+
+    @property
+    def sign(self) -> int:
+        """+1 when a rise is good, -1 when it is bad, 0 when nobody said."""
+        return {"higher": 1, "lower": -1, None: 0}[self.better]
+
+
+def _time(name: str, label: str, definition: str, unit: str = "ms", *, gated: bool = False) -> Metric:
+    return Metric(name, label, unit, "lower", definition, gated=gated, kind="time")
+
+
+def _compile_time(name: str, definition: str) -> Metric:
+    time = _time(name, "Compile time", definition, "s", gated=True)
+    return replace(time, threshold=0.15, min_effect=0.10, gate=0.50)
+
+
+def _rate(name: str, label: str, definition: str, unit: str = "") -> Metric:
+    return Metric(name, label, unit, "higher", definition, gated=True)
+
+
+def _ratio(name: str, label: str, definition: str) -> Metric:
+    return Metric(name, label, "", "higher", definition, gated=True, kind="ratio")
+
+
+def _memory(name: str, label: str, definition: str, unit: str = "MB") -> Metric:
+    return Metric(name, label, unit, "lower", definition)
+
+
+def _count(name: str, label: str, better: Literal["lower"] | None = None) -> Metric:
+    return Metric(name, label, "", better, "A counter of the compiler.", kind="count")
+
+
+# In order of interest: pages and reports lead with the first ones that a project has.
+_TABLE = [
+    Metric(PASS_RATE, "Pass rate", "", "higher", "Passing models over all that count."),
+    _ratio("speedup", "Speedup", "Median eager time over median compiled time."),
+    _compile_time("compilation_latency", "Compiled warm-up time minus eager warm-up time."),
+    _ratio("compression_ratio", "Memory compression", "Eager peak memory over compiled peak memory."),
+    _time("abs_latency", "Latency", "Median time of the compiled model.", gated=True),
+    Metric("eager_latency", "Eager latency", "ms", None, "Speedup times latency.", kind="time"),
+    _memory("dynamo_peak_mem", "Peak memory", "Peak memory of the compiled model.", "GB"),
+    Metric("eager_peak_mem", "Eager peak memory", "GB", None, "Peak memory without the compiler."),
+    _count("graph_breaks", "Graph breaks", "lower"),
+    _count("unique_graph_breaks", "Unique graph breaks", "lower"),
+    _count("fallbacks_to_eager", "Fallbacks to eager", "lower"),
+    _count("cudagraph_skips", "CUDA graph skips", "lower"),
+    _count("calls_captured", "Calls captured"),
+    _count("unique_graphs", "Unique graphs"),
+    _count("autograd_captures", "Autograd captures"),
+    _count("autograd_compiles", "Autograd compiles"),
+    _time("avg_inference_latency", "Inference latency", "Mean time of one call.", gated=True),
+    _rate("token_per_sec", "Tokens per second", "Generated tokens per second.", "tokens/s"),
+    _rate("throughput", "Throughput", "Work done per second."),
+    _time("model_load_time", "Load time", "Time to load the model."),
+    _memory("peak_inference_mem_usage", "Peak inference memory", "Peak memory during a call (iOS)."),
+    _memory("ram_pss_usage", "Memory growth", "Growth of proportional set size (Android)."),
+    _memory("peak_load_mem_usage", "Peak load memory", "Peak memory while loading (iOS)."),
+    _time("trimmean_inference_latency", "Trimmed latency", "Mean of the middle 80% of calls."),
+    _time("llm_model_load_time", "LLM load time", "Time to load the language model."),
+    _time("generate_time", "Generate time", "Time of one generation; depends on its length."),
+    _rate("prefill_encoder_throughput", "Prefill throughput", "Prompt tokens per second.", "tokens/s"),
+    _time("total_inference_time", "Total inference time", "Prefill and generation."),
+    _time("encoder_time", "Prefill time", "Time to process the prompt."),
+    _time("generation_time", "Generation time", "Time to decode."),
+    _time("first_token_latency", "First token latency", "From the end of prefill to the first token."),
+    _time("latency", "Latency", "Time of one request or call.", "", gated=True),
+    _rate("requests_per_second", "Requests per second", "Requests served per second."),
+    _rate("tokens_per_second", "Tokens per second", "Tokens served per second.", "tokens/s"),
+    *(
+        _time(f"{stat}_{span}_ms", f"{stat.capitalize()} {span.upper()}", words, gated=stat == "median")
+        for stat in ("median", "mean", "p99", "std")
+        for span, words in [
+            ("ttft", "Time to the first token."),
+            ("tpot", "Time per output token."),
+            ("itl", "Time between tokens."),
+        ]
+    ),
+    _rate("tok/s", "Tokens per second", "Generated tokens per second."),
+    _rate("img_s(avg)", "Images per second", "Images processed per second."),
+    _time("time_ms(avg)", "Time", "Mean time of one call.", gated=True),
+    _time("time_s(avg)", "Time", "Mean time of one call.", "s", gated=True),
+    _rate("memory_bandwidth", "Memory bandwidth", "Bytes moved per second.", "GB/s"),
+    _rate("flops_utilization", "FLOPS utilization", "Share of the device's peak FLOPS."),
+    _compile_time("compilation_time", "Time to compile."),
+    Metric("compile_time_instruction_count", "Compile instructions", "", "lower", gated=True),
+    *(
+        _ratio(f"{name}_speedup", f"{label} speedup", "Geometric mean over input shapes.")
+        for name, label in [("helion", "Helion"), ("triton", "Triton"), ("torch_compile", "torch.compile")]
+    ),
+    _time("helion_latency_ms", "Helion latency", "Geometric mean over input shapes."),
+]
+METRICS = {metric.name: metric for metric in _TABLE}
+
+# Spelling in lower case -> (usual spelling, family, size within the family).
+_UNITS = {
+    spelling.lower(): (spellings[0], family, size)
+    for family, sizes in {
+        "time": {
+            ("ns",): 1e-9,
+            ("us", "µs", "μs"): 1e-6,
+            ("ms", "msec", "milliseconds"): 1e-3,
+            ("s", "sec", "seconds"): 1.0,
+            ("min",): 60.0,
+        },
+        "memory": {
+            ("B", "bytes"): 1.0,
+            ("kB",): 1e3,
+            ("MB",): 1e6,
+            ("GB",): 1e9,
+            ("KiB",): 2.0**10,
+            ("MiB",): 2.0**20,
+            ("GiB",): 2.0**30,
+        },
+        "tokens": {("tokens/s", "tokens/sec", "tok/s", "t/s"): 1.0},
+        "bandwidth": {("MB/s",): 1e6, ("GB/s",): 1e9},
+    }.items()
+    for spellings, size in sizes.items()
+    for spelling in spellings
+}
+_UNIT_IN_NAME = re.compile(r"(.+?)\s*\(([^()]+)\)")
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """Return a metric's name and the unit written in it. Brackets that hold no known unit stay."""
+    match = _UNIT_IN_NAME.fullmatch(name)
+    if match and match[2].lower() in _UNITS:
+        return match[1], match[2]
+    return name, ""
+
+
+def usual_spelling(unit: str) -> str:
+    return _UNITS[unit.lower()][0] if unit.lower() in _UNITS else unit
+
+
+def unit_factor(unit: str, target: str) -> float | None:
+    """Return what turns `unit` into `target`, or None when they measure different things."""
+    if not unit or not target or unit == target:
+        return 1.0
+    given, wanted = _UNITS.get(unit.lower()), _UNITS.get(target.lower())
+    if given is None or wanted is None or given[1] != wanted[1]:
+        return None
+    return given[2] / wanted[2]

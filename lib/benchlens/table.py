@@ -1,0 +1,37 @@
+"""The long table: one row per run, series and metric.
+
+Text columns are never null: an absent text is "". An absent number or time is null.
+"""
+
+import pyarrow as pa
+
+RUN_KEY = ["project", "commit", "run_id", "attempt"]
+RUN = ["project", "run_id", "attempt", "commit", "branch", "commit_time", "run_time", "trigger"]
+DIMENSIONS = ["suite", "model", "backend", "dtype", "mode", "device", "platform", "os", "params"]
+SERIES = ["project", *DIMENSIONS]
+CONFIG = [column for column in SERIES if column != "model"]
+RESULT = ["metric", "value", "samples", "unit", "status", "stage", "detail", "batch_size", "source"]
+COLUMNS = [*RUN, *DIMENSIONS, *RESULT]
+
+TIME = pa.timestamp("us", tz="UTC")
+_NOT_TEXT = {
+    "attempt": pa.int64(),
+    "commit_time": TIME,
+    "run_time": TIME,
+    "value": pa.float64(),
+    "samples": pa.list_(pa.float64()),
+    "batch_size": pa.int64(),
+}
+SCHEMA = pa.schema([(column, _NOT_TEXT.get(column, pa.string())) for column in COLUMNS])
+
+INDUCTOR, EXECUTORCH, DEFAULT_PROJECT = "inductor", "executorch", "benchmarks"
+PHONE_PLATFORMS = ("android", "ios")
+
+OK, FAILED, PLANNED = "ok", "failed", "planned"
+STATUSES = (OK, FAILED, PLANNED)
+SCHEDULED, ON_DEMAND = "scheduled", "on_demand"
+
+# Earliest first: a series that failed in several ways takes the earliest stage.
+STAGES = ("eager", "export", "load", "accuracy", "performance", "device", "job")
+
+ACCURACY_NOT_CHECKED = "accuracy not checked"
