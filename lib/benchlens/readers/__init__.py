@@ -1,0 +1,37 @@
+"""Files in, long table out: `scan` finds the runs under a path and `read` parses one of them."""
+
+from benchlens.readers.export import spreadsheet_csv, write_table
+from benchlens.readers.facts import Options, RunFacts
+from benchlens.readers.inductor_names import config_from_name, inductor_platform
+from benchlens.readers.limits import (
+    MAX_ARCHIVE_ENTRIES,
+    MAX_FILE_BYTES,
+    MAX_LOG_BYTES,
+    MAX_NESTING,
+    MAX_TABLE_ROWS,
+    MAX_UNPACKED_BYTES,
+)
+from benchlens.readers.reading import FileNote, LogFile, Reading, read
+from benchlens.readers.scanning import Location, Part, scan
+
+__all__ = [
+    "MAX_ARCHIVE_ENTRIES",
+    "MAX_FILE_BYTES",
+    "MAX_LOG_BYTES",
+    "MAX_NESTING",
+    "MAX_TABLE_ROWS",
+    "MAX_UNPACKED_BYTES",
+    "FileNote",
+    "Location",
+    "LogFile",
+    "Options",
+    "Part",
+    "Reading",
+    "RunFacts",
+    "config_from_name",
+    "inductor_platform",
+    "read",
+    "scan",
+    "spreadsheet_csv",
+    "write_table",
+]

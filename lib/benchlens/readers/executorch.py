@@ -1,0 +1,139 @@
+"""ExecuTorch's own shapes (v2, the Android app's file, the plan) and the rules that all its shapes share."""
+
+import re
+from collections.abc import Iterator
+
+from benchlens import table
+from benchlens.errors import BenchlensError
+from benchlens.readers.parsed import Config, Result, failure, measured
+from benchlens.readers.records import Record, listed, mapping, numbers, required, run_of, text
+
+ANDROID, IOS, CUDA = "android", "ios", "cuda"
+
+_LOAD_STATUS = "load_status"
+_LOAD_ERRORS = {
+    -1: "exception while loading",
+    1: "internal error",
+    2: "invalid state",
+    16: "not supported",
+    17: "not implemented",
+    18: "invalid argument",
+    19: "invalid type",
+    20: "operator missing",
+    32: "not found",
+    33: "allocation failed",
+    34: "access failed",
+    35: "invalid program",
+    48: "delegate incompatible",
+    49: "delegate allocation failed",
+    50: "delegate handle invalid",
+}
+_MEANINGLESS_WITHOUT_LOAD = {"token_per_sec", "generate_time"}
+_MODEL_AND_CONFIG = re.compile(
+    r"(.+?)_((?:(?:hf_|et_)?xnnpack|qnn|coreml|mps|vulkan|mtk|openvino|portable)(?:_.+)?"
+    r"|llama3_(?:fb16|bf16|spinquant|qlora|coreml|mps|qnn|xnnpack).*)"
+)
+
+
+def config_of(backend: str, device: str, platform: str, os: str = "") -> Config:
+    return Config(
+        table.EXECUTORCH, backend=backend, mode="inference", device=device, platform=platform, os=os
+    )
+
+
+def backend_name(backend: str, quantization: str) -> str:
+    """Return the plan's spelling, `xnnpack_q8`, for the shapes that keep the two apart."""
+    if quantization in ("", "unknown") or backend.endswith(quantization):
+        return backend
+    return f"{backend}_{quantization}" if backend else quantization
+
+
+def platform_of(*hints: str) -> str:
+    """Return the platform of the first app type, OS, pool or backend that tells it."""
+    starts = {ANDROID: ANDROID, IOS: IOS, "ipados": IOS, "apple": IOS, "macos": "macos", CUDA: CUDA}
+    found = (
+        platform for hint in hints for start, platform in starts.items() if hint.lower().startswith(start)
+    )
+    return next(found, "")
+
+
+def split_model_file(stem: str) -> tuple[str, str]:
+    """Return the model and the backend in the name of a .pte file; the backend is "" if none is known."""
+    match = _MODEL_AND_CONFIG.fullmatch(stem)
+    return (match[1], match[2]) if match else (stem, "")
+
+
+def v2_result(record: Record) -> Result:
+    model, _, backend = required(record.get("name"), "model").partition(" ")
+    os = text(record.get("arch"))
+    platform = platform_of(text(record.get("test_name")), os)
+    config = config_of(
+        backend_name(backend, text(record.get("dtype"))), text(record.get("device")), platform, os
+    )
+    return _measurement(config, model, record, "actual")._replace(run=run_of(record))
+
+
+def app_result(record: Record) -> Result:
+    named = mapping(record["benchmarkModel"])
+    model = required(named.get("name"), "model")
+    backend = backend_name(text(named.get("backend")), text(named.get("quantization")))
+    # The app cuts the file's name at its last two underscores, which is wrong for longer configs.
+    known = split_model_file(f"{model}_{backend}" if backend else model)
+    model, backend = known if known[1] else (model, backend)
+    phone = mapping(record.get("deviceInfo")) or record  # September 2024 had these at the top level
+    code, _, version = text(phone.get("arch")).partition(" / ")
+    os = text(phone.get("os")) or f"Android {version}".strip()
+    config = config_of(backend, f"{text(phone.get('device'))} {code}".strip(), ANDROID, os)
+    return _measurement(config, model, record, "actualValue" if "actualValue" in record else "actual")
+
+
+def is_plan_entry(record: Record) -> bool:
+    return "model" in record and (
+        {"config", "device_name"} <= record.keys() or {"quant", "model_safe"} <= record.keys()
+    )
+
+
+def is_plan(record: Record) -> bool:
+    return any(is_plan_entry(mapping(entry)) for entry in listed(record.get("include")))
+
+
+def plan_results(record: Record) -> Iterator[Result]:
+    """Yield what a plan, or one entry that was saved alone, says will run."""
+    for entry in map(mapping, listed(record.get("include", record))):
+        model = required(entry.get("model"), "model")
+        if "device_name" in entry:
+            pool, variant = required(entry["device_name"], "device pool"), text(entry.get("variant"))
+            pool = pool if variant in ("", "public") else f"{pool}_{variant}"
+            config = config_of(text(entry.get("config")), pool, platform_of(pool) or ANDROID)
+        else:
+            model = f"{model}_{required(entry.get('quant'), 'device pool or quantization')}"
+            config = config_of("cuda-aoti", "", CUDA)
+        yield Result(config, model, {"": None}, table.PLANNED)
+
+
+def apply_load_status(results: list[Result]) -> list[Result]:
+    """Turn `load_status` from a metric into the status of its series."""
+    failed = {result.series_in_run: result for result in results if result.values.get(_LOAD_STATUS)}
+    kept, reported = [], set()
+    for result in results:
+        if _LOAD_STATUS in result.values:
+            continue
+        if not (status := failed.get(result.series_in_run)) or result.status != table.OK:
+            kept.append(result)
+        elif all(result.values.values()) and not result.values.keys() & _MEANINGLESS_WITHOUT_LOAD:
+            kept.append(result._replace(status=table.FAILED, stage="load", detail=_load_error(status)))
+            reported.add(result.series_in_run)
+    silent = (status for series, status in failed.items() if series not in reported)
+    return kept + [failure(s.config, s.model, "load", _load_error(s))._replace(run=s.run) for s in silent]
+
+
+def _load_error(status: Result) -> str:
+    code = int(max(status.samples or [status.values[_LOAD_STATUS] or 0], key=abs))
+    return _LOAD_ERRORS.get(code, f"load status {code}")
+
+
+def _measurement(config: Config, model: str, record: Record, key: str) -> Result:
+    metric = required(record.get("metric"), "metric")
+    if not (values := numbers(record.get(key))):
+        raise BenchlensError(f"{metric} has no value")
+    return measured(config, model, metric, values)

@@ -1,0 +1,156 @@
+"""What is known about a run from outside its result files: options, run.json and the path."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from benchlens import table
+from benchlens.errors import BenchlensError
+from benchlens.readers.spelling import Times, quoted
+
+RUN_JSON = "run.json"
+
+_TRIGGERS = {
+    "": "",
+    "unknown": "",
+    "push": "",
+    **dict.fromkeys(["scheduled", "schedule"], table.SCHEDULED),
+    **dict.fromkeys(["on_demand", "workflow_dispatch", "pull_request"], table.ON_DEMAND),
+}
+_NIGHTLY = re.compile(r"day_(\d{1,3})_\d\d_\d\d_(\d\d)(_.*)?")
+_WORKFLOW_AND_ATTEMPT = re.compile(r"(?!(?:19|20)\d\d/)(\d{4,})/([1-9]\d{0,2})")  # not a year and month
+
+
+def branch_name(ref: str) -> str:
+    return ref.removeprefix("refs/heads/")
+
+
+def trigger_name(word: str) -> str:
+    trigger = _TRIGGERS.get(re.sub("[ -]", "_", word.strip().lower()))
+    if trigger is None:
+        raise BenchlensError(f"{quoted(word)} is not a trigger; use scheduled or on_demand")
+    return trigger
+
+
+def _identifier(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        return value
+    return str(value).strip().encode(errors="replace").decode() or None
+
+
+def _branch(value: Any) -> Any:
+    return _identifier(branch_name(value) if isinstance(value, str) else value)
+
+
+def _trigger(value: Any) -> Any:
+    return trigger_name(value) or None if isinstance(value, str) else value
+
+
+def _time(value: Any) -> datetime | None:
+    return (
+        None if value is None else Times().parse(value.isoformat() if isinstance(value, date) else str(value))
+    )
+
+
+class RunFacts(BaseModel):
+    """The keys of run.json, which are also the options of an ingest."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    commit: Annotated[str | None, BeforeValidator(_identifier)] = None
+    branch: Annotated[str | None, BeforeValidator(_branch)] = None
+    time: Annotated[datetime | None, BeforeValidator(_time)] = None
+    commit_time: Annotated[datetime | None, BeforeValidator(_time)] = None
+    trigger: Annotated[str | None, BeforeValidator(_trigger)] = None
+    run_id: Annotated[str | None, BeforeValidator(_identifier)] = None
+    attempt: Annotated[int | None, Field(ge=1, lt=2**31)] = None
+
+
+@dataclass(frozen=True)
+class Options:
+    facts: RunFacts = field(default_factory=RunFacts)
+    series: Mapping[str, str] = field(default_factory=dict)  # overrides what the files say
+    each_folder: bool = False
+
+    def __post_init__(self) -> None:
+        for column in self.series:
+            if column not in table.SERIES:
+                raise BenchlensError(f"Cannot set {column!r}. Choose from: {', '.join(table.SERIES)}.")
+
+
+class Stated(NamedTuple):
+    """The run facts that one source states. Unlike `RunFacts`, cheap enough to make for each record."""
+
+    commit: str = ""
+    run_id: str = ""
+    attempt: int | None = None
+    branch: str = ""
+    time: datetime | None = None
+    commit_time: datetime | None = None
+    trigger: str = ""
+
+    @classmethod
+    def by(cls, facts: RunFacts) -> "Stated":
+        return cls(**facts.model_dump(exclude_none=True))
+
+    def over(self, other: "Stated") -> "Stated":
+        """Return these facts, with the gaps filled from `other`."""
+        return Stated._make(ours or theirs for ours, theirs in zip(self, other, strict=True))
+
+
+NOTHING_STATED = Stated()
+
+
+@dataclass(frozen=True)
+class Home:
+    """The folder or zip whose run a file belongs to, and what it says about that run."""
+
+    key: str  # tells homes of the same name apart
+    name: str
+    marked: bool = False  # False for the path that the user named, when nothing says that it is a run
+    run_json: Stated = NOTHING_STATED
+    from_path: Stated = NOTHING_STATED
+    problem: str = ""  # why its run.json cannot be used
+    remarks: tuple[str, ...] = ()
+
+    def enter(self, key: str, parent: str, name: str) -> "Home":
+        """Return the home of a folder below this one, going by its name."""
+        if night := _night(name):
+            return Home(key, name, True, from_path=Stated(night.date().isoformat(), name, time=night))
+        if match := _WORKFLOW_AND_ATTEMPT.fullmatch(f"{parent}/{name}"):
+            facts = Stated(run_id=match[1], attempt=int(match[2]))
+            return replace(self, key=key, name=match[0], marked=True, from_path=facts)
+        return self
+
+    def with_run_json(self, key: str, name: str, text: str) -> "Home":
+        """Return the home of a folder that holds a run.json."""
+        try:
+            content = json.loads(text)
+            if not isinstance(content, dict):
+                raise ValueError("it must hold one JSON object")
+            known = {key: value for key, value in content.items() if key in RunFacts.model_fields}
+            facts = Stated.by(RunFacts.model_validate(known))
+        except ValidationError as error:
+            causes = (f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())
+            return self.broken(key, name, "; ".join(causes))
+        except (ValueError, RecursionError) as error:
+            return self.broken(key, name, str(error))
+        unknown = ", ".join(map(quoted, sorted(content.keys() - known.keys())))
+        remarks = (f"{name}/{RUN_JSON} has keys that are not used: {unknown}.",) if unknown else ()
+        return Home(key, self.name if key == self.key else name, True, facts, self.from_path, remarks=remarks)
+
+    def broken(self, key: str, name: str, cause: str) -> "Home":
+        return Home(key, name, True, problem=f"{name}/{RUN_JSON} cannot be used: {cause}")
+
+
+def _night(folder: str) -> datetime | None:
+    # Early folders put the month first, so only the day of the year can be trusted.
+    match = _NIGHTLY.fullmatch(folder)
+    if not match or not 1 <= int(match[1]) <= 366:
+        return None
+    return datetime(2000 + int(match[2]), 1, 1, tzinfo=UTC) + timedelta(int(match[1]) - 1)

@@ -1,0 +1,149 @@
+"""JSON in any container (an array, an object, lines, a ClickHouse reply), sent to its shape's parser."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from benchlens.errors import BenchlensError
+from benchlens.readers import executorch, inductor_json, long_files, v3
+from benchlens.readers.facts import Options
+from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed, Result
+from benchlens.readers.records import Record, listed, mapping, text, unpacked
+
+_HUD_KEYS = {"granularity_bucket", "groupInfo", "group_info", "total_raw_rows", "event_time"}
+_INDENTED = re.compile(r"\s*[\[{][\s{]*\n")
+_NOT_SPACE = re.compile(r"\S")
+
+
+class _Located(NamedTuple):
+    line: int | None  # None inside an indented file, whose records the parser does not locate
+    place: str  # "record 3: " where a line does not tell it
+    record: Record
+
+
+def parse(content: str, name: str, options: Options) -> Parsed:
+    bad_lines: list[BadLine] = []
+    found = [located for line, value in _values(content, bad_lines) for located in _records(line, value)]
+    if found:
+        _refuse_known_shapes(found[0].record)
+    if any(long_files.is_record(located.record) for located in found[:100]):
+        parsed = long_files.parse_records(
+            [item.record for item in found], [item.line for item in found], name
+        )
+    elif any(_shape(located.record) for located in found):
+        parsed = _parse_records(found, name, options)
+    elif any({"benchmark", "workflow_id", "metric"} & located.record.keys() for located in found):
+        raise BadFileError("no record holds a metric with a value")
+    elif bad_lines:
+        raise BadFileError(bad_lines[0].reason, bad_lines[0].line)
+    else:
+        raise NotResultsError("JSON that holds no benchmark records")
+    parsed.bad_lines = sorted([*bad_lines, *parsed.bad_lines], key=lambda bad: bad.line or 0)
+    return parsed
+
+
+def _values(content: str, bad_lines: list[BadLine]) -> list[tuple[int | None, Any]]:
+    """Return the top-level values, each with its line."""
+    try:
+        return _documents(content)
+    except json.JSONDecodeError as error:
+        if _INDENTED.match(content) or content.split("\n", 1)[0].rstrip().endswith(","):
+            raise BadFileError(_syntax(error), error.lineno) from None
+    values: list[tuple[int | None, Any]] = []
+    for number, line in enumerate(content.split("\n"), 1):
+        try:
+            values += [(number, value) for _, value in _documents(line.lstrip("\ufeff"))]
+        except json.JSONDecodeError as error:
+            bad_lines.append(BadLine(number, _syntax(error)))
+    return values
+
+
+def _documents(content: str) -> list[tuple[int | None, Any]]:
+    decoder, documents = json.JSONDecoder(), list[tuple[int | None, Any]]()
+    line, position = 1, 0
+    while start := _NOT_SPACE.search(content, position):
+        line += content.count("\n", position, start.start())
+        value, position = decoder.raw_decode(content, start.start())
+        spanned = content.count("\n", start.start(), position)
+        documents.append((None if spanned and isinstance(value, list) else line, value))
+        line += spanned
+    return documents
+
+
+def _syntax(error: json.JSONDecodeError) -> str:
+    return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
+
+
+def _records(line: int | None, value: Any) -> Iterator[_Located]:
+    if isinstance(value, dict) and "meta" in value and isinstance(value.get("data"), list):
+        columns = [text(mapping(column).get("name")) for column in listed(value["meta"])]
+        line, value = None, [mapping(row, columns) for row in value["data"]]  # ClickHouse's FORMAT JSON
+    if isinstance(value, list):
+        yield from (_Located(line, f"record {index}: ", mapping(item)) for index, item in enumerate(value, 1))
+    else:
+        yield _Located(line, "", mapping(value))
+
+
+def _refuse_known_shapes(record: Record) -> None:
+    keys = record.keys()
+    if (keys | mapping(record.get("data")).keys()) & _HUD_KEYS or keys == {"private", "public"}:
+        raise BadFileError("a reply of the HUD's API, which is not read; use the v3 records behind it")
+    if "throughput_mean" in keys:
+        raise BadFileError("the CUDA summary, which is not read; benchmark_results_v3.json holds its numbers")
+    if keys & {"git_job_name", "s3_url"}:
+        raise NotResultsError("a device farm's list of artifacts")
+    if {"git_sha", "num_runs"} <= keys:
+        raise NotResultsError("the CUDA benchmark's metadata")
+
+
+def _shape(record: Record) -> str:
+    if isinstance(unpacked(record.get("metric")), dict | list):
+        return "v3 records"
+    if "benchmarkModel" in record:
+        return "Android app results"
+    if {"metric", "actual"} <= record.keys():
+        return "v2 records"
+    return "plan" if executorch.is_plan(record) or executorch.is_plan_entry(record) else ""
+
+
+def _parse_records(found: list[_Located], name: str, options: Options) -> Parsed:
+    parsed = Parsed(next(filter(None, (_shape(located.record) for located in found))))
+    harness = inductor_json.InductorRecords(name, options.series)
+    results: list[Result] = []
+    for line, place, record in found:
+        try:
+            match _shape(record):
+                case "v3 records":
+                    whole = v3.V3Record.of(record)
+                    if whole.producer == inductor_json.PRODUCER:
+                        harness.add(whole, line)
+                    else:
+                        results.append(v3.result_of(whole))
+                case "Android app results":
+                    results.append(executorch.app_result(record))
+                case "v2 records":
+                    results.append(executorch.v2_result(record))
+                case "plan":
+                    results += executorch.plan_results(record)
+                case _:
+                    raise BenchlensError("the record holds no metric")
+        except BenchlensError as error:
+            parsed.bad_lines.append(BadLine(line, f"{place}{error}"))
+    results = v3.void_inaccurate_speedups(executorch.apply_load_status(results))
+    parsed.results = _last_of_each(results, parsed)
+    harness.finish(parsed)
+    return parsed
+
+
+def _last_of_each(results: list[Result], parsed: Parsed) -> list[Result]:
+    latest = {(result.series_in_run, result.status, *result.values): result for result in results}
+    replaced = sum(
+        result.values != latest[result.series_in_run, result.status, *result.values].values
+        for result in results
+    )
+    if replaced:
+        parsed.assumptions.append(
+            f"where a series repeats a metric the last value counts ({replaced:,} replaced)."
+        )
+    return list(latest.values())

@@ -1,0 +1,158 @@
+"""Decide which run each row and log belongs to.
+
+Facts come from the options, then run.json, then the records, then the path.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from benchlens.readers.facts import Home, Options, Stated
+from benchlens.readers.parsed import Origin
+from benchlens.readers.spelling import EPOCH
+
+
+class Run(NamedTuple):
+    project: str
+    run_id: str
+    attempt: int
+    commit: str
+    branch: str
+    commit_time: datetime | None
+    run_time: datetime
+    trigger: str
+
+
+class _Key(NamedTuple):
+    project: str
+    commit: str
+    run_id: str
+    attempt: int
+
+
+class RunResolver:
+    """Resolves the origins of one location, and keeps a list of what it had to assume."""
+
+    def __init__(self, home: Home, options: Options, modified_ns: Mapping[str, int]) -> None:
+        self._home, self._modified_ns = home, modified_ns
+        self._given = Stated.by(options.facts).over(home.run_json)
+        self._project = options.series.get("project", "")
+        self.assumptions: dict[str, None] = {}  # an ordered set
+        self.time_assumed = False
+
+    def lacks_commit(self, origins: Iterable[Origin]) -> bool:
+        known = self._given.commit or self._home.from_path.commit
+        return not known and any(not origin.stated.commit for origin in origins)
+
+    def resolve(self, origins: Sequence[Origin], elsewhere: Sequence[Origin] = ()) -> list[Run]:
+        """Return each origin's run. `elsewhere` are records of the location that are not being read."""
+        neighbours = _Neighbours([*origins, *elsewhere])
+        adopted = [neighbours.complete(origin) for origin in origins]
+        keys = [self._key(origin) for origin in adopted]
+        members = defaultdict(list)
+        for key, origin in zip(keys, adopted, strict=True):
+            members[key].append(origin)
+        commits = dict.fromkeys(key.commit for key in members)
+        position = {commit: index for index, commit in enumerate(commits)}
+        runs = {key: self._run(key, members[key], position[key.commit]) for key in members}
+        if self._given.commit and len({origin.stated.commit for origin in origins} - {""}) > 1:
+            self._assume(
+                f"The records name several commits; all are filed under {self._given.commit}, as told."
+            )
+        return [runs[key] for key in keys]
+
+    def _key(self, origin: Origin) -> _Key:
+        given, stated, path, name = self._given, origin.stated, self._home.from_path, self._home.name
+        commit = given.commit or stated.commit or path.commit
+        run_id = given.run_id or stated.run_id or path.run_id or (name if self._home.marked else "")
+        if not commit:
+            commit = run_id or name
+            self._assume(
+                f"No commit is stated, so {commit!r} stands for it. Give --commit or add a run.json."
+            )
+        attempt = given.attempt or stated.attempt or path.attempt or 1
+        return _Key(self._project or origin.project, commit, run_id or commit, attempt)
+
+    def _run(self, key: _Key, origins: list[Origin], position: int) -> Run:
+        facts = self._given.over(_agreed(origin.stated for origin in origins)).over(self._home.from_path)
+        time = facts.time or self._file_time(origins, position)
+        return Run(
+            key.project,
+            key.run_id,
+            key.attempt,
+            key.commit,
+            facts.branch,
+            facts.commit_time,
+            time,
+            facts.trigger,
+        )
+
+    def _file_time(self, origins: list[Origin], position: int) -> datetime:
+        self.time_assumed = True
+        self._assume(f"No time is stated in {self._home.name!r}, so that of the newest file is used.")
+        newest = max(self._modified_ns[origin.source] for origin in origins)
+        # The added microseconds keep the commits of one file in their order of appearance.
+        return EPOCH + timedelta(microseconds=newest // 1000 + position)
+
+    def _assume(self, sentence: str) -> None:
+        self.assumptions[sentence] = None
+
+
+class _Neighbours:
+    """Lends a project and a run to the files that name none, from the records beside them."""
+
+    def __init__(self, origins: Sequence[Origin]) -> None:
+        self._projects: dict[str | None, set[str]] = defaultdict(set)
+        self._records: dict[tuple[str, str | None], list[Origin]] = defaultdict(list)
+        self._commits_of_run: dict[str, set[str]] = defaultdict(set)
+        self._lent: dict[tuple[str, str, str], Stated] = {}
+        for origin in filter(lambda origin: origin.project, origins):
+            for scope in _scopes(origin):
+                self._projects[scope].add(origin.project)
+                if origin.stated.commit or origin.stated.run_id:
+                    self._records[origin.project, scope].append(origin)
+            if origin.stated.commit:
+                self._commits_of_run[origin.stated.run_id].add(origin.stated.commit)
+
+    def complete(self, origin: Origin) -> Origin:
+        if not origin.project:
+            projects = next(filter(None, (self._projects[scope] for scope in _scopes(origin))), set())
+            origin = origin._replace(project=_only(projects))
+        if origin.stated.commit:
+            return origin
+        if origin.stated.run_id:
+            return origin._replace(stated=self._with_commit(origin.stated))
+        asker = origin.project, _scopes(origin)[0], origin.platform
+        if asker not in self._lent:
+            self._lent[asker] = self._run_beside(origin)
+        return origin._replace(stated=origin.stated.over(self._lent[asker]))
+
+    def _with_commit(self, stated: Stated) -> Stated:
+        return stated._replace(commit=stated.commit or _only(self._commits_of_run[stated.run_id]))
+
+    def _run_beside(self, origin: Origin) -> Stated:
+        records = next(filter(None, (self._records[origin.project, scope] for scope in _scopes(origin))), [])
+        # Android and iOS are separate workflows, whose files often land in one folder.
+        records = [record for record in records if record.platform == origin.platform] or records
+        facts = [self._with_commit(record.stated) for record in records]
+        if len({(stated.commit, stated.run_id, stated.attempt or 1) for stated in facts}) == 1:
+            return _agreed(facts)
+        if _only({stated.commit for stated in facts}):
+            return _agreed(facts)._replace(run_id="", attempt=None, trigger="")
+        return Stated()
+
+
+def _scopes(origin: Origin) -> tuple[str, None]:
+    """Return where to look, nearest first: the file's directory, then the whole location."""
+    return origin.source.rpartition("/")[0], None
+
+
+def _only(texts: set[str]) -> str:
+    return next(iter(texts)) if len(texts) == 1 else ""
+
+
+def _agreed(facts: Iterable[Stated]) -> Stated:
+    """Return one set of facts for the records of a run: the least of each, so the earliest time."""
+    fields = zip(*facts, Stated(), strict=True)
+    return Stated._make(min(filter(None, values), default=values[-1]) for values in fields)

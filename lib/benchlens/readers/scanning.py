@@ -1,0 +1,251 @@
+"""Find the runs under a path, reading nothing but run.json files and zip directories."""
+
+import calendar
+import hashlib
+import os
+import stat
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from benchlens.errors import BenchlensError
+from benchlens.readers import limits
+from benchlens.readers.entries import DAMAGE, Entry, FileByPath, cause_of, decode
+from benchlens.readers.facts import NOTHING_STATED, RUN_JSON, Home, Options
+
+# How many folders above the named path are asked whether they are its run.
+_LEVELS_FOR_NAMES, _LEVELS_FOR_RUN_JSON = 6, 4
+
+
+@dataclass(frozen=True)
+class Part:
+    """The loose files of one directory, or one zip: what is read again when any of it changes."""
+
+    fingerprint: str
+    entries: list[Entry]
+
+    @property
+    def file_count(self) -> int:
+        return len(self.entries)
+
+
+@dataclass(frozen=True)
+class Location:
+    """One run folder or zip."""
+
+    home: Home
+    parts: list[Part]
+
+    @property
+    def name(self) -> str:
+        return self.home.name
+
+
+def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Location]:
+    """Return the run folders and zips at or under `path`, passing over the folder `exclude`."""
+    try:
+        path = Path(path).resolve(strict=True)
+    except (OSError, RuntimeError) as error:
+        raise BenchlensError(f"Cannot read {path}: {cause_of(error)}.") from None
+    walk = _Walk(options, seen={exclude.resolve()} if exclude else set())
+    home = _home_above(path)
+    if path.is_dir():
+        walk.folder(path, "", home, depth=0)
+    else:
+        walk.files(path.parent, [_entry(path, path.name)], home, depth=-1)
+    return [Location(home, parts) for home, parts in walk.parts.items()]
+
+
+class _Place(NamedTuple):
+    """A folder, a zip, or a folder in a zip."""
+
+    key: str  # its whole path
+    depth: int  # 0 for the path that the user named
+
+    def child(self, name: str) -> "_Place":
+        return _Place(f"{self.key}/{name}", self.depth + 1)
+
+    def home(self, outer: Home, run_json: Entry | None, *, each_folder: bool = False) -> Home:
+        parent, name = (_printable(name) for name in f"/{self.key}".split("/")[-2:])
+        name = name[:-4] if _is_zip(name) else name
+        if each_folder and self.depth == 1:
+            outer = replace(outer, key=self.key, name=name, marked=True, from_path=NOTHING_STATED)
+        home = outer.enter(self.key, parent, name)
+        if run_json is None:
+            return home
+        try:
+            text = decode(run_json.content(limits.MAX_RUN_JSON_BYTES))
+        except DAMAGE as error:
+            return home.broken(self.key, name, cause_of(error))
+        return home.with_run_json(self.key, name, text)
+
+
+class _Walk:
+    def __init__(self, options: Options, seen: set[Path]) -> None:
+        self.options, self.seen = options, seen
+        self.parts: dict[Home, list[Part]] = defaultdict(list)
+
+    def folder(self, path: Path, prefix: str, outer: Home, depth: int) -> None:
+        if (real := path.resolve()) in self.seen:
+            return
+        self.seen.add(real)
+        try:
+            with os.scandir(path) as listing:
+                # Links go last, so that a run keeps its own name and not that of a `latest` link.
+                children = sorted(listing, key=lambda child: (child.is_symlink(), child.name))
+        except OSError as error:
+            self._add(outer, path, [Entry(prefix.rstrip("/") or ".", problem=cause_of(error))])
+            return
+        folders = [child.name for child in children if os.path.isdir(child)]  # noqa: PTH112
+        entries = [_entry(child, prefix + child.name) for child in children if child.name not in folders]
+        run_json = next((entry for entry in entries if entry.name == _printable(prefix) + RUN_JSON), None)
+        home = _Place(path.as_posix(), depth).home(outer, run_json, each_folder=self.options.each_folder)
+        self.files(path, entries, home, depth)
+        for name in filter(_is_visible, folders):
+            self.folder(path / name, f"{prefix}{name}/", home, depth + 1)
+
+    def files(self, folder: Path, entries: list[Entry], home: Home, depth: int) -> None:
+        self._add(home, folder, [entry for entry in entries if not _is_archive(entry)])
+        for archive in filter(_is_archive, entries):
+            path = folder / archive.base_name
+            place = _Place(path.as_posix(), depth + 1)
+            found = _Zip(self.options).list(archive, FileByPath(path, archive.size), place, home)
+            for inner_home, members in found.items():
+                self._add(inner_home, path, members, archive)
+
+    def _add(self, home: Home, path: Path, entries: list[Entry], archive: Entry | None = None) -> None:
+        if not entries:
+            return
+        files = [(e.name, e.size, e.modified_ns, e.problem) for e in ([archive] if archive else entries)]
+        options = self.options.facts.model_dump_json(), sorted(self.options.series.items())
+        fingerprint = hashlib.sha256(repr((str(path), files, options, home)).encode()).hexdigest()
+        self.parts[home].append(Part(fingerprint, entries))
+
+
+class _Zip:
+    """Lists one zip and the zips inside it, which share its limits."""
+
+    def __init__(self, options: Options) -> None:
+        self.each_folder = options.each_folder
+        self.entries = self.size = 0
+
+    def list(self, archive: Entry, file: FileByPath, place: _Place, home: Home) -> dict[Home, list[Entry]]:
+        found = defaultdict(list)
+        try:
+            limits.check_size(archive.size, limits.MAX_UNPACKED_BYTES, "the zip")
+            for inner_home, entry in self._members(archive, zipfile.ZipFile(file), place, home, nesting=1):
+                found[inner_home].append(entry)
+        except DAMAGE as error:
+            return {home: [_refused(archive, error)]}
+        return found
+
+    def _members(
+        self, archive: Entry, opened: zipfile.ZipFile, place: _Place, outer: Home, nesting: int
+    ) -> Iterator[tuple[Home, Entry]]:
+        self._count(opened)
+        members = [(path, _member(archive, opened, info, path)) for info, path in _member_paths(opened)]
+        run_jsons = {path[:-1]: entry for path, entry in members if path[-1] == RUN_JSON}
+        homes = {(): (place, place.home(outer, run_jsons.get(()), each_folder=self.each_folder))}
+        if not members:
+            yield outer, archive._replace(problem="the zip is empty")
+        for path, entry in members:
+            for folder in (path[:end] for end in range(1, len(path)) if path[:end] not in homes):
+                above, home = homes[folder[:-1]]
+                here = above.child(folder[-1])
+                homes[folder] = here, here.home(home, run_jsons.get(folder), each_folder=self.each_folder)
+            here, home = homes[path[:-1]]
+            if _is_archive(entry):
+                yield from self._inner(entry, here.child(path[-1]), home, nesting + 1)
+            else:
+                yield home, entry
+
+    def _inner(self, archive: Entry, place: _Place, home: Home, nesting: int) -> Iterator[tuple[Home, Entry]]:
+        try:
+            if nesting > limits.MAX_NESTING:
+                raise BenchlensError(f"zips are nested deeper than the limit of {limits.MAX_NESTING}")
+            opened = zipfile.ZipFile(archive.open())
+        except DAMAGE as error:
+            yield home, _refused(archive, error)
+        else:
+            yield from self._members(archive, opened, place, home, nesting)
+
+    def _count(self, opened: zipfile.ZipFile) -> None:
+        self.entries += len(opened.infolist())
+        self.size += sum(info.file_size for info in opened.infolist())
+        if self.entries > limits.MAX_ARCHIVE_ENTRIES:
+            raise BenchlensError(
+                f"the zip is over the limit of {limits.MAX_ARCHIVE_ENTRIES:,} entries; split it"
+            )
+        limits.check_size(self.size, limits.MAX_UNPACKED_BYTES, "unpacked, the zip")
+
+
+def _home_above(path: Path) -> Home:
+    """Return the run that the named path is part of, else a home named after the path."""
+    if _is_zip(path.name) and not path.name.startswith("test-reports-"):  # those are shards of their folder
+        name = path.stem
+    else:
+        name = path.name if path.is_dir() else path.parent.name
+    home = Home(path.as_posix(), _printable(name) or "run")
+    for level, folder in reversed(list(enumerate(path.parents[:_LEVELS_FOR_NAMES]))):
+        has_facts = level < _LEVELS_FOR_RUN_JSON and os.path.isfile(folder / RUN_JSON)  # noqa: PTH113
+        run_json = _entry(folder / RUN_JSON, RUN_JSON) if has_facts else None
+        home = _Place(folder.as_posix(), -1 - level).home(home, run_json)
+    return home
+
+
+def _entry(file: Path | os.DirEntry[str], name: str) -> Entry:
+    name = _printable(name)
+    try:
+        status = file.stat()
+    except OSError as error:
+        return Entry(name, problem=cause_of(error))
+    if not stat.S_ISREG(status.st_mode):
+        return Entry(name, problem="not a regular file")
+    return Entry(name, status.st_size, status.st_mtime_ns, partial(_open, os.fspath(file)))
+
+
+def _open(path: str) -> IO[bytes]:
+    return open(path, "rb")  # noqa: PTH123
+
+
+def _member_paths(opened: zipfile.ZipFile) -> Iterator[tuple[zipfile.ZipInfo, tuple[str, ...]]]:
+    for info in opened.infolist():
+        spelled = info.filename.replace("\\", "/")
+        path = tuple(step for step in spelled.split("/") if step not in ("", ".", ".."))
+        if path and not spelled.endswith("/") and all(map(_is_visible, path[:-1])):
+            yield info, path
+
+
+def _member(archive: Entry, opened: zipfile.ZipFile, info: zipfile.ZipInfo, path: tuple[str, ...]) -> Entry:
+    year, month, *_ = info.date_time
+    dated = year > 1980 and 1 <= month <= 12  # 1980 is how a zip says "no date"
+    modified_ns = calendar.timegm(info.date_time) * 10**9 if dated else archive.modified_ns
+    problem = "the file is encrypted" if info.flag_bits & 1 else ""
+    return Entry(
+        "/".join([archive.name, *path]), info.file_size, modified_ns, partial(opened.open, info), problem
+    )
+
+
+def _refused(archive: Entry, error: Exception) -> Entry:
+    prefix = "" if isinstance(error, BenchlensError) else "the zip is damaged or incomplete: "
+    return archive._replace(problem=prefix + cause_of(error))
+
+
+def _is_zip(name: str) -> bool:
+    return name.lower().endswith(".zip")
+
+
+def _is_archive(entry: Entry) -> bool:
+    return _is_zip(entry.name) and not entry.problem and _is_visible(entry.base_name)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()
