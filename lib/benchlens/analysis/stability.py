@@ -1,0 +1,39 @@
+"""How steady each series is: in its values, and in whether it passes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchlens.analysis import robust
+from benchlens.analysis.history import Flags, Floats, Ints
+from benchlens.analysis.noise import WINDOW, estimate_noise
+
+BRIEF_RUNS = 2  # a break that lasts longer was probably fixed by someone
+MIN_BLIPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Flakiness:
+    """An entry per series, over its latest reported runs."""
+
+    flips: Ints  # changes between passing and failing
+    flaky: Flags
+
+
+def variation(values: Floats) -> Floats:
+    """Return each series' relative run-to-run deviation, as verdicts use it; NaN when runs are too few."""
+    return estimate_noise(values)
+
+
+def flakiness(ok: Flags, failed: Flags) -> Flakiness:
+    """Find the series that keep breaking briefly and recovering. Runs without a result are skipped."""
+    outcomes = robust.latest(np.where(ok | failed, failed, np.nan), WINDOW)
+    turns = np.diff(outcomes, axis=1)
+    breaks, recoveries = turns > 0, turns < 0
+    just_broke = np.zeros_like(breaks)
+    for age in range(1, BRIEF_RUNS + 1):
+        just_broke[:, age:] |= breaks[:, :-age]
+    blips = (recoveries & just_broke).sum(axis=1)
+    # A series that has now failed for longer than a blip is broken, whatever it did before.
+    stuck = (outcomes[:, -BRIEF_RUNS - 1 :] == 1).all(axis=1)
+    return Flakiness(flips=(breaks | recoveries).sum(axis=1), flaky=(blips >= MIN_BLIPS) & ~stuck)
