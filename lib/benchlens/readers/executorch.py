@@ -108,27 +108,28 @@ def plan_results(record: Record) -> Iterator[Result]:
         else:
             model = f"{model}_{required(entry.get('quant'), 'device pool or quantization')}"
             config = config_of("cuda-aoti", "", CUDA)
-        yield Result(config, model, {"": None}, table.PLANNED)
+        yield Result(config, model, status=table.PLANNED)
 
 
 def apply_load_status(results: list[Result]) -> list[Result]:
     """Turn `load_status` from a metric into the status of its series."""
-    failed = {result.series_in_run: result for result in results if result.values.get(_LOAD_STATUS)}
-    kept, reported = [], set()
+    errors = {r.series_in_run: _load_error(r) for r in results if r.metric == _LOAD_STATUS and r.value}
+    kept = []
     for result in results:
-        if _LOAD_STATUS in result.values:
-            continue
-        if not (status := failed.get(result.series_in_run)) or result.status != table.OK:
-            kept.append(result)
-        elif all(result.values.values()) and not result.values.keys() & _MEANINGLESS_WITHOUT_LOAD:
-            kept.append(result._replace(status=table.FAILED, stage="load", detail=_load_error(status)))
-            reported.add(result.series_in_run)
-    silent = (status for series, status in failed.items() if series not in reported)
-    return kept + [failure(s.config, s.model, "load", _load_error(s))._replace(run=s.run) for s in silent]
+        error = errors.get(result.series_in_run)
+        if not error or result.status != table.OK:
+            kept += [] if result.metric == _LOAD_STATUS else [result]
+        elif result.metric == _LOAD_STATUS:
+            kept.append(failure(result.config, result.model, "load", error)._replace(run=result.run))
+        elif result.value and result.metric not in _MEANINGLESS_WITHOUT_LOAD:
+            kept.append(result._replace(status=table.FAILED, stage="load", detail=error))
+    # The row without a metric is needed only where no measurement carries the failure.
+    carried = {result.series_in_run for result in kept if result.stage == "load" and result.metric}
+    return [r for r in kept if r.metric or r.stage != "load" or r.series_in_run not in carried]
 
 
 def _load_error(status: Result) -> str:
-    code = int(max(status.samples or [status.values[_LOAD_STATUS] or 0], key=abs))
+    code = int(max(status.samples or [status.value or 0], key=abs))
     return _LOAD_ERRORS.get(code, f"load status {code}")
 
 

@@ -1,29 +1,58 @@
-"""What one line of the Inductor harness means, whether it came as CSV or as JSON."""
+"""What the lines of the Inductor harness mean, whether they came as CSV or as JSON."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from benchlens import metrics, table
 from benchlens.errors import BenchlensError
-from benchlens.readers.inductor_names import inductor_platform
-from benchlens.readers.parsed import Config, Result, canonical_params
+from benchlens.readers.facts import NOTHING_STATED, Stated
+from benchlens.readers.inductor_names import ACCURACY, inductor_platform
+from benchlens.readers.parsed import Block, Config, HarnessLines, assemble, canonical_params, usual_unit
 
 DEFAULT_BACKEND = "inductor"
-COUNTERS = frozenset(name for name, metric in metrics.METRICS.items() if metric.kind == "count")
-MEASUREMENTS = COUNTERS | {
+COUNTERS = tuple(name for name, metric in metrics.METRICS.items() if metric.kind == "count")
+MEASUREMENTS = (
     *("speedup", "abs_latency", "compilation_latency", "compression_ratio"),
     *("eager_peak_mem", "dynamo_peak_mem", "start_latency", "peak_memory"),
     *("baseline", "speedup_vs_baseline", "cache_lookup_latency"),
-}
-NOT_FAILURES = frozenset({"pass", "pass_due_to_skip", "eager_variation", "eager_two_runs_differ"})
+    *COUNTERS,
+)
 
+_METRICS = (ACCURACY, *MEASUREMENTS, "eager_latency")
+_AT = {metric: index for index, metric in enumerate(_METRICS)}
+_NOT_FAILURES = ("pass", "pass_due_to_skip", "eager_variation", "eager_two_runs_differ")
 _BROKEN_IN_EAGER = re.compile(r"model_fail_to_load|eager_fail_to_run|eager_(1st|2nd)_run_.*", re.IGNORECASE)
 _ZERO = re.compile(r"0([.,]0*)?")
 
 
-def config_of(named: Mapping[str, str], dev: str, tag: str) -> Config:
+class Line(NamedTuple):
+    target: str
+    config: Config
+    model: str
+    batch_size: int | None
+    word: str  # the accuracy, or what stands in the place of a speedup
+    numbers: Mapping[str, float]
+    run: Stated = NOTHING_STATED
+
+    def checked(self) -> "Line":
+        if not self.word and (self.target == ACCURACY or "speedup" not in self.numbers):
+            raise BenchlensError(f"the {ACCURACY if self.target == ACCURACY else 'speedup'} is empty")
+        if self.numbers.get("speedup", 0) < 0:
+            raise BenchlensError("the speedup is negative")
+        return self
+
+
+def config_of(named: Mapping[str, str], dev: str, tag: str = "") -> Config:
     """Return a line's config. The name knows the device better than `dev`, which says cuda on ROCm too."""
-    device = named.get("device", dev)
+    device = named.get("device", dev.lower())
     columns = {
         "project": table.INDUCTOR,
         "backend": DEFAULT_BACKEND,
@@ -35,38 +64,99 @@ def config_of(named: Mapping[str, str], dev: str, tag: str) -> Config:
     return Config(**{column: value for column, value in columns.items() if column != "model"})
 
 
-def accuracy_result(
-    config: Config, model: str, batch_size: int | None, word: str, counters: Mapping[str, float]
-) -> Result:
-    if not word:
-        raise BenchlensError("the accuracy is empty")
-    if word.lower() in NOT_FAILURES:
-        # Where the model did not run under the compiler, the harness pads the line with zeros.
-        real = counters if word.lower() == "pass" or any(counters.values()) else {}
-        return Result(config, model, {"accuracy": None, **real}, table.OK, "", word.lower(), batch_size)
+def gathered(lines: Iterable[Line]) -> list[HarnessLines]:
+    """Return a file's lines as columns. Single-model runs append, so a model's last line counts."""
+    groups: dict[object, dict[str, Line]] = defaultdict(dict)
+    for line in lines:
+        groups[line.target, line.config, line.run.commit, line.run.run_id, line.run.attempt][line.model] = (
+            line
+        )
+    return [_as_columns(list(group.values())) for group in groups.values()]
+
+
+def block_of(files: Sequence[tuple[str, HarnessLines]]) -> Block:
+    """Return the rows of many files at once: a table for each small file would cost more than parsing it."""
+    groups = [lines for _, lines in files]
+    group_of_line = np.repeat(np.arange(len(groups)), [len(lines.models) for lines in groups])
+    is_accuracy = np.array([lines.target == ACCURACY for lines in groups])[group_of_line]
+    values = _matrix(groups, len(group_of_line))
+    timed = values[:, _AT["speedup"]] > 0
+    words = pa.array(list(chain.from_iterable(lines.words for lines in groups)), pa.string())
+    outcomes = _outcomes(words, is_accuracy, timed)
+
+    passed = pc.equal(outcomes["detail"], "pass").to_numpy()
+    ok = pc.equal(outcomes["status"], table.OK).to_numpy()
+    is_row = _measured(values, ok=ok, compiled=timed | (is_accuracy & passed))
+    values[~is_row] = np.nan
+    is_row[:, _AT[ACCURACY]], is_row[:, _AT["speedup"]] = is_accuracy, ~is_accuracy
+    line_of_row, metric_of_row = np.nonzero(is_row)
+
+    by_line = {
+        "model": pa.array(list(chain.from_iterable(lines.models for lines in groups)), pa.string()),
+        "batch_size": pa.array(list(chain.from_iterable(lines.batch_sizes for lines in groups)), pa.int64()),
+        **{name: outcomes[name] for name in outcomes.column_names},
+    }
+    numbers = values[is_row]
+    columns = {name: column.take(line_of_row) for name, column in by_line.items()} | {
+        "metric": pa.array(_METRICS).take(metric_of_row),
+        "unit": pa.array(map(usual_unit, _METRICS)).take(metric_of_row),
+        "value": pa.array(numbers, mask=np.isnan(numbers)),
+        "samples": pa.nulls(len(numbers), table.SCHEMA.field("samples").type),
+    }
+    contexts = [(source, lines.config, lines.run) for source, lines in files]
+    return assemble(columns, contexts, group_of_line[line_of_row])
+
+
+def _as_columns(lines: list[Line]) -> HarnessLines:
+    targets, configs, models, batch_sizes, words, numbers, runs = zip(*lines, strict=True)
+    names = list(dict.fromkeys(chain.from_iterable(numbers)))
+    matrix = np.array([[line.get(name, np.nan) for line in numbers] for name in names])
+    earliest = min((run for run in runs if run.time), key=lambda run: run.time, default=runs[0])
+    return HarnessLines(targets[0], configs[0], models, batch_sizes, words, names, matrix, earliest)
+
+
+def _matrix(groups: Sequence[HarnessLines], line_count: int) -> NDArray[np.float64]:
+    """Return a number for each line and metric, NaN where a file has no such column."""
+    values = np.full((line_count, len(_METRICS)), np.nan)
+    start = 0
+    for lines in groups:
+        end = start + len(lines.models)
+        if lines.metrics:
+            values[start:end, [_AT[metric] for metric in lines.metrics]] = lines.numbers.T
+        start = end
+    with np.errstate(over="ignore"):
+        values[:, _AT["eager_latency"]] = values[:, _AT["speedup"]] * values[:, _AT["abs_latency"]]
+    return values
+
+
+def _measured(
+    values: NDArray[np.float64], *, ok: NDArray[np.bool_], compiled: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Tell measurements from filler. A zero is real only in a counter of a model that the compiler ran."""
+    present = np.isfinite(values)
+    not_zero = present & (values != 0)
+    counted = compiled | (ok & not_zero.any(axis=1))
+    is_counter = np.array([metric in COUNTERS for metric in _METRICS])
+    measured: NDArray[np.bool_] = not_zero | (present & is_counter & counted[:, np.newaxis])
+    return measured
+
+
+def _outcomes(words: pa.Array, is_accuracy: NDArray[np.bool_], timed: NDArray[np.bool_]) -> pa.Table:
+    """Return each line's status, stage and detail, judging each distinct word once."""
+    distinct = words.dictionary_encode()
+    known = distinct.dictionary.to_pylist()
+    choices = [
+        *map(_accuracy_outcome, known),
+        *((table.FAILED, "performance", word) for word in known),
+        (table.OK, "", ""),
+    ]
+    word = distinct.indices.to_numpy()
+    chosen = np.select([is_accuracy, timed], [word, len(choices) - 1], len(known) + word)
+    return pa.table(list(zip(*choices, strict=True)), ["status", "stage", "detail"]).take(chosen)
+
+
+def _accuracy_outcome(word: str) -> tuple[str, str, str]:
+    if word.lower() in _NOT_FAILURES:
+        return table.OK, "", word.lower()
     stage = "eager" if _BROKEN_IN_EAGER.fullmatch(word) else "accuracy"
-    detail = "0.0000" if _ZERO.fullmatch(word) else word  # a spreadsheet shortens the old placeholder
-    values = {"accuracy": None, **_not_zero(counters)}
-    return Result(config, model, values, table.FAILED, stage, detail, batch_size)
-
-
-def performance_result(
-    config: Config, model: str, batch_size: int | None, word: str, numbers: Mapping[str, float]
-) -> Result:
-    """`word` is what stands in the place of the speedup, if that is not a number."""
-    if not word and "speedup" not in numbers:
-        raise BenchlensError("the speedup is empty")
-    speedup = numbers.get("speedup", 0.0)
-    if speedup < 0:
-        raise BenchlensError(f"the speedup {speedup:g} is negative")
-    if not speedup:
-        failed = {"speedup": None, **_not_zero(numbers)}
-        return Result(config, model, failed, table.FAILED, "performance", word, batch_size)
-    values = {name: number for name, number in numbers.items() if number or name in COUNTERS}
-    if 0 < (eager_latency := speedup * numbers.get("abs_latency", 0.0)) < float("inf"):
-        values["eager_latency"] = eager_latency
-    return Result(config, model, values, table.OK, "", "", batch_size)
-
-
-def _not_zero(numbers: Mapping[str, float]) -> dict[str, float]:
-    return {name: number for name, number in numbers.items() if number}
+    return table.FAILED, stage, "0.0000" if _ZERO.fullmatch(word) else word  # a spreadsheet shortens it to 0

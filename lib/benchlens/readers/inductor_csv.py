@@ -1,13 +1,13 @@
 """The Inductor harness's performance and accuracy CSVs, in every layout since August 2022."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from itertools import compress
+from functools import cache, lru_cache
+
+import numpy as np
 
 from benchlens.errors import BenchlensError
 from benchlens.readers import inductor
@@ -19,7 +19,7 @@ from benchlens.readers.inductor_names import (
     label_from_name,
     target_from_name,
 )
-from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed, Result
+from benchlens.readers.parsed import BadFileError, BadLine, HarnessLines, NotResultsError, Parsed
 from benchlens.readers.sheets import Header, column_name, lines_below
 from benchlens.readers.spelling import NO_VALUE, Numbers, whole_number
 
@@ -60,7 +60,7 @@ def load(text: str, header: Header | None, name: str) -> ResultSheet | None:
         return None
     if _DERIVED_TABLE.search(name):
         raise NotResultsError("a table that the harness derives from its results")
-    lines = list(lines_below(text, header))
+    lines = lines_below(text, header)
     numbers = None
     if header.delimiter != "," or '"' in text:
         numbers = Numbers.settled_by({cell for _, cells in lines for cell in cells}, header.delimiter)
@@ -81,61 +81,81 @@ def parse(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) -> Iterat
                 f"the name gives no backend, so it is {inductor.DEFAULT_BACKEND!r}. Use --set backend=NAME."
             )
         columns = sheet.columns or _missing_header(sheet, sheets, parsed)
-        wanted = inductor.MEASUREMENTS
+        wanted: Sequence[str] = inductor.MEASUREMENTS
         if sheet.target == ACCURACY:
-            wanted = frozenset() if sheet.named in timed else inductor.COUNTERS
-        _LineReader(sheet, named, wanted, parsed).read(columns)
+            wanted = () if sheet.named in timed else inductor.COUNTERS
+        regular = _regular_lines(sheet, columns, named, wanted)
+        parsed.lines = [regular] if regular else _LineReader(sheet, named, wanted, parsed).read(columns)
         yield parsed
 
 
+def _regular_lines(
+    sheet: ResultSheet, columns: Sequence[str], named: Mapping[str, str], wanted: Sequence[str]
+) -> HarnessLines | None:
+    """Read a file by columns if it is just as the harness writes it, which is several times faster."""
+    if sheet.numbers or sheet.unterminated or tuple(columns[:3]) != _KEYS or "tag" in columns:
+        return None
+    filler = ["0"] * (len(columns) - 4)
+    rows = [cells + filler if cells[3:] == ["0.0000"] else cells for _, cells in sheet.lines]
+    metrics = [column for column in columns if column in wanted]
+    try:
+        cells = dict(zip(columns, zip(*rows, strict=True), strict=True))
+        numbers = np.array([cells[metric] for metric in metrics], dtype=float)
+    except ValueError:
+        return None
+    models, devices = cells["name"], set(cells["dev"])
+    words = cells[ACCURACY] if sheet.target == ACCURACY else [""] * len(models)
+    sound = all(words) if sheet.target == ACCURACY else numbers[metrics.index("speedup")].min() >= 0
+    if not (sound and np.isfinite(numbers).all() and len(devices) == 1 and all(devices)):
+        return None
+    if len(set(models) - {""}) < len(models):
+        return None
+    batch_sizes = list(map(_batch_size, cells["batch_size"]))
+    config = inductor.config_of(named, devices.pop())
+    return HarnessLines(sheet.target, config, models, batch_sizes, words, metrics, numbers)
+
+
 class _LineReader:
+    """Reads any file, a line at a time, noting those that are bad."""
+
     def __init__(
-        self, sheet: ResultSheet, named: Mapping[str, str], wanted: frozenset[str], parsed: Parsed
+        self, sheet: ResultSheet, named: Mapping[str, str], wanted: Sequence[str], parsed: Parsed
     ) -> None:
         self._sheet, self._wanted, self._parsed = sheet, wanted, parsed
         self._numbers = sheet.numbers or Numbers()
-        self._config = cache(lambda dev, tag: inductor.config_of(named, dev.lower(), tag))
+        self._config = cache(lambda dev, tag: inductor.config_of(named, dev, tag))
 
-    def read(self, columns: tuple[str, ...]) -> None:
+    def read(self, columns: tuple[str, ...]) -> list[HarnessLines]:
         self._use(columns)
-        latest: dict[object, Result] = {}
+        lines = []
         for number, cells in self._sheet.lines:
             try:
-                if result := self._result(number, cells):
-                    latest[result.config, result.model] = result
+                if not self._starts_anew(cells):
+                    lines.append(self._line(self._fit(number, cells)).checked())
             except BenchlensError as error:
                 self._parsed.bad_lines.append(BadLine(number, str(error)))
-        self._parsed.results = list(latest.values())
+        return inductor.gathered(lines)
 
     def _use(self, columns: tuple[str, ...]) -> None:
         self._columns = columns
-        self._is_wanted = [column in self._wanted for column in columns]
-        self._metrics = list(compress(columns, self._is_wanted))
         self._width = max(index for index, column in enumerate(columns) if column) + 1
         self._outcome = "speedup" if self._sheet.target == PERFORMANCE else ACCURACY
-        # A column that the file lacks points at the empty cell that is appended to each line.
-        self._places = [
-            columns.index(column) if column in columns else -1 for column in (*_KEYS, "tag", self._outcome)
-        ]
 
-    def _result(self, number: int, cells: list[str]) -> Result | None:
-        if len(cells) != self._width and self._starts_anew(cells):
-            return None
-        fitted = cells if len(cells) == self._width else self._fit(number, cells)
-        fitted = [*fitted, ""]
-        dev, model, batch, tag, outcome = (fitted[place] for place in self._places)
-        if not batch.isdigit() and self._starts_anew(cells):
-            return None
-        if not model or (not dev and "dev" in self._columns):
-            raise BenchlensError("the line names no model" if dev else "the line names no device")
-        config, batch_size = self._config(dev, tag), self._batch_size(batch)
-        if self._sheet.target == ACCURACY:
-            counters = self._measurements(fitted) if self._metrics else {}
-            return inductor.accuracy_result(config, model, batch_size, outcome, counters)
-        word = outcome if _WORD.fullmatch(outcome) else ""
-        if word:
-            fitted[self._places[-1]] = ""
-        return inductor.performance_result(config, model, batch_size, word, self._measurements(fitted))
+    def _line(self, fitted: list[str]) -> inductor.Line:
+        cells = dict(zip(self._columns, fitted, strict=False))
+        if not cells["name"] or cells.get("dev") == "":
+            raise BenchlensError(f"the line names no {'device' if cells['name'] else 'model'}")
+        is_word = self._sheet.target == ACCURACY or _WORD.fullmatch(cells["speedup"])
+        word = cells.pop(self._outcome) if is_word else ""
+        found = {name: self._number(name, cell) for name, cell in cells.items() if name in self._wanted}
+        return inductor.Line(
+            self._sheet.target,
+            self._config(cells.get("dev", ""), cells.get("tag", "")),
+            cells["name"],
+            _batch_size(cells.get("batch_size", "")),
+            word,
+            {metric: number for metric, number in found.items() if number is not None},
+        )
 
     def _starts_anew(self, cells: list[str]) -> bool:
         """Take up a header in the middle of a file, as `cat` leaves it when it joins shards."""
@@ -143,51 +163,41 @@ class _LineReader:
         if not is_header(names):
             return False
         self._sheet.target = _target(names, "", [])
-        self._wanted = inductor.MEASUREMENTS if self._sheet.target == PERFORMANCE else frozenset()
+        self._wanted = inductor.MEASUREMENTS if self._sheet.target == PERFORMANCE else ()
         self._use(names)
         return True
 
     def _fit(self, number: int, cells: list[str]) -> list[str]:
         """Return a line at the header's width."""
         mismatch = f"the line has {len(cells)} fields where {self._width} are expected"
-        if len(cells) > self._width:
+        if len(cells) >= self._width:
             if self._sheet.columns and any(cells[len(self._columns) :]):
                 raise BenchlensError(mismatch)
             return cells[: self._width]
         if self._sheet.unterminated and number == self._sheet.lines[-1][0] and cells[-1] != "0.0000":
             raise BenchlensError(f"{mismatch}; the file seems to be cut short")
         # Placeholders are short. Any other short line is in an unknown layout past its outcome.
-        known = self._places[-1] + 1
+        known = max(map(self._columns.index, ("name", self._outcome))) + 1
         if len(cells) < known:
             raise BenchlensError(mismatch)
         if any(cells[known:]):
             self._parsed.bad_lines.append(BadLine(number, f"{mismatch}, so only its {self._outcome} is read"))
         return cells[:known] + [""] * (self._width - known)
 
-    def _measurements(self, cells: list[str]) -> dict[str, float]:
-        wanted = list(compress(cells, self._is_wanted))
-        if self._sheet.numbers is None:
-            try:
-                numbers = dict(zip(self._metrics, map(float, wanted), strict=True))
-                if math.isfinite(sum(numbers.values())):
-                    return numbers
-            except ValueError:
-                pass  # an empty cell, or one that needs the closer look below
-        found = zip(self._metrics, map(self._measurement, self._metrics, wanted), strict=True)
-        return {metric: number for metric, number in found if number is not None}
-
-    def _measurement(self, metric: str, cell: str) -> float | None:
+    def _number(self, metric: str, cell: str) -> float | None:
         try:
             return None if not cell or cell.lstrip("-").lower() == "inf" else self._numbers.parse(cell)
         except BenchlensError as error:
             raise BenchlensError(f"{metric}: {error}") from None
 
-    def _batch_size(self, cell: str) -> int | None:
-        if cell.isdecimal() and len(cell) < 10:
-            return int(cell) or None
-        with suppress(BenchlensError):  # it can be a list of shapes
-            return whole_number(self._numbers.parse(cell))
-        return None
+
+@lru_cache(maxsize=1024)
+def _batch_size(cell: str) -> int | None:
+    with suppress(BenchlensError):  # it can be a list of shapes
+        return whole_number(
+            Numbers().parse(re.sub(r"[.,](?=\d{3}$)(?!000)", "", cell))
+        )  # 1,024 has one meaning here
+    return None
 
 
 def _target(columns: Sequence[str], name: str, lines: list[tuple[int, list[str]]]) -> str:

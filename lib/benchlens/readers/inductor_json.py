@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from benchlens.errors import BenchlensError
 from benchlens.readers import inductor
-from benchlens.readers.inductor_names import ACCURACY, config_from_name
-from benchlens.readers.parsed import BadLine, Config, Parsed, Result
+from benchlens.readers.inductor_names import ACCURACY, PERFORMANCE, config_from_name
+from benchlens.readers.parsed import BadLine, Config, Parsed
 from benchlens.readers.records import number, numbers, text
 from benchlens.readers.spelling import whole_number
 from benchlens.readers.v3 import V3Record
@@ -16,7 +16,7 @@ PRODUCER = "TorchInductor"
 
 
 @dataclass
-class _Line:
+class _Cells:
     first: V3Record
     line: int | None
     config: Config
@@ -32,18 +32,18 @@ class InductorRecords:
 
     def __init__(self, file_name: str, overrides: Mapping[str, str]) -> None:
         self._from_file, self._overrides = config_from_name(file_name), overrides
-        self._lines: list[_Line] = []
-        self._open: dict[object, _Line] = {}
+        self._lines: list[_Cells] = []
+        self._open: dict[object, _Cells] = {}
 
     def add(self, record: V3Record, line_number: int | None) -> None:
         column, run = record.metric_name, record.run
-        config = inductor.config_of(self._named(record), text(record.extra.get("device")), "")
+        config = inductor.config_of(self._named(record), text(record.extra.get("device")))
         output = [text(record.extra.get(option)).lower() for option in ("output", ACCURACY)]
         key = (run.commit, run.run_id, run.attempt, config, record.model_name, *output)
         line = self._open.get(key)
         # The harness writes a line's cells in a row. A database returns them in any order, some twice.
         if line is None or (line.has(column) and not run.commit):
-            line = self._open[key] = _Line(record, line_number, config)
+            line = self._open[key] = _Cells(record, line_number, config)
             self._lines.append(line)
         if record.word:
             line.words[column] = record.word
@@ -51,17 +51,15 @@ class InductorRecords:
             line.numbers[column] = values[-1]
 
     def finish(self, parsed: Parsed) -> None:
-        """Add the results to `parsed`."""
+        """Add the lines to `parsed`."""
         timed = {(line.first.run.commit, line.config) for line in self._lines if line.has("speedup")}
-        latest: dict[object, Result] = {}
-        for line in self._lines:
+        whole: list[inductor.Line] = []
+        for cells in self._lines:
             try:
-                for result in _results(line, with_counters=(line.first.run.commit, line.config) not in timed):
-                    result = result._replace(run=line.first.run)
-                    latest[result.series_in_run, ACCURACY in result.values] = result
+                whole += _lines(cells, with_counters=(cells.first.run.commit, cells.config) not in timed)
             except BenchlensError as error:
-                parsed.bad_lines.append(BadLine(line.line, str(error)))
-        parsed.results += latest.values()
+                parsed.bad_lines.append(BadLine(cells.line, str(error)))
+        parsed.lines = inductor.gathered(whole)
 
     def _named(self, record: V3Record) -> dict[str, str]:
         """Return what the CSV's name would give: the record's own backend is `inductor` for most variants."""
@@ -79,20 +77,19 @@ class InductorRecords:
         return {**named, **self._overrides}
 
 
-def _results(line: _Line, *, with_counters: bool) -> Iterator[Result]:
-    model, config, batch_size = line.first.model_name, line.config, None
-    if tag := line.words.get("tag"):
+def _lines(cells: _Cells, *, with_counters: bool) -> Iterator[inductor.Line]:
+    config, batch_size = cells.config, None
+    if tag := cells.words.get("tag"):
         config = config._replace(params=inductor.config_of({}, "", tag).params)
     with suppress(BenchlensError):
-        batch_size = whole_number(number(line.first.extra.get("batch_size")))
-    if line.has(ACCURACY):
-        wanted = inductor.COUNTERS if with_counters else ()
-        counters = {name: value for name, value in line.numbers.items() if name in wanted}
-        yield inductor.accuracy_result(
-            config, model, batch_size, line.words.get(ACCURACY, "0.0000"), counters
-        )
-    if line.has("speedup"):
-        measurements = {name: value for name, value in line.numbers.items() if name in inductor.MEASUREMENTS}
-        yield inductor.performance_result(
-            config, model, batch_size, line.words.get("speedup", ""), measurements
-        )
+        batch_size = whole_number(number(cells.first.extra.get("batch_size")))
+    for target, column, placeholder, wanted in (
+        (ACCURACY, ACCURACY, "0.0000", inductor.COUNTERS if with_counters else ()),
+        (PERFORMANCE, "speedup", "", inductor.MEASUREMENTS),
+    ):
+        if cells.has(column):
+            values = {name: value for name, value in cells.numbers.items() if name in wanted}
+            word = cells.words.get(column, placeholder)
+            yield inductor.Line(
+                target, config, cells.first.model_name, batch_size, word, values, cells.first.run
+            ).checked()

@@ -1,6 +1,7 @@
 """The config that the name of an Inductor result file gives."""
 
 import re
+from functools import lru_cache
 
 ACCURACY, PERFORMANCE = "accuracy", "performance"
 PLATFORMS = ("cuda", "cpu", "rocm", "xpu", "mps", "hpu", "xla", "mtia", "npu", "tpu")
@@ -32,14 +33,7 @@ _ENDING = re.compile(r"( ?\(\d+\)| - Copy| copy)*(\.(csv|tsv|jsonl?|txt|log))?(\
 
 def config_from_name(name: str) -> dict[str, str]:
     """Return those series columns that a file's name or path gives: none for `try3.csv`."""
-    stem = _TARGET.sub("", _underscored(name))
-    match = next(filter(None, (form.fullmatch(stem) for form in _FORMS)), None)
-    config = {column: value for column, value in match.groupdict().items() if value} if match else {}
-    if "suite" in config:
-        config["suite"] = _SUITE_SPELLINGS.get(config["suite"], config["suite"])
-    if "device" in config:
-        config["platform"] = inductor_platform(config["device"])
-    return config
+    return dict(_config(_TARGET.sub("", _underscored(name))))
 
 
 def inductor_platform(device: str) -> str:
@@ -56,6 +50,17 @@ def target_from_name(name: str) -> str:
 def label_from_name(name: str) -> str:
     """Return what tells a freely named file from its siblings: `try3` for `try3_accuracy.csv`."""
     return _TARGET.sub("", _stem(name))
+
+
+@lru_cache(maxsize=1024)  # every night has the same names
+def _config(stem: str) -> dict[str, str]:
+    match = next(filter(None, (form.fullmatch(stem) for form in _FORMS)), None)
+    config = {column: value for column, value in match.groupdict().items() if value} if match else {}
+    if "suite" in config:
+        config["suite"] = _SUITE_SPELLINGS.get(config["suite"], config["suite"])
+    if "device" in config:
+        config["platform"] = inductor_platform(config["device"])
+    return config
 
 
 def _stem(name: str) -> str:

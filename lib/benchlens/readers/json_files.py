@@ -137,11 +137,9 @@ def _parse_records(found: list[_Located], name: str, options: Options) -> Parsed
 
 
 def _last_of_each(results: list[Result], parsed: Parsed) -> list[Result]:
-    latest = {(result.series_in_run, result.status, *result.values): result for result in results}
-    replaced = sum(
-        result.values != latest[result.series_in_run, result.status, *result.values].values
-        for result in results
-    )
+    keys = [(result.series_in_run, result.status, result.metric) for result in results]
+    latest = dict(zip(keys, results, strict=True))
+    replaced = sum(result.value != latest[key].value for key, result in zip(keys, results, strict=True))
     if replaced:
         parsed.assumptions.append(
             f"where a series repeats a metric the last value counts ({replaced:,} replaced)."

@@ -14,7 +14,7 @@ from benchlens import metrics, table
 from benchlens.errors import BenchlensError
 from benchlens.readers.facts import Stated, branch_name, trigger_name
 from benchlens.readers.long_columns import Columns
-from benchlens.readers.parsed import BODY, Block, Origin, Parsed, canonical_params, units_or_usual
+from benchlens.readers.parsed import BODY, Block, Origin, Parsed, canonical_params, usual_unit
 from benchlens.readers.records import mapping
 from benchlens.readers.spelling import quoted
 
@@ -85,10 +85,11 @@ def _result_columns(columns: Columns, source: str, *, exported: bool) -> dict[st
     disagree = pc.and_(pc.not_equal(in_name, ""), pc.not_equal(in_name, unit))
     columns.refuse(disagree, "the unit in the metric's name is not that of the unit column")
     metric = columns.converted("metric", lambda cell: metrics.split_unit(cell)[0])
+    usual = columns.converted("metric", lambda cell: usual_unit(metrics.split_unit(cell)[0]))
     unstaged = pc.and_(pc.equal(typed["status"], table.FAILED), pc.equal(typed["stage"], ""))
     return typed | {
         "metric": metric,
-        "unit": units_or_usual(unit, metric),
+        "unit": pc.if_else(pc.equal(unit, ""), usual, unit),
         "params": columns.converted("params", _params),
         "stage": pc.if_else(unstaged, "performance", typed["stage"]),
     }

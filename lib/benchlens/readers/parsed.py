@@ -3,13 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from statistics import mean
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from benchlens import metrics, table
@@ -44,22 +42,35 @@ class Config(NamedTuple):
 
 
 class Result(NamedTuple):
-    """What one line or record says about one series. It becomes a row for each of its values."""
+    """One row, with what its record says about the run."""
 
     config: Config
     model: str
-    values: Mapping[str, float | None]
+    metric: str = ""
+    value: float | None = None
     status: str = table.OK
     stage: str = ""
     detail: str = ""
-    batch_size: int | None = None
-    unit: str = ""  # when empty, each metric has its usual unit
+    unit: str = ""
     samples: Sequence[float] | None = None
     run: Stated = NOTHING_STATED
 
     @property
     def series_in_run(self) -> tuple[object, ...]:
         return self.run.commit, self.run.run_id, self.run.attempt, self.config, self.model
+
+
+class HarnessLines(NamedTuple):
+    """The lines that one Inductor file has for one config, as columns."""
+
+    target: str  # "accuracy" or "performance"
+    config: Config
+    models: Sequence[str]
+    batch_sizes: Sequence[int | None]
+    words: Sequence[str]
+    metrics: Sequence[str]
+    numbers: NDArray[np.float64]  # a row for each metric; NaN where a line has none
+    run: Stated = NOTHING_STATED
 
 
 class Origin(NamedTuple):
@@ -86,28 +97,31 @@ class BadLine(NamedTuple):
 
 @dataclass
 class Parsed:
-    """The outcome of one file. Long tables come as a block, all other formats as results."""
+    """The outcome of one file. Long tables come as a block, Inductor files as lines, the rest as results."""
 
     format: str
     results: list[Result] = field(default_factory=list)
+    lines: list[HarnessLines] = field(default_factory=list)
     block: Block | None = None
     bad_lines: list[BadLine] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
 
     @property
     def has_rows(self) -> bool:
-        return bool(self.results or (self.block and self.block.body.num_rows))
+        return bool(self.results or self.lines or self.block)
 
 
 def measured(config: Config, model: str, name: str, repeats: Sequence[float]) -> Result:
     """Return one metric's result. `name` may end in its unit."""
     metric, unit = metrics.split_unit(name)
     samples, value = (repeats, mean(repeats)) if len(repeats) > 1 else (None, repeats[0])
-    return Result(config, model, {metric: value}, unit=metrics.usual_spelling(unit), samples=samples)
+    return Result(
+        config, model, metric, value, unit=metrics.usual_spelling(unit) or usual_unit(metric), samples=samples
+    )
 
 
 def failure(config: Config, model: str, stage: str, detail: str) -> Result:
-    return Result(config, model, {"": None}, table.FAILED, stage, detail)
+    return Result(config, model, status=table.FAILED, stage=stage, detail=detail)
 
 
 def usual_unit(metric: str) -> str:
@@ -119,33 +133,37 @@ def canonical_params(settings: Mapping[str, Any]) -> str:
 
 
 def block_of(files: Sequence[tuple[str, list[Result]]]) -> Block:
-    """Return the rows of many files at once: a table for each small file would cost more than parsing it."""
     contexts: dict[tuple[str, Config, Stated], int] = {}
-    context_of_result = [
+    context_of_row = [
         contexts.setdefault((source, result.config, result.run), len(contexts))
         for source, results in files
         for result in results
     ]
     results = [result for _, results in files for result in results]
     fields = dict(zip(Result._fields, zip(*results, strict=True), strict=True))
-    result_of_row = np.repeat(np.arange(len(results)), list(map(len, fields["values"])))
-    context_of_row = np.array(context_of_result)[result_of_row]
+    columns = {name: pa.array(fields[name], BODY.field(name).type) for name in BODY.names if name in fields}
+    columns["batch_size"] = pa.nulls(len(results), pa.int64())
+    return assemble(columns, list(contexts), np.array(context_of_row))
 
-    shared = [{"source": source, **config._asdict()} for source, config, _ in contexts]
-    by_context = pa.Table.from_pylist(shared).take(context_of_row)
-    own = {name: pa.array(fields[name], BODY.field(name).type) for name in BODY.names if name in fields}
-    by_result = pa.table(own).take(result_of_row)
-    columns = {name: part[name] for part in (by_context, by_result) for name in part.column_names}
 
-    names = pa.array(list(chain.from_iterable(fields["values"])), pa.string())
-    numbers = list(chain.from_iterable(values.values() for values in fields["values"]))
-    columns |= {"metric": names, "value": pa.array(numbers, pa.float64())}
-    columns["unit"] = units_or_usual(columns["unit"], names)
+def assemble(
+    columns: Mapping[str, pa.Array],
+    contexts: Sequence[tuple[str, Config, Stated]],
+    context_of_row: NDArray[np.intp],
+) -> Block:
+    """Return a block of `columns` and of the source, config and run that many of its rows share."""
+    cells = zip(*((source, *config) for source, config, _ in contexts), strict=True)
+    shared = dict(zip(("source", *Config._fields), cells, strict=True))
+    body = [
+        columns[name] if name in columns else spread(shared[name], pa.string(), context_of_row)
+        for name in BODY.names
+    ]
     origins = [Origin(source, config.project, config.platform, run) for source, config, run in contexts]
-    return Block(pa.table({name: columns[name] for name in BODY.names}, BODY), origins, context_of_row)
+    return Block(pa.table(body, schema=BODY), origins, context_of_row)
 
 
-def units_or_usual(units: pa.Array, names: pa.Array) -> pa.Array:
-    distinct = names.dictionary_encode()
-    usual = pa.array(map(usual_unit, distinct.dictionary.to_pylist()), pa.string()).take(distinct.indices)
-    return pc.if_else(pc.equal(units, ""), usual, units)
+def spread(values: Sequence[Any], kind: pa.DataType, index_of_row: NDArray[np.intp]) -> pa.Array:
+    """Return `values[index]` for each row. Most columns hold one value, and repeating is much faster."""
+    if len(set(values)) == 1:
+        return pa.repeat(pa.scalar(values[0], kind), len(index_of_row))
+    return pa.array(values, kind).take(index_of_row)

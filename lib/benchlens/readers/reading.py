@@ -10,17 +10,16 @@ import pyarrow as pa
 
 from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.readers import device_logs, inductor_csv, json_files, limits, long_files
+from benchlens.readers import device_logs, inductor, inductor_csv, json_files, limits, long_files
 from benchlens.readers.entries import DAMAGE, Entry, cause_of, decode
 from benchlens.readers.facts import Options
 from benchlens.readers.kinds import Kind, kind_of
-from benchlens.readers.parsed import BadFileError, Block, NotResultsError, Origin, Parsed, block_of
+from benchlens.readers.parsed import BadFileError, Block, NotResultsError, Origin, Parsed, block_of, spread
 from benchlens.readers.runs import Run, RunResolver
 from benchlens.readers.scanning import Location, Part
 from benchlens.readers.sheets import find_header
 
 _BAD_LINES_NAMED = 20  # for each file; the rest are counted
-_RUN_SCHEMA = pa.schema([table.SCHEMA.field(column) for column in table.RUN])
 
 
 @dataclass(frozen=True)
@@ -110,8 +109,12 @@ class _Files:
 
     def blocks(self) -> list[Block]:
         results = [(name, parsed.results) for name, parsed in self._parsed if parsed.results]
-        tables = [parsed.block for _, parsed in self._parsed if parsed.block]
-        return [block_of(results), *tables] if results else tables
+        lines = [(name, lines) for name, parsed in self._parsed for lines in parsed.lines]
+        return [
+            *([inductor.block_of(lines)] if lines else []),
+            *([block_of(results)] if results else []),
+            *(parsed.block for _, parsed in self._parsed if parsed.block),
+        ]
 
     def assumptions(self) -> list[str]:
         return [f"{name}: {sentence}" for name, parsed in self._parsed for sentence in parsed.assumptions]
@@ -187,8 +190,9 @@ def _records_elsewhere(location: Location, parts: Sequence[Part], options: Optio
 
 
 def _with_runs(block: Block, runs: list[Run], overrides: Mapping[str, str]) -> pa.Table:
-    run_columns = pa.table(list(zip(*runs, strict=True)), schema=_RUN_SCHEMA).take(block.origin_of_row)
-    columns = {name: part[name] for part in (run_columns, block.body) for name in part.column_names}
+    columns = {name: block.body[name] for name in block.body.column_names}
+    for name, values in zip(Run._fields, zip(*runs, strict=True), strict=True):
+        columns[name] = spread(values, table.SCHEMA.field(name).type, block.origin_of_row)
     for name in overrides.keys() & table.DIMENSIONS:
         columns[name] = pa.repeat(overrides[name], block.body.num_rows)
     return pa.table([columns[name] for name in table.COLUMNS], schema=table.SCHEMA)

@@ -149,6 +149,7 @@ class _Zip:
         self._count(opened)
         members = [(path, _member(archive, opened, info, path)) for info, path in _member_paths(opened)]
         run_jsons = {path[:-1]: entry for path, entry in members if path[-1] == RUN_JSON}
+        homes: dict[tuple[str, ...], tuple[_Place, Home]]
         homes = {(): (place, place.home(outer, run_jsons.get(()), each_folder=self.each_folder))}
         if not members:
             yield outer, archive._replace(problem="the zip is empty")

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from benchlens.readers.parsed import BadFileError
 DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
 _LONGEST_HEADER = 20_000
+_LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
 
 
 class Header(NamedTuple):
@@ -24,7 +25,7 @@ class Header(NamedTuple):
 
 def find_header(text: str, accepts: Callable[[Sequence[str]], bool]) -> Header | None:
     """Return the first line near the top whose column names are accepted."""
-    for number, line in enumerate(islice(re.finditer(r"(.*?)(\r\n|\r|\n|\Z)", text), _LINES_ABOVE_HEADER), 1):
+    for number, line in enumerate(islice(_LINE.finditer(text), _LINES_ABOVE_HEADER), 1):
         for delimiter in DELIMITERS:
             if delimiter not in line[1] or len(line[1]) > _LONGEST_HEADER:
                 continue
@@ -36,21 +37,22 @@ def find_header(text: str, accepts: Callable[[Sequence[str]], bool]) -> Header |
     return None
 
 
-def lines_below(text: str, header: Header, *, trim: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Yield the number and cells of each line that holds anything."""
+def lines_below(text: str, header: Header, *, trim: bool = True) -> list[tuple[int, list[str]]]:
+    """Return the number and cells of each line that holds anything."""
     body = text[header.end :]
     reader = csv.reader(io.StringIO(body, newline=""), delimiter=header.delimiter, skipinitialspace=trim)
-    padded = trim and (" " in body or "\t" in body or not body.isascii())
-    number = header.line + 1
-    for cells in reader:
+    if '"' not in body and body.isascii() and " " not in body and "\t" not in body:
+        return [(number, cells) for number, cells in enumerate(reader, header.line + 1) if any(cells)]
+    lines, number = [], header.line + 1
+    unbalanced = body.count('"') % 2
+    for raw in reader:
         following = header.line + reader.line_num + 1
-        if following > number + 1 and body.count('"') % 2:
+        if unbalanced and following > number + 1:
             raise BadFileError("a quotation mark is never closed", number)
-        if padded:
-            cells = [cell.strip() for cell in cells]
-        if any(cells):
-            yield number, cells
+        if any(cells := [cell.strip() for cell in raw] if trim else raw):
+            lines.append((number, cells))
         number = following
+    return lines
 
 
 def column_name(cell: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from dateutil import parser as date_parser
+from dateutil import parser as date_parser  # type: ignore[import-untyped, unused-ignore]
 
 from benchlens.errors import BenchlensError
 
@@ -150,13 +150,13 @@ def _time_from_number(number: float) -> datetime:
 
 def _spelled_time(text: str, *, day_first: bool) -> datetime:
     text = re.sub(r"(UTC|GMT)(?=[+-]\d)", "", text)  # dateutil would turn the sign of GMT+2 around
-    first, second = (
+    readings: list[datetime] = [
         date_parser.parse(text, default, dayfirst=day_first, tzinfos=_zone_offset)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
-    )
-    if first != second:  # a missing year, month or day was filled in from the default
+    ]
+    if readings[0] != readings[1]:  # a missing year, month or day was filled in from the default
         raise ValueError(text)
-    return first
+    return readings[0]
 
 
 def _zone_offset(name: str | None, offset: int | None) -> int | None:

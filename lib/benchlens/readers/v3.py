@@ -72,12 +72,11 @@ def result_of(record: V3Record) -> Result:
 def void_inaccurate_speedups(results: list[Result]) -> list[Result]:
     """Drop Helion's `triton_speedup` and the like where the matching `triton_accuracy` is below 1."""
     void = {
-        (result.series_in_run, metric.replace("_accuracy", "_speedup"))
+        (result.series_in_run, result.metric.replace("_accuracy", "_speedup"))
         for result in results
-        for metric, value in result.values.items()
-        if metric in ("triton_accuracy", "torch_compile_accuracy") and value != 1
+        if result.metric in ("triton_accuracy", "torch_compile_accuracy") and result.value != 1
     }
-    return [r for r in results if not any((r.series_in_run, metric) in void for metric in r.values)]
+    return [result for result in results if (result.series_in_run, result.metric) not in void]
 
 
 def _result(record: V3Record, config: Config) -> Result:
@@ -91,7 +90,7 @@ def _result(record: V3Record, config: Config) -> Result:
         return measured(config, model, metric, values)
     if not record.word:
         raise BenchlensError(f"{metric} has no value")
-    result = Result(config, model, {metric: None}, detail=record.word)
+    result = Result(config, model, metric, detail=record.word)
     if metric == "accuracy" and record.word.lower() not in _PASSING_WORDS:
         return result._replace(status=table.FAILED, stage="accuracy")
     return result
