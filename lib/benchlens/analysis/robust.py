@@ -1,13 +1,14 @@
 """Outlier-proof statistics on the rows of a matrix in which NaN is a gap."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchlens.analysis.history import Flags, Floats, Ints
 
-# The median distance between two draws of a normal variable, in standard deviations.
-MEDIAN_MOVE = 0.954
+MEDIAN_MOVE = 0.954  # between two draws of a normal variable, in standard deviations
 # Keeps rounding from turning "exactly 5%" into "more than 5%".
 ROUNDING = 1e-9
+_CACHED_CELLS = 16_000
 
 
 def count(values: Floats) -> Ints:
@@ -17,12 +18,17 @@ def count(values: Floats) -> Ints:
 
 
 def median(values: Floats) -> Floats:
-    """Like `np.nanmedian`, but many times faster, and silently NaN for an empty row."""
+    return quantile(values, 0.5)
+
+
+def quantile(values: Floats, share: float) -> Floats:
+    """Like `np.nanquantile` by midpoints, but many times faster, and silently NaN for an empty row."""
     if values.shape[1] == 0:
         return np.full(len(values), np.nan)
     ordered = np.sort(values, axis=1)  # NaN sorts last
-    rows, real = np.arange(len(values)), count(values)
-    middle: Floats = (ordered[rows, (real - 1) // 2] + ordered[rows, real // 2]) / 2
+    rows, position = np.arange(len(values)), (count(values) - 1) * share
+    below, above = np.floor(position).astype(np.int64), np.ceil(position).astype(np.int64)
+    middle: Floats = (ordered[rows, below] + ordered[rows, above]) / 2
     return middle
 
 
@@ -32,23 +38,21 @@ def deviation(values: Floats) -> Floats:
 
 
 def running_median(values: Floats, width: int) -> Floats:
-    """Return the median of each `width` (odd) neighbouring columns; NaN where one is a gap."""
-    length = values.shape[1] - width + 1
-    lanes = [values[:, shift : shift + length] for shift in range(width)]
-    # Half a bubble sort of whole matrices is far quicker than sorting each small window.
-    for _ in range(width // 2):
-        largest, rest = lanes[0], []
-        for lane in lanes[1:]:
-            rest.append(np.minimum(largest, lane))
-            largest = np.maximum(largest, lane)
-        lanes = rest
-    middle: Floats = np.maximum.reduce(lanes)
-    return middle
+    """Return the median of each `width` (odd) neighbouring columns, to seven digits; NaN beside a gap."""
+    # The rows lie end to end for speed; the windows that straddle two of them are cut off afterwards.
+    flat = np.concatenate([values.ravel(), np.zeros(width)], dtype=np.float32)
+    medians = np.empty(values.size)
+    for start in range(0, values.size, _CACHED_CELLS):
+        stop = min(start + _CACHED_CELLS, values.size)
+        medians[start:stop] = _middle([flat[start + shift : stop + shift].copy() for shift in range(width)])
+    return medians.reshape(values.shape)[:, : values.shape[1] - width + 1]
 
 
 def earliest(values: Floats, width: int) -> Floats:
     """Return each row's first `width` real points, with the gaps moved to the end."""
     real = np.isfinite(values)
+    if values.shape[1] >= width and real[:, :width].all():
+        return values[:, :width]
     packed = np.full((len(values), max(width, values.shape[1])), np.nan)
     packed[np.arange(packed.shape[1]) < real.sum(axis=1)[:, None]] = values[real]
     return packed[:, :width]
@@ -61,8 +65,7 @@ def latest(values: Floats, width: int) -> Floats:
 
 def is_positive(values: Floats) -> Flags:
     """Return which rows have a logarithm throughout."""
-    positive: Flags = ~(values <= 0).any(axis=1)
-    return positive
+    return np.asarray(~(values <= 0).any(axis=1))
 
 
 def relative(values: Floats, unit: Floats | None = None) -> Floats:
@@ -80,3 +83,15 @@ def relative(values: Floats, unit: Floats | None = None) -> Floats:
         size = np.where(unit[linear] > 0, unit[linear], size)
     scaled[linear] = rows / np.where(size > 0, size, 1)[:, None]
     return scaled
+
+
+def _middle(lanes: list[NDArray[np.float32]]) -> NDArray[np.float32]:
+    """Return the median across lanes, using them up. Half a bubble sort beats sorting tiny windows."""
+    spare = np.empty_like(lanes[0])
+    for _ in range(len(lanes) // 2 + 1):
+        largest = lanes.pop()
+        for index, lane in enumerate(lanes):
+            lanes[index] = np.minimum(largest, lane, out=spare)
+            np.maximum(largest, lane, out=largest)
+            spare = lane
+    return largest

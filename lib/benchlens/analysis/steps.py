@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from benchlens.analysis import robust
 from benchlens.analysis.history import Flags, Floats, Ints
@@ -12,10 +13,12 @@ MIN_EFFECT = 0.015
 MIN_RUNS = 3  # at each level
 SMOOTHING = 9  # an excursion shorter than half of this is an outlier
 SIGNIFICANCE = 4.5  # standard errors
+OBVIOUS = 6.0  # deviations; a jump this large is a candidate whatever the rest of the series does
+RARE = 0.15  # unless more than this share of the series' moves are half as large
 LEVEL_RUNS = 30  # a level is the median of at most this many runs next to the step
-NEAR_RUNS = 4  # half of a step must show within this many runs on each side
+ABRUPT = 0.4  # the share of a step that must happen from one run to the next
 END_RUNS = 9  # the level at an end of the range is the median of at most this many
-CHUNK_CELLS = 50_000  # bounds memory, and keeps the work in the processor's cache
+CHUNK_CELLS = 120_000  # bounds memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +60,10 @@ def net_change(values: Floats, *, min_effect: float) -> NetChange:
     runs = np.minimum(np.clip(length // 10, MIN_RUNS, END_RUNS), (length + 1) // 2)
     first, last = _Spans(rows, np.zeros_like(rows), runs), _Spans(rows, length - runs, length)
 
-    change = np.abs(last.median(scaled) - first.median(scaled))
+    change = last.median(scaled) - first.median(scaled)
     # The standard error of a median is about 1.25 times that of a mean.
     error = 1.25 * robust.deviation(scaled) * np.sqrt(2 / np.maximum(runs, 1))
-    beyond = change > np.maximum(3 * error, np.log1p(min_effect)) + robust.ROUNDING
+    beyond = _exceeds(change, min_effect) & (np.abs(change) > 3 * error)
     return NetChange(first.median(packed), last.median(packed), beyond & (runs >= MIN_RUNS))
 
 
@@ -81,8 +84,10 @@ class _Spans(NamedTuple):
     def cut(self, matrix: Floats, fill: float = np.nan) -> Floats:
         """Return a row per span, filled up to a common length."""
         offsets = np.arange(self.length.max(initial=1))
-        cells = matrix.take((self.row * matrix.shape[1] + self.start)[:, None] + offsets, mode="clip")
-        return np.where(offsets < self.length[:, None], cells, fill)
+        flat = np.append(matrix, np.empty(len(offsets)))
+        cells: Floats = sliding_window_view(flat, len(offsets))[self.row * matrix.shape[1] + self.start]
+        cells[offsets >= self.length[:, None]] = fill
+        return cells
 
     def median(self, matrix: Floats) -> Floats:
         return robust.median(self.cut(matrix))
@@ -93,34 +98,33 @@ def _scan(values: Floats, rows: Ints, min_effect: float) -> Steps:
     chunk = values[rows]
     packed = robust.earliest(chunk, chunk.shape[1])
     scaled, length = robust.relative(packed), robust.count(packed)
-    calm = _without_outliers(scaled, length)
+    deviation = robust.deviation(scaled)
+    calm = _without_outliers(scaled, length, deviation)
 
-    row, at = _propose(calm, length)
-    for refine in (True, False):
-        before, after = _sides(row, at, length)
-        old, new = before.median(scaled), after.median(scaled)
-        if refine:
-            at = _pinpoint(scaled, _Spans(row, before.start, after.stop), old, new)
-        keep = np.abs(new - old) > np.log1p(min_effect) + robust.ROUNDING
-        if not refine:
-            keep &= _is_abrupt(calm, before, after, new - old)
-        row, at = np.divmod(np.unique((row * chunk.shape[1] + at)[keep]), chunk.shape[1])
+    splits = _segment(calm, length, deviation, min_effect)
+    jumps = _obvious_jumps(scaled, calm, length, np.maximum(OBVIOUS * deviation, min_effect))
+    row, at = np.divmod(np.union1d(splits, jumps), calm.shape[1])
+    row, at = _pinpoint(scaled, *_sides(row, at, length), min_effect)
 
-    before, after = before.where(keep), after.where(keep)
-    columns = np.nonzero(np.isfinite(chunk))[1]
-    point = (np.cumsum(length) - length)[row] + at
-    return Steps(rows[row], columns[point], columns[point - 1], before.median(packed), after.median(packed))
+    before, after = (side.median(packed) for side in _sides(row, at, length))
+    large = _exceeds(np.diff(robust.relative(np.column_stack([before, after])))[:, 0], min_effect)
+    # A bend in a drift also splits a series well, but nothing happens at that one run.
+    abrupt = (packed[row, at] - packed[row, at - 1]) * (after - before) > ABRUPT * (after - before) ** 2
+    keep = large & abrupt & (at >= MIN_RUNS) & (at <= length[row] - MIN_RUNS)
+
+    point = ((np.cumsum(length) - length)[row] + at)[keep]
+    previous, at = np.flatnonzero(np.isfinite(chunk))[np.stack([point - 1, point])] % chunk.shape[1]
+    return Steps(rows[row[keep]], at, previous, before[keep], after[keep])
 
 
-def _without_outliers(scaled: Floats, length: Ints) -> Floats:
+def _without_outliers(scaled: Floats, length: Ints, deviation: Floats) -> Floats:
     """Pull each point to within one deviation of the running median, which keeps a step sharp."""
     edge = SMOOTHING // 2
     first = robust.median(scaled[:, :MIN_RUNS])
     last = _Spans(np.arange(len(scaled)), length - MIN_RUNS, length).median(scaled)
     padded = np.hstack([np.tile(first[:, None], edge), scaled, np.tile(last[:, None], edge)])
     trend = robust.running_median(np.where(np.isnan(padded), last[:, None], padded), SMOOTHING)
-    reach = robust.deviation(scaled)[:, None]
-    return np.clip(scaled, trend - reach, trend + reach)
+    return np.clip(scaled, trend - deviation[:, None], trend + deviation[:, None])
 
 
 def _wander(calm: Floats, length: Ints) -> Floats:
@@ -128,14 +132,17 @@ def _wander(calm: Floats, length: Ints) -> Floats:
     lag = np.clip(length // 16, 1, 5)
     later = _Spans(np.arange(len(calm)), lag, length).cut(calm)
     moves = np.abs(later - calm[:, : later.shape[1]])
-    return robust.median(moves) / robust.MEDIAN_MOVE
+    # Above the median, so that a second mode counts. Of normal moves, 70% are within 1.47 deviations.
+    return robust.quantile(moves, 0.7) / 1.47
 
 
-def _propose(calm: Floats, length: Ints) -> tuple[Ints, Ints]:
-    """Split each row at its strongest step, then each part, until none is significant."""
-    needed = SIGNIFICANCE * _wander(calm, length) + robust.ROUNDING
-    spans = _Spans(np.arange(len(calm)), np.zeros_like(length), length)
+def _segment(calm: Floats, length: Ints, deviation: Floats, min_effect: float) -> Ints:
+    """Split each row at its strongest step, then each part, until none is significant; return flat indices."""
+    # A periodic pattern can hide from `_wander`, but not from both estimates.
+    noise = np.maximum(_wander(calm, length), deviation / 2)
+    needed = np.maximum(SIGNIFICANCE * noise, min_effect / 2)
     found = []
+    spans = _Spans(np.arange(len(calm)), np.zeros_like(length), length)
     while len(spans.row):
         offset, strength = _strongest_step(spans.cut(calm, fill=0), spans.length)
         significant = strength > needed[spans.row]
@@ -144,7 +151,14 @@ def _propose(calm: Floats, length: Ints) -> tuple[Ints, Ints]:
         found.append(row * calm.shape[1] + at)
         spans = _Spans(np.tile(row, 2), np.concatenate([start, at]), np.concatenate([at, stop]))
         spans = spans.where(spans.length >= 2 * MIN_RUNS)
-    return np.divmod(np.sort(np.concatenate(found)), calm.shape[1])
+    return np.concatenate(found)
+
+
+def _obvious_jumps(scaled: Floats, calm: Floats, length: Ints, size: Floats) -> Ints:
+    """Return flat indices of what splitting overlooks: steps that cancel, as a regression and its fix do."""
+    rare = (np.abs(np.diff(scaled, axis=1)) > size[:, None] / 2).sum(axis=1) <= RARE * length
+    jumps = np.abs(np.diff(calm, axis=1, prepend=np.nan))
+    return np.flatnonzero(jumps > np.where(rare, size, np.inf)[:, None])
 
 
 def _strongest_step(points: Floats, length: Ints) -> tuple[Ints, Floats]:
@@ -152,20 +166,22 @@ def _strongest_step(points: Floats, length: Ints) -> tuple[Ints, Floats]:
 
     Where a straight line fits better than any step, the step is fitted on top of that line.
     """
-    n, k = length[:, None].astype(float), np.arange(1.0, points.shape[1] + 1)
+    n = length[:, None].astype(float)
+    k = np.minimum(np.arange(1.0, points.shape[1] + 1), n)
     sums = np.cumsum(points, axis=1)
     sums -= k * (sums[:, -1:] / n)
-    allowed = (k >= MIN_RUNS) & (k <= n - MIN_RUNS)
-    weight = np.where(allowed, k * (n - k) / n, np.inf)
+    weight = k * (n - k) / n
+    weight[weight < MIN_RUNS * (n - MIN_RUNS) / n] = np.inf  # too near an end
     gain = sums**2 / weight
 
     line_norm = n * (n**2 - 1) / 12
-    slope = -np.sum(sums, axis=1, where=k < n, keepdims=True) / line_norm
+    slope = -sums.sum(axis=1, keepdims=True) / line_norm
     drifts = (slope**2 * line_norm)[:, 0] > gain.max(axis=1)
-    line_sums = k * (k - n[drifts]) / 2
+    line_sums = k[drifts] * (k[drifts] - n[drifts]) / 2
     unexplained = sums[drifts] - slope[drifts] * line_sums
     gain[drifts] = unexplained**2 / (weight[drifts] - line_sums**2 / line_norm[drifts])
-    return gain.argmax(axis=1) + 1, np.sqrt(gain.max(axis=1))
+    best = gain.argmax(axis=1)
+    return best + 1, np.sqrt(gain[np.arange(len(gain)), best])
 
 
 def _sides(row: Ints, at: Ints, length: Ints) -> tuple[_Spans, _Spans]:
@@ -178,20 +194,28 @@ def _sides(row: Ints, at: Ints, length: Ints) -> tuple[_Spans, _Spans]:
     )
 
 
-def _pinpoint(scaled: Floats, around: _Spans, old: Floats, new: Floats) -> Ints:
-    """Return the split that leaves the points nearest to their level, by absolute error."""
+def _pinpoint(scaled: Floats, before: _Spans, after: _Spans, min_effect: float) -> tuple[Ints, Ints]:
+    """Drop the slight steps, and move each other one to where the points lie nearest to their levels."""
+    old, new = before.median(scaled)[:, None], after.median(scaled)[:, None]
+    around = before._replace(stop=after.stop)
     points = around.cut(scaled)
-    cost = np.cumsum(np.abs(points - old[:, None]) - np.abs(points - new[:, None]), axis=1)
+    cost = np.cumsum(np.abs(points - old) - np.abs(points - new), axis=1)
     inside = np.arange(1, points.shape[1] + 1) < around.length[:, None]
-    at: Ints = around.start + np.where(inside, cost, np.inf).argmin(axis=1) + 1
-    return at
+    at = around.start + np.where(inside, cost, np.inf).argmin(axis=1) + 1
+    change = (new - old)[:, 0]
+    large = _exceeds(change, min_effect)
+    return _merge_close(around.row[large], at[large], np.abs(change[large]))
 
 
-def _is_abrupt(calm: Floats, before: _Spans, after: _Spans, change: Floats) -> Flags:
-    """Return which changes show right at the step, unlike a bend in a drift, and last on both sides."""
-    just_before = before._replace(start=np.maximum(before.start, before.stop - NEAR_RUNS))
-    just_after = after._replace(stop=np.minimum(after.stop, after.start + NEAR_RUNS))
-    jump = just_after.median(calm) - just_before.median(calm)
-    lasting = np.minimum(before.length, after.length) >= MIN_RUNS
-    abrupt: Flags = lasting & (jump * np.sign(change) > np.abs(change) / 2)
-    return abrupt
+def _merge_close(row: Ints, at: Ints, size: Floats) -> tuple[Ints, Ints]:
+    """Sort the steps, and keep the larger of any two that leave no lasting level between them."""
+    order = np.lexsort((at, row))
+    row, at, size = row[order], at[order], size[order]
+    close = np.flatnonzero((np.diff(row) == 0) & (np.diff(at) < MIN_RUNS))
+    smaller = close + (size[close] >= size[close + 1])
+    return np.delete(row, smaller), np.delete(at, smaller)
+
+
+def _exceeds(change: Floats, min_effect: float) -> Flags:
+    exceeds: Flags = np.abs(change) > np.log1p(min_effect) + robust.ROUNDING
+    return exceeds
