@@ -137,7 +137,7 @@ def _wander(calm: Floats, length: Ints) -> Floats:
 
 
 def _segment(calm: Floats, length: Ints, deviation: Floats, min_effect: float) -> Ints:
-    """Split each row at its strongest step, then each part, until none is significant; return flat indices."""
+    """Split each row at its strongest step, then each part, while significant. Return flat indices."""
     # A periodic pattern can hide from `_wander`, but not from both estimates.
     noise = np.maximum(_wander(calm, length), deviation / 2)
     needed = np.maximum(SIGNIFICANCE * noise, min_effect / 2)
