@@ -133,7 +133,7 @@ class Home:
             content = json.loads(text)
             if not isinstance(content, dict):
                 raise ValueError("it must hold one JSON object")
-            known = {key: value for key, value in content.items() if key in RunFacts.model_fields}
+            known = {fact: content[fact] for fact in RunFacts.model_fields if fact in content}
             facts = Stated.by(RunFacts.model_validate(known))
         except ValidationError as error:
             causes = (f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())

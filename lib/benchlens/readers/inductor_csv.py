@@ -145,7 +145,7 @@ class _LineReader:
         cells = dict(zip(self._columns, fitted, strict=False))
         if not cells["name"] or cells.get("dev") == "":
             raise BenchlensError(f"the line names no {'device' if cells['name'] else 'model'}")
-        is_word = self._sheet.target == ACCURACY or _WORD.fullmatch(cells["speedup"])
+        is_word = self._sheet.target == ACCURACY or _is_word(cells["speedup"])
         word = cells.pop(self._outcome) if is_word else ""
         found = {name: self._number(name, cell) for name, cell in cells.items() if name in self._wanted}
         return inductor.Line(
@@ -194,17 +194,19 @@ class _LineReader:
 @lru_cache(maxsize=1024)
 def _batch_size(cell: str) -> int | None:
     with suppress(BenchlensError):  # it can be a list of shapes
-        return whole_number(
-            Numbers().parse(re.sub(r"[.,](?=\d{3}$)(?!000)", "", cell))
-        )  # 1,024 has one meaning here
+        return whole_number(cell)
     return None
+
+
+def _is_word(cell: str) -> bool:
+    return bool(_WORD.fullmatch(cell)) and cell.lower() not in NO_VALUE
 
 
 def _target(columns: Sequence[str], name: str, lines: list[tuple[int, list[str]]]) -> str:
     if columns:
         return PERFORMANCE if "speedup" in columns else ACCURACY
-    words = {cells[3].lower() for _, cells in lines if len(cells) > 3 and _WORD.fullmatch(cells[3])}
-    return target_from_name(name) or (ACCURACY if words - {"infra_error", *NO_VALUE} else PERFORMANCE)
+    words = {cells[3].lower() for _, cells in lines if len(cells) > 3 and _is_word(cells[3])}
+    return target_from_name(name) or (ACCURACY if words - {"infra_error"} else PERFORMANCE)
 
 
 def _missing_header(sheet: ResultSheet, siblings: Sequence[ResultSheet], parsed: Parsed) -> tuple[str, ...]:

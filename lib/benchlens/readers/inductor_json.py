@@ -8,7 +8,7 @@ from benchlens.errors import BenchlensError
 from benchlens.readers import inductor
 from benchlens.readers.inductor_names import ACCURACY, PERFORMANCE, config_from_name
 from benchlens.readers.parsed import BadLine, Config, Parsed
-from benchlens.readers.records import number, numbers, text
+from benchlens.readers.records import numbers, text
 from benchlens.readers.spelling import whole_number
 from benchlens.readers.v3 import V3Record
 
@@ -82,7 +82,7 @@ def _lines(cells: _Cells, *, with_counters: bool) -> Iterator[inductor.Line]:
     if tag := cells.words.get("tag"):
         config = config._replace(params=inductor.config_of({}, "", tag).params)
     with suppress(BenchlensError):
-        batch_size = whole_number(number(cells.first.extra.get("batch_size")))
+        batch_size = whole_number(text(cells.first.extra.get("batch_size")))
     for target, column, placeholder, wanted in (
         (ACCURACY, ACCURACY, "0.0000", inductor.COUNTERS if with_counters else ()),
         (PERFORMANCE, "speedup", "", inductor.MEASUREMENTS),

@@ -13,6 +13,7 @@ from benchlens.readers.records import Record, listed, mapping, text, unpacked
 
 _HUD_KEYS = {"granularity_bucket", "groupInfo", "group_info", "total_raw_rows", "event_time"}
 _INDENTED = re.compile(r"\s*[\[{][\s{]*\n")
+_DECODER = json.JSONDecoder()
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -60,11 +61,11 @@ def _values(content: str, bad_lines: list[BadLine]) -> list[tuple[int | None, An
 
 
 def _documents(content: str) -> list[tuple[int | None, Any]]:
-    decoder, documents = json.JSONDecoder(), list[tuple[int | None, Any]]()
+    documents: list[tuple[int | None, Any]] = []
     line, position = 1, 0
     while start := _NOT_SPACE.search(content, position):
         line += content.count("\n", position, start.start())
-        value, position = decoder.raw_decode(content, start.start())
+        value, position = _DECODER.raw_decode(content, start.start())
         spanned = content.count("\n", start.start(), position)
         documents.append((None if spanned and isinstance(value, list) else line, value))
         line += spanned
@@ -80,6 +81,9 @@ def _records(line: int | None, value: Any) -> Iterator[_Located]:
         columns = [text(mapping(column).get("name")) for column in listed(value["meta"])]
         line, value = None, [mapping(row, columns) for row in value["data"]]  # ClickHouse's FORMAT JSON
     if isinstance(value, list):
+        value = [
+            item for items in value for item in listed(items) or [None]
+        ]  # lines of arrays, joined by jq -s
         yield from (_Located(line, f"record {index}: ", mapping(item)) for index, item in enumerate(value, 1))
     else:
         yield _Located(line, "", mapping(value))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from benchlens import table
 from benchlens.errors import BenchlensError
 from benchlens.readers import records
-from benchlens.readers.spelling import Numbers, Times, whole_number
+from benchlens.readers.spelling import Numbers, Times
 
 _SAMPLES = table.SCHEMA.field("samples").type
 
@@ -48,9 +48,12 @@ class Columns:
         self, name: str, convert: Callable[[str], Any], kind: pa.DataType | None = None
     ) -> pa.Array:
         """Return a column with `convert` applied. The rows that it refuses are noted, and empty."""
-        distinct = self.text(name).dictionary_encode()
-        values, refused = [], {}
-        for index, cell in enumerate(distinct.dictionary.to_pylist()):
+        if name not in self._arrays:
+            return pa.repeat(pa.scalar(convert(""), kind or pa.string()), self.length)
+        column = self.text(name)
+        distinct = column.dictionary_encode()
+        cells, values, refused = distinct.dictionary.to_pylist(), [], {}
+        for index, cell in enumerate(cells):
             try:
                 values.append(convert(cell))
             except BenchlensError as error:
@@ -59,17 +62,16 @@ class Columns:
         indices = distinct.indices.to_numpy()
         for row in np.flatnonzero(np.isin(indices, list(refused))).tolist():
             self.problems.setdefault(row, refused[indices[row]])
+        if kind is None and values == cells:
+            return column
         return pa.array(values, kind or pa.string()).take(distinct.indices)
 
     def numbers(self, name: str) -> pa.Array:
         column = self._plain_numbers(name)
         if column is None or pc.any(pc.is_inf(column)).as_py():
-            return self.converted(name, self._number_style(name).parse, pa.float64())
+            style = Numbers.settled_by(self.text(name).unique().to_pylist(), self._delimiter)
+            return self.converted(name, style.parse, pa.float64())
         return pc.if_else(pc.is_nan(column), None, column)
-
-    def whole_numbers(self, name: str) -> pa.Array:
-        style = self._number_style(name)
-        return self.converted(name, lambda cell: whole_number(style.parse(cell)), pa.int64())
 
     def times(self, name: str) -> pa.Array:
         column = self._arrays.get(name)
@@ -105,8 +107,9 @@ class Columns:
         except pa.ArrowInvalid:
             return None
 
-    def _number_style(self, name: str) -> Numbers:
-        return Numbers.settled_by(self.text(name).unique().to_pylist(), self._delimiter)
+
+def contiguous(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
 
 
 def _all_finite(numbers: pa.Array) -> bool:

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow.parquet as pq
 
 from benchlens.readers import limits, long_table
 from benchlens.readers.export import CSV_HEADER, unguarded
-from benchlens.readers.long_columns import Columns
+from benchlens.readers.long_columns import Columns, contiguous
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
 from benchlens.readers.records import Record
 from benchlens.readers.sheets import Header, column_name, find_header, lines_below
@@ -71,11 +73,9 @@ def parse_parquet(data: bytes, name: str) -> Parsed:
     limits.check_size(
         sum(group.total_byte_size for group in groups), limits.MAX_UNPACKED_BYTES, "unpacked, it"
     )
-    rows = file.read()
+    rows = file.read(use_threads=False)
     rows.validate(full=True)
-    columns = Columns(
-        {name: column.combine_chunks() for name, column in zip(names, rows.columns, strict=True)}
-    )
+    columns = Columns({name: contiguous(column) for name, column in zip(names, rows.columns, strict=True)})
     parsed = long_table.parse(columns, name)
     parsed.bad_lines = [
         BadLine(None, f"row {row + 1}: {why}") for row, why in sorted(columns.problems.items())
@@ -85,7 +85,7 @@ def parse_parquet(data: bytes, name: str) -> Parsed:
 
 def parse_records(records: Sequence[Record], lines: Sequence[int | None], name: str) -> Parsed:
     spellings: dict[str, list[str]] = {}
-    for key in dict.fromkeys(key for record in records for key in record):
+    for key in dict.fromkeys(chain.from_iterable(records)):
         spellings.setdefault(column_name(key).encode(errors="replace").decode(), []).append(key)
     columns = Columns({column: _json_column(records, keys) for column, keys in spellings.items()})
     parsed = long_table.parse(columns, name)
@@ -125,7 +125,7 @@ def _regular_columns(text: str, header: Header, *, verbatim: bool) -> list[pa.Ar
     metrics = {column_name(cell) for cell in rows[header.names.index("metric")].unique().to_pylist()}
     if not verbatim and metrics & {"", "metric"}:
         return None
-    return [column.combine_chunks() for column in rows.columns]
+    return list(map(contiguous, rows.columns))
 
 
 def _fitting_lines(
@@ -146,6 +146,10 @@ def _json_column(records: Sequence[Record], keys: list[str]) -> pa.Array:
     values = [record.get(keys[0]) for record in records]
     for key in keys[1:]:
         values = [record.get(key, value) for record, value in zip(records, values, strict=True)]
+    # Columns of one plain type, which is nearly all of them, need no Python call for each cell.
+    if set(map(type, values)) - {type(None)} in ({str}, {int}, {float}):
+        with suppress(OverflowError, UnicodeError):
+            return pa.array(values)
     return pa.array(map(_json_cell, values), pa.string())
 
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from benchlens import metrics, table
 from benchlens.errors import BenchlensError
 from benchlens.readers.facts import Stated, branch_name, trigger_name
-from benchlens.readers.long_columns import Columns
+from benchlens.readers.long_columns import Columns, contiguous
 from benchlens.readers.parsed import BODY, Block, Origin, Parsed, canonical_params, usual_unit
 from benchlens.readers.records import mapping
-from benchlens.readers.spelling import quoted
+from benchlens.readers.spelling import quoted, whole_number
 
 _TIME_NAMES = ("run_time", "timestamp", "date", "time")
 _STATUSES = {
@@ -59,7 +59,7 @@ def _run_columns(columns: Columns, time_name: str) -> dict[str, pa.Array]:
         "project": columns.converted("project", lambda cell: cell or table.DEFAULT_PROJECT),
         "commit": columns.converted("commit", _identifier),
         "run_id": columns.converted("run_id", _identifier),
-        "attempt": columns.whole_numbers("attempt"),
+        "attempt": columns.converted("attempt", whole_number, pa.int64()),
         "branch": columns.converted("branch", branch_name),
         "run_time": pc.coalesce(columns.times(time_name), commit_time),
         "commit_time": commit_time,
@@ -74,7 +74,7 @@ def _result_columns(columns: Columns, source: str, *, exported: bool) -> dict[st
         "samples": columns.samples(),
         "status": columns.converted("status", _status),
         "stage": columns.converted("stage", _stage),
-        "batch_size": columns.whole_numbers("batch_size"),
+        "batch_size": columns.converted("batch_size", whole_number, pa.int64()),
         "source": columns.converted("source", lambda cell: cell or source),
     }
     if exported:
@@ -181,7 +181,9 @@ def _codes(columns: Iterable[pa.Array | pa.ChunkedArray | _Codes]) -> _Codes:
 
 
 def _numbered(column: pa.Array | pa.ChunkedArray | _Codes) -> _Codes:
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else pa.array(column)
+    array = contiguous(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
+    if array.slice(1).equals(array[:-1]):  # most columns hold one value, and comparing is faster than hashing
+        return np.zeros(len(array), dtype=np.intp)
     return np.asarray(array.dictionary_encode(null_encoding="encode").indices, dtype=np.intp)
 
 

@@ -67,7 +67,7 @@ def run_of(record: Record, extra: Record | None = None) -> Stated:
     return Stated(
         commit=text(record.get("head_sha")) or text(extra.get("git_sha")),
         run_id=_given(record.get("workflow_id")) or _given(extra.get("workflow_run_id")),
-        attempt=whole_number(number(record.get("run_attempt"))),
+        attempt=whole_number(text(record.get("run_attempt"))),
         branch=branch_name(text(record.get("head_branch"))),
         time=Times().parse(_given(record.get("timestamp"))),
     )

@@ -195,6 +195,11 @@ def _home_above(path: Path) -> Home:
         has_facts = level < _LEVELS_FOR_RUN_JSON and os.path.isfile(folder / RUN_JSON)  # noqa: PTH113
         run_json = _entry(folder / RUN_JSON, RUN_JSON) if has_facts else None
         home = _Place(folder.as_posix(), -1 - level).home(home, run_json)
+    if home.run_json != NOTHING_STATED:
+        return replace(
+            home,
+            remarks=(*home.remarks, f"The facts of run {home.name!r} come from a {RUN_JSON} above the path."),
+        )
     return home
 
 

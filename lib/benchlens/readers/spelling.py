@@ -94,7 +94,7 @@ class Times:
             raise BenchlensError(f"{quoted(cell)} is not a time; {_ISO_ADVICE}") from None
 
     def _parse(self, text: str) -> datetime:
-        if re.fullmatch(r"(?!(19|20)\d{6}(\d{6})?$)\d+([.,]\d+)?", text):
+        if re.fullmatch(r"(?!(19|20)\d{6}(\d{6})?$)\d+([.,]\d+)?(e\+\d+)?", text):
             return _time_from_number(float(text.replace(",", ".")))
         with suppress(ValueError):
             return datetime.fromisoformat(text)
@@ -114,8 +114,12 @@ def in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def whole_number(number: float | None) -> int | None:
+def whole_number(cell: str) -> int | None:
     """Return a batch size or an attempt. Producers write 0 for "unknown"."""
+    text = _compact(cell)
+    if _TWO_MEANINGS.fullmatch(text) and not text.endswith("000"):  # only one of them is whole
+        text = re.sub("[.,]", "", text)
+    number = Numbers(None).parse(text)
     if number and not (0 < number < 2**53 and number == int(number)):
         raise BenchlensError(f"{number:g} is not a positive whole number")
     return int(number) if number else None
@@ -151,7 +155,7 @@ def _time_from_number(number: float) -> datetime:
 def _spelled_time(text: str, *, day_first: bool) -> datetime:
     text = re.sub(r"(UTC|GMT)(?=[+-]\d)", "", text)  # dateutil would turn the sign of GMT+2 around
     readings: list[datetime] = [
-        date_parser.parse(text, default, dayfirst=day_first, tzinfos=_zone_offset)
+        date_parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone_offset)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
     ]
     if readings[0] != readings[1]:  # a missing year, month or day was filled in from the default

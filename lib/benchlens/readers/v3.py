@@ -156,6 +156,6 @@ def _hardware(record: V3Record) -> tuple[str, str, str]:
         # The uploader adds its own machine to records that have none, so a CPU result may list a GPU.
         foreign = device.lower() == "cpu" and runner.lower() in ("cuda", "rocm")
         platform = "rocm" if runner.lower() == "rocm" and not foreign else device.lower()
-        return arch or ("" if foreign else runner_type) or device, platform, ""
+        return arch or ("" if foreign else runner_type) or device.lower(), platform, ""
     platforms = (inductor_platform(name) for name in (device, runner))
     return device, next((platform for platform in platforms if platform in PLATFORMS), ""), ""

@@ -10,7 +10,7 @@ from benchlens.readers.records import Record, mapping, text, unpacked
 # These have a column of their own, describe the benchmark, or change from run to run.
 _NOT_IDENTIFYING = re.compile(
     r"(device|arch|backend|dtype|mode|model|model_name|name|output|host|hostname|port|runner|job_\w+|failure_type)"
-    r"|(.*_)?(description|comment|notes?|url|uri|link|id|uuid|arn|path|dir|file|filename|json|seed|sha|hash"
+    r"|(.*_)?(description|comment|remark|note|url|uri|link|id|uuid|arn|path|dir|file|filename|json|seed|sha|hash"
     r"|commit|branch|version|date|time|timestamp|token|key|secret|password)s?"
 )
 _URL_OR_PATH = re.compile(r"\w+://|arn:|\.{0,2}/|~/|[A-Za-z]:\\")
