@@ -1,11 +1,12 @@
 """The Inductor harness's performance and accuracy CSVs, in every layout since August 2022."""
 
+import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from benchlens.readers.inductor_names import (
     target_from_name,
 )
 from benchlens.readers.parsed import BadFileError, BadLine, HarnessLines, NotResultsError, Parsed
-from benchlens.readers.sheets import Header, column_name, lines_below
+from benchlens.readers.sheets import Header, column_name, lines_below, plain_columns
 from benchlens.readers.spelling import NO_VALUE, Numbers, whole_number
 
 _KEYS = ("dev", "name", "batch_size")
@@ -34,15 +35,25 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 
 @dataclass
 class ResultSheet:
-    """A file that is split into cells, but whose meaning may still depend on its siblings."""
+    """A file of the harness, whose meaning may still depend on its siblings."""
 
     name: str
+    text: str
+    header: Header  # with no names when the file has none
     target: str
-    columns: tuple[str, ...]  # empty when the file has no header
-    lines: list[tuple[int, list[str]]]
-    numbers: Numbers | None  # None when `float` reads every number of the file
-    unterminated: bool  # whether the last line lacks its line end
     named: dict[str, str]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.header.names
+
+    @property
+    def body(self) -> str:
+        return self.text[self.header.end :]
+
+    @cached_property
+    def lines(self) -> list[tuple[int, list[str]]]:
+        return lines_below(self.text, self.header)
 
 
 def is_header(names: Sequence[str]) -> bool:
@@ -51,7 +62,7 @@ def is_header(names: Sequence[str]) -> bool:
 
 
 def load(text: str, header: Header | None, name: str) -> ResultSheet | None:
-    """Split a file into cells, or return None when it is not the harness's."""
+    """Return the sheet, or None when the file is not the harness's."""
     if header is None and (start := _FIRST_DATA_LINE.match(text)):
         header = Header((), start[1], 0, 0)
     if header is None:
@@ -60,19 +71,17 @@ def load(text: str, header: Header | None, name: str) -> ResultSheet | None:
         return None
     if _DERIVED_TABLE.search(name):
         raise NotResultsError("a table that the harness derives from its results")
-    lines = lines_below(text, header)
-    numbers = None
-    if header.delimiter != "," or '"' in text:
-        numbers = Numbers.settled_by({cell for _, cells in lines for cell in cells}, header.delimiter)
-    target = _target(header.names, name, lines)
-    unterminated = not text.endswith(("\n", "\r"))
-    return ResultSheet(name, target, header.names, lines, numbers, unterminated, config_from_name(name))
+    sheet = ResultSheet(name, text, header, "", config_from_name(name))
+    # Text that the csv module may refuse is split now, while an error still skips only this file.
+    lines = sheet.lines if not header.names or '"' in text or len(text) > csv.field_size_limit() else []
+    sheet.target = _target(header.names, name, lines)
+    return sheet
 
 
 def parse(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) -> Iterator[Parsed]:
     """Yield the results of each of the sheets of one directory or zip."""
     _tell_apart(sheets)
-    timed = [sheet.named for sheet in sheets if sheet.target == PERFORMANCE and sheet.lines]
+    timed = [sheet.named for sheet in sheets if sheet.target == PERFORMANCE and sheet.body.strip()]
     for sheet in sheets:
         parsed = Parsed(f"Inductor {sheet.target} CSV")
         named = {**sheet.named, **overrides}
@@ -93,13 +102,14 @@ def _regular_lines(
     sheet: ResultSheet, columns: Sequence[str], named: Mapping[str, str], wanted: Sequence[str]
 ) -> HarnessLines | None:
     """Read a file by columns if it is just as the harness writes it, which is several times faster."""
-    if sheet.numbers or sheet.unterminated or tuple(columns[:3]) != _KEYS or "tag" in columns:
+    if sheet.header.delimiter != "," or tuple(columns[:3]) != _KEYS or "tag" in columns:
         return None
-    filler = ["0"] * (len(columns) - 4)
-    rows = [cells + filler if cells[3:] == ["0.0000"] else cells for _, cells in sheet.lines]
+    padded = sheet.body.replace(",0,0.0000\n", ",0,0.0000" + ",0" * (len(columns) - 4) + "\n")
+    if not (split := plain_columns(padded, len(columns))):
+        return None
+    cells = dict(zip(columns, split, strict=True))
     metrics = [column for column in columns if column in wanted]
     try:
-        cells = dict(zip(columns, zip(*rows, strict=True), strict=True))
         numbers = np.array([cells[metric] for metric in metrics], dtype=float)
     except ValueError:
         return None
@@ -122,7 +132,9 @@ class _LineReader:
         self, sheet: ResultSheet, named: Mapping[str, str], wanted: Sequence[str], parsed: Parsed
     ) -> None:
         self._sheet, self._wanted, self._parsed = sheet, wanted, parsed
-        self._numbers = sheet.numbers or Numbers()
+        self._numbers = Numbers.settled_by(
+            (cell for _, cells in sheet.lines for cell in cells), sheet.header.delimiter
+        )
         self._config = cache(lambda dev, tag: inductor.config_of(named, dev, tag))
 
     def read(self, columns: tuple[str, ...]) -> list[HarnessLines]:
@@ -174,7 +186,8 @@ class _LineReader:
             if self._sheet.columns and any(cells[len(self._columns) :]):
                 raise BenchlensError(mismatch)
             return cells[: self._width]
-        if self._sheet.unterminated and number == self._sheet.lines[-1][0] and cells[-1] != "0.0000":
+        unterminated = number == self._sheet.lines[-1][0] and not self._sheet.text.endswith(("\n", "\r"))
+        if unterminated and cells[-1] != "0.0000":
             raise BenchlensError(f"{mismatch}; the file seems to be cut short")
         # Placeholders are short. Any other short line is in an unknown layout past its outcome.
         known = max(map(self._columns.index, ("name", self._outcome))) + 1

@@ -41,8 +41,6 @@ def lines_below(text: str, header: Header, *, trim: bool = True) -> list[tuple[i
     """Return the number and cells of each line that holds anything."""
     body = text[header.end :]
     reader = csv.reader(io.StringIO(body, newline=""), delimiter=header.delimiter, skipinitialspace=trim)
-    if '"' not in body and body.isascii() and " " not in body and "\t" not in body:
-        return [(number, cells) for number, cells in enumerate(reader, header.line + 1) if any(cells)]
     lines, number = [], header.line + 1
     unbalanced = body.count('"') % 2
     for raw in reader:
@@ -53,6 +51,17 @@ def lines_below(text: str, header: Header, *, trim: bool = True) -> list[tuple[i
             lines.append((number, cells))
         number = following
     return lines
+
+
+def plain_columns(body: str, width: int) -> list[list[str]] | None:
+    """Return the columns of comma-separated text that has no quotes, padding or lines of another width."""
+    if not body.isascii() or any(mark in body for mark in '" \t\r'):
+        return None
+    lines = body.split()
+    if {line.count(",") for line in lines} != {width - 1}:
+        return None
+    cells = ",".join(lines).split(",")
+    return [cells[column::width] for column in range(width)]
 
 
 def column_name(cell: str) -> str:
