@@ -1,0 +1,30 @@
+"""Logs: bytes in; sections, failure causes and tensor statistics out."""
+
+from benchlens.logs.commands import reconstruct_command
+from benchlens.logs.failures import analyse
+from benchlens.logs.origin import Divergence, Origin, find_origin, first_divergence
+from benchlens.logs.records import Analysis, Failure, Section
+from benchlens.logs.rules import UNCLASSIFIED, rules_fingerprint
+from benchlens.logs.tensors import UnfinishedKernel, find_unfinished, read_tensors
+from benchlens.logs.text import MAX_LOG_BYTES, Line, Log, spans
+
+__all__ = [
+    "MAX_LOG_BYTES",
+    "UNCLASSIFIED",
+    "Analysis",
+    "Divergence",
+    "Failure",
+    "Line",
+    "Log",
+    "Origin",
+    "Section",
+    "UnfinishedKernel",
+    "analyse",
+    "find_origin",
+    "find_unfinished",
+    "first_divergence",
+    "read_tensors",
+    "reconstruct_command",
+    "rules_fingerprint",
+    "spans",
+]

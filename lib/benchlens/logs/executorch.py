@@ -1,0 +1,118 @@
+"""Sections of ExecuTorch's export jobs and device farm runs."""
+
+import re
+from collections.abc import Iterator
+
+from benchlens.logs.commands import requote
+from benchlens.logs.markers import Marker
+from benchlens.logs.records import Section
+
+_PLAN_ID = re.compile(r"(.+?)_((?:(?:hf|et)_)?xnnpack.*|(?:qnn|coreml|vulkan|llama3)_.*|mps.*)")
+_DEVICE_OUTPUT = ("phase", "android_status", "android_failed", "ios_test")
+# The test spec polls for results, so a few waits are routine.
+_WAITS_FOR_NOTHING = 10
+
+
+def executorch_sections(markers: list[Marker], line_count: int) -> list[Section]:
+    return [
+        _export(run, end) if run[0].kind == "export" else _device(run, end)
+        for run, end in _runs(markers, line_count)
+    ]
+
+
+def _runs(markers: list[Marker], line_count: int) -> Iterator[tuple[list[Marker], Marker]]:
+    """Yield the markers of each export or device run, and the marker that ends it."""
+    run: list[Marker] = []
+    for marker in markers:
+        if marker.kind == "plan" and run and all(earlier.kind == "phase" for earlier in run):
+            run = []  # the farm's set-up, before the run names itself
+        if run and marker.kind in ("export", "plan", "step"):
+            yield run, marker
+            run = []
+        if marker.kind in ("export", "plan", *_DEVICE_OUTPUT) or (run and _matters(marker, run[0])):
+            run.append(marker)
+    if run:
+        yield run, Marker(line_count + 1, "end")
+
+
+def _matters(marker: Marker, first: Marker) -> bool:
+    if first.kind == "export":
+        return marker.kind in ("export_command", "exported", "traceback", "error")
+    return marker.kind in ("waiting", "reported", "ios_crash")
+
+
+def _export(run: list[Marker], end: Marker) -> Section:
+    backend, model = run[0].fields
+    error = next((marker.line for marker in run if marker.kind == "error"), None)
+    finished = end.kind == "step" or run[-1].kind == "exported"
+    passed = False if error else finished or None
+    return Section(
+        model=model,
+        first_line=run[0].line,
+        last_line=end.line - 1,
+        passed=passed,
+        result=_word(passed),
+        config={"backend": backend},
+        command=next((requote(marker.fields[0]) for marker in run if marker.kind == "export_command"), ""),
+        plan_id=re.sub(r"[^A-Za-z0-9._-]", "_", f"{model}_{backend}"),
+        result_line=error,
+        stage="export",
+    )
+
+
+def _device(run: list[Marker], end: Marker) -> Section:
+    plan_id = run[0].fields[0] if run[0].kind == "plan" else ""
+    named = _PLAN_ID.fullmatch(plan_id)
+    platforms = (
+        marker.kind.partition("_")[0] for marker in run if marker.kind.startswith(("android", "ios"))
+    )
+    config = {"backend": named[2] if named else "", "platform": next(platforms, "")}
+    failed_at = _android_failure(run) or _ios_failure(run) or _endless_wait(run)
+    succeeded = any(
+        marker.kind == "reported" or marker.fields[-1:] in (("0",), ("passed",)) for marker in run
+    )
+    passed = False if failed_at else succeeded or None
+    return Section(
+        model=named[1] if named else plan_id or None,
+        first_line=run[0].line,
+        last_line=end.line - 1,
+        passed=passed,
+        result=_word(passed),
+        config={column: value for column, value in config.items() if value},
+        plan_id=plan_id,
+        result_line=failed_at,
+        stage="device",
+    )
+
+
+def _android_failure(run: list[Marker]) -> int | None:
+    for line, kind, fields in run:
+        if kind == "android_failed" or (kind == "android_status" and fields[0] in ("-1", "-2")):
+            return line
+    return None
+
+
+def _ios_failure(run: list[Marker]) -> int | None:
+    """A test that crashes may be retried, so only each test's last attempt counts."""
+    failed: dict[str, int] = {}
+    test = ""
+    for line, kind, fields in run:
+        if kind == "ios_test":
+            test, state = fields
+            if state == "passed":
+                failed.pop(test, None)
+            elif state == "failed":
+                failed[test] = line
+        elif kind == "ios_crash":
+            failed[test] = line
+    return min(failed.values(), default=None)
+
+
+def _endless_wait(run: list[Marker]) -> int | None:
+    waits = [marker.line for marker in run if marker.kind == "waiting"]
+    reported = any(marker.kind == "reported" for marker in run)
+    return waits[-1] if len(waits) >= _WAITS_FOR_NOTHING and not reported else None
+
+
+def _word(passed: bool | None) -> str:
+    return "" if passed is None else "passed" if passed else "failed"

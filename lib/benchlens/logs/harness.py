@@ -1,0 +1,212 @@
+"""Split the output of benchmarks/dynamo into a section per invocation and model."""
+
+import re
+from dataclasses import dataclass, field
+
+from benchlens.logs.commands import Invocation, read_invocation
+from benchlens.logs.markers import RESULT, Marker
+from benchlens.logs.records import Section
+
+FAILED_TO_LOAD = "failed to load"
+_PASSED = re.compile(r"pass|PASS|(?!0\.0+x)\d")
+_RESULT = re.compile(RESULT)
+# The parent prints these about a child that is gone, so they need not concern the last model named.
+_TIMEOUTS, _DEAD_CHILD = ("timeout", "TIMEOUT"), "ERROR"
+
+
+def harness_sections(markers: list[Marker], line_count: int) -> list[Section]:
+    splitter = _Splitter()
+    for marker in markers:
+        splitter.read(marker)
+    splitter.close(line_count)
+    return [child.section() for child in splitter.children]
+
+
+@dataclass
+class _Child:
+    """What is known so far of the process that runs one model."""
+
+    invocation: Invocation
+    first_line: int
+    last_line: int = 0
+    model: str | None = None
+    suspect: str | None = None  # the model that a traceback's paths or `--only` point to
+    banner: dict[str, str] = field(default_factory=dict)
+    result: str = ""
+    result_line: int | None = None
+    loading: bool = False
+    failed_eagerly: bool = False
+    exited: bool = False
+
+    @property
+    def passed(self) -> bool | None:
+        return bool(_PASSED.match(self.result)) if self.result else None
+
+    @property
+    def stray(self) -> bool:
+        """Whether this is only a traceback between two models."""
+        return not (self.loading or self.model or self.result)
+
+    def section(self) -> Section:
+        model = self.model or self.suspect
+        eager = not self.banner or self.failed_eagerly or self.result.startswith(("eager", "model_fail"))
+        target = self.invocation.target or _target_of(self.result)
+        return Section(
+            model=model,
+            first_line=self.first_line,
+            last_line=self.last_line,
+            passed=self.passed,
+            result=self.result,
+            target=target,
+            output=self.invocation.output,
+            config=self.invocation.config | self.banner,
+            command=self.invocation.rerun(model),
+            result_line=self.result_line,
+            stage="eager" if eager else target or "performance",
+        )
+
+
+class _Splitter:
+    def __init__(self) -> None:
+        self.children: list[_Child] = []
+        self.open: _Child | None = None
+        self.invocation = Invocation()
+        self.running = False  # outside the harness, a lone `ERROR` or `timeout` is just a word
+        self.variables: list[Marker] = []
+        self.reloaded_at: int | None = None
+
+    def read(self, marker: Marker) -> None:
+        line, child = marker.line, self.open
+        match marker.kind:
+            case "variable":
+                follows = bool(self.variables) and self.variables[-1].line == line - 1
+                self.variables = [*self.variables, marker] if follows else [marker]
+            case "launch":
+                self._launch(line, marker.fields[0])
+            case "loading":
+                self._loading(line)
+            case "banner":
+                self._banner(line, *marker.fields)
+            case "load_failed":
+                self._load_failed(line, marker.fields[0])
+            case "result" if self.running:
+                self._result(line, marker.fields[0])
+            case "exit":
+                self._exit(line, f"return code {marker.fields[0]}")
+            case "traceback" if self.running:
+                self._traceback(line)
+            case "model_path" if child and not child.suspect and marker.fields[0] != self._last_model():
+                child.suspect = marker.fields[0]
+            case "eager_failed" if child:
+                child.failed_eagerly = True
+            case "trace" | "checker" if child and child.result:
+                self.close(line - 1)
+            case "summary" | "step" | "error":
+                self.close(line - 1)
+                self.invocation, self.running = Invocation(), False
+
+    def close(self, last_line: int) -> None:
+        child, self.open, self.reloaded_at = self.open, None, None
+        if child and (not child.stray or child.suspect):
+            child.last_line = max(last_line, child.first_line)
+            self.children.append(child)
+
+    def _start(self, line: int) -> _Child:
+        self.close(line - 1)
+        self.open, self.running = _Child(self.invocation, line, suspect=self.invocation.only), True
+        return self.open
+
+    def _last_model(self) -> str | None:
+        return self.children[-1].model if self.children else None
+
+    def _launch(self, line: int, command: str) -> None:
+        self.close(line - 1)
+        # A shell traces `NAME=value command` as a line for each assignment, then the command.
+        traced = self.variables if self.variables and self.variables[-1].line == line - 1 else []
+        self.invocation = read_invocation(" ".join([*(marker.fields[0] for marker in traced), command]))
+        self.running = True
+
+    def _loading(self, line: int) -> None:
+        child = self.open
+        if child is None or child.result or child.stray:
+            if child and child.stray:
+                child.suspect = None  # a harness that draws bars also reports its dead children
+            self._start(line).loading = True
+        elif child.model:
+            self.reloaded_at = self.reloaded_at or line
+
+    def _banner(self, line: int, device: str, mode: str, model: str, rest: str) -> None:
+        child = self.open
+        if child is None or child.result or child.model:
+            child = self._start(self.reloaded_at or line)
+        elif child.stray and child.suspect not in (None, model):
+            child = self._start(line)
+        child.model = model
+        child.banner = {"device": device, "mode": "training" if mode == "train" else "inference"}
+        if result := _RESULT.match(rest):
+            self._result(line, result[1])
+
+    def _load_failed(self, line: int, model: str) -> None:
+        child = self.open
+        if child is None or child.model not in (None, model) or (child.result and not child.model):
+            child = self._start(line)
+        child.model, child.failed_eagerly = model, True
+        self._finish(child, line, FAILED_TO_LOAD)
+
+    def _traceback(self, line: int) -> None:
+        child = self.open
+        # In January 2023 the traceback followed its `failed to load` line.
+        announced = (
+            child is not None and child.result == FAILED_TO_LOAD and child.result_line == child.first_line
+        )
+        if child is None or (child.result and not announced):
+            self._start(line)
+
+    def _result(self, line: int, word: str) -> None:
+        child = self.open
+        if word == _DEAD_CHILD:
+            self._exit(line, word)
+        elif word in _TIMEOUTS:
+            child = child if child and not child.result else self._start(line)
+            child.exited = True
+            self._finish(child, line, word)
+        elif child and (child.model or not _PASSED.match(word)):
+            self._finish(child, line, word)
+
+    def _exit(self, line: int, word: str) -> None:
+        """Give a bad exit to the model that has just failed, else to a child that never finished."""
+        child = self.open
+        if child and child.stray and not child.suspect and self._follows_a_live_failure(child):
+            child = self.open = self.children.pop()
+        if child is None or child.passed or child.exited:
+            child = self._start(line)
+        child.exited = True
+        self._finish(child, line, word)
+
+    def _follows_a_live_failure(self, child: _Child) -> bool:
+        if not self.children:
+            return False
+        before = self.children[-1]
+        return before.passed is False and not before.exited and before.last_line == child.first_line - 1
+
+    def _finish(self, child: _Child, line: int, word: str) -> None:
+        self.reloaded_at = None
+        if not child.result:
+            child.result, child.result_line = word, line
+
+
+def _target_of(result: str) -> str:
+    if result == "warmup_failed" or result[:1].isdigit():
+        return "performance"
+    accuracy_words = (
+        "pass",
+        "PASS",
+        "fail_",
+        "FAIL",
+        "OOM",
+        "not_bitwise",
+        "eager_1st",
+        "eager_2nd",
+        "eager_two",
+    )
+    return "accuracy" if result.startswith(accuracy_words) else ""

@@ -1,0 +1,93 @@
+"""The rules that name a cause: patterns.toml, and a team's own ahead of it."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from importlib.resources import files
+
+from benchlens.settings import Pattern
+
+UNCLASSIFIED = "unclassified"
+
+
+class Rank(IntEnum):
+    """How much a match says about the root cause. The lowest wins."""
+
+    TEAM = 0
+    FATAL = 1  # ends the job, whatever was going on
+    SPECIFIC = 2
+    GENERAL = 3
+    WRAPPER = 4  # says where it failed; the exception inside says why
+    SIGNAL = 5
+    STATUS = 6
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One entry of patterns.toml, which explains the fields."""
+
+    cause: str
+    owner: str
+    advice: str
+    regex: str = ""
+    example: str = ""
+    rank: Rank = Rank.SPECIFIC
+    stage: str = ""
+    detail: str = ""
+    in_source: bool = False
+
+
+@dataclass(frozen=True)
+class Harmless:
+    why: str
+    regex: str
+    example: str
+    excuses: str = "line"
+
+
+@dataclass(frozen=True)
+class Rules:
+    causes: tuple[Rule, ...]
+    harmless: tuple[Harmless, ...]
+
+    def excusing(self, *scopes: str) -> str:
+        return any_of([entry.regex for entry in self.harmless if entry.excuses in scopes])
+
+
+NO_RULE = Rule(
+    UNCLASSIFIED, "product", "Read the lines above this one. If it recurs, add a pattern to benchlens.toml."
+)
+
+
+@cache
+def built_in_rules() -> Rules:
+    entries = tomllib.loads(files(__package__).joinpath("patterns.toml").read_text(encoding="utf-8"))
+    causes = [
+        Rule(**entry | {"rank": Rank[entry.get("rank", "specific").upper()]}) for entry in entries["cause"]
+    ]
+    harmless = [Harmless(**entry) for entry in entries["harmless"]]
+    return Rules(tuple(sorted(causes, key=lambda rule: rule.rank)), tuple(harmless))
+
+
+def team_rules(patterns: Sequence[Pattern]) -> list[Rule]:
+    return [Rule(**pattern.model_dump(), rank=Rank.TEAM) for pattern in patterns]
+
+
+def rules_fingerprint(patterns: Sequence[Pattern] = ()) -> str:
+    """Return a cache key that changes with a team's patterns, the built-in ones and this code."""
+    team = json.dumps([pattern.model_dump() for pattern in patterns])
+    return hashlib.sha256(_package_digest() + team.encode()).hexdigest()[:16]
+
+
+def any_of(patterns: Sequence[str]) -> str:
+    return "|".join(f"(?:{pattern})" for pattern in patterns)
+
+
+@cache
+def _package_digest() -> bytes:
+    sources = [file for file in files(__package__).iterdir() if file.name.endswith((".py", ".toml"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(sources, key=str))).digest()
