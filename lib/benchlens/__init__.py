@@ -1,1 +1,11 @@
-"""Benchlens: what really got worse, since when, and why."""
+"""Benchlens: what really got worse, since when, and why.
+
+The names in `__all__`, as docs/python.md describes them, are the public interface. Submodules are not.
+"""
+
+from benchlens.analysis.comparison import Comparison
+from benchlens.errors import BenchlensError
+from benchlens.workspace.bench import Workspace, connect
+from benchlens.workspace.ingesting import IngestReport
+
+__all__ = ["BenchlensError", "Comparison", "IngestReport", "Workspace", "connect"]

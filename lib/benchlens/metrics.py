@@ -16,7 +16,7 @@ class Metric:
     better: Literal["higher", "lower"] | None = None
     definition: str = ""
     threshold: float = 0.05  # the fixed rule, for when history is short
-    min_effect: float = 0.03  # no smaller move is news, however quiet the series
+    min_effect: float = 0.025  # no smaller move is news, however quiet the series
     gated: bool = False  # whether a regression raises an alert and can fail the gate
     gate: float = 0.10  # how large a regression must be to fail the gate
     kind: Literal["time", "ratio", "amount", "count"] = "amount"

@@ -1,7 +1,7 @@
 """One project's results as matrices: a row per series, a column per commit, oldest first."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,7 @@ Ints = NDArray[np.int64]
 
 
 class Job(IntEnum):
-    """What a commit's runs say about a config's job, apart from any plan."""
+    """What a commit's runs say about a series' job, apart from any plan."""
 
     UNKNOWN = 0
     RAN = 1
@@ -30,10 +30,11 @@ class Job(IntEnum):
 class History:
     """Each cell is the series' newest result at that commit, with device pools already resolved."""
 
+    project: str
     series: pd.DataFrame  # the series columns and `id`; sorted by config, then model; indexed from 0
     commits: pd.DataFrame  # `commit`, `branch`, `time`, `on_demand` (every run of it was); indexed from 0
     standing: Codes
-    job: NDArray[np.int8]  # a Job per config and commit
+    job: NDArray[np.int8]  # a Job per series and commit
     units: Mapping[str, str]  # the measured metrics, in order of interest
     # A new matrix on each call, in the metric's unit. Measurements of failed series are included.
     measured: Callable[[str], Floats]
@@ -72,6 +73,26 @@ class History:
         values = self.measured(metric)
         values[~self.ok] = np.nan
         return values
+
+    def take(self, rows: Ints, suites: "pd.Series[str] | None" = None) -> "History":
+        """Return some of the series, which must stay sorted, optionally under other suite names."""
+        series = self.series.take(rows).reset_index(drop=True)
+        if suites is not None:
+            series["suite"] = suites.array
+
+        def spread(metric: str) -> Floats | None:
+            whole = self.rerun_spread(metric)
+            return None if whole is None else whole[rows]
+
+        return replace(
+            self,
+            series=series,
+            standing=self.standing[rows],
+            job=self.job[rows],
+            measured=lambda metric: self.measured(metric)[rows],
+            setup=lambda metric: self.setup(metric)[rows],
+            rerun_spread=spread,
+        )
 
     def per_config(self, cells: NDArray[Any]) -> NDArray[Any]:
         """Add up the rows of each config."""

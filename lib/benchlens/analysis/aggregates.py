@@ -1,0 +1,106 @@
+"""How each config's pass rate and means changed, on the models that count on both sides."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from benchlens.analysis.conventions import Convention, Roles
+from benchlens.analysis.history import Flags
+from benchlens.analysis.noise import judge
+from benchlens.analysis.summary import like_for_like, mean_in, mean_per_config, ratio, roles_in, terms
+from benchlens.analysis.verdicts import Sides, fixed_thresholds, moved_by_eager, verdict_frame
+from benchlens.metrics import PASS_RATE, Metric
+from benchlens.table import CONFIG
+
+AGGREGATE_COLUMNS = [
+    *(*CONFIG, "metric", "unit", "base", "head", "change", "count", "total", "verdict", "reason"),
+    *("threshold", "noise", "runs", "base_all", "head_all", "mix_change"),
+]
+# A mean of many models is much quieter than any one of them.
+_MIN_EFFECT_SHARE = 1 / 3
+
+
+def compare_aggregates(sides: Sides, convention: Convention, metrics: Sequence[Metric]) -> pd.DataFrame:
+    """Return a row per config and metric.
+
+    `base_all` and `head_all` are the means over each side's own models, and `mix_change` is the part
+    of their move that comes from models entering or leaving.
+    """
+    history = sides.history
+    if history.series.empty:
+        return pd.DataFrame(columns=AGGREGATE_COLUMNS)
+    roles = roles_in(history, convention)
+    frames = [_pass_rates(sides, roles), *(_means(sides, roles, convention, metric) for metric in metrics)]
+    frame = pd.concat(frames).rename_axis("config").sort_index(kind="stable")
+    frame = frame[frame["head_all"].notna() | frame["base_all"].notna()]
+    frame["mix_change"] = (
+        ratio((frame["head_all"] * frame["base"]).to_numpy(), (frame["base_all"] * frame["head"]).to_numpy())
+        - 1
+    )
+    return history.configs.join(frame, how="right").reset_index(drop=True).reindex(columns=AGGREGATE_COLUMNS)
+
+
+def contributions(rows: pd.DataFrame, geometric: bool) -> "pd.Series[float]":
+    """Return each compared model's share of its config's change, for the rows of one config and metric."""
+    if geometric:
+        return (rows["head"] / rows["base"]).where(lambda move: move > 0).map(np.log).dropna() / len(rows)
+    return rows["delta"] / float(rows["base"].sum())
+
+
+def _pass_rates(sides: Sides, roles: Roles) -> pd.DataFrame:
+    per_config, both = sides.history.per_config, [sides.base, sides.head]
+    passed, in_total = roles.passed[:, both], roles.in_total[:, both]
+    shared = in_total.all(axis=1)
+    count = per_config(shared)
+    base, head = ratio(per_config(passed & shared[:, None]), count[:, None]).T
+    base_all, head_all = ratio(per_config(passed), per_config(in_total)).T
+    verdict = np.select(
+        [count == 0, head < base, head > base], ["not_reported", "regressed", "improved"], "unchanged"
+    )
+    return pd.DataFrame(
+        {"metric": PASS_RATE, "unit": "", "base": base, "head": head, "change": ratio(head, base) - 1}
+        | {"count": count, "total": per_config(in_total.any(axis=1)), "verdict": verdict, "reason": ""}
+        | {"base_all": base_all, "head_all": head_all}
+    )
+
+
+def _means(sides: Sides, roles: Roles, convention: Convention, metric: Metric) -> pd.DataFrame:
+    history, both = sides.history, [sides.base, sides.head]
+    mean = mean_in(history, convention, metric)
+    cells = terms(history.measured(metric.name), roles, mean)
+    present, setups = ~np.isnan(cells[:, both]), history.setup(metric.name)[:, both]
+    shared = present.all(axis=1) & ((setups[:, 0] == setups[:, 1]) | ~setups.all(axis=1))
+    levels, counted = like_for_like(history, cells, np.where(shared, cells[:, min(both)], np.nan), mean)
+    past, earlier, between, later = sides.split(levels)
+    judgement = judge(
+        past,
+        earlier,
+        later,
+        between=between,
+        min_effect=metric.min_effect * _MIN_EFFECT_SHARE,
+        fallback=fixed_thresholds(history.configs, metric),
+    )
+    base, head, count = levels[:, sides.base], levels[:, sides.head], counted[:, sides.head]
+    exceptions = [(count == 0, "not_reported", "No model counts on both sides")]
+    if sides.can_blame_eager(metric):
+        no_win = judgement.moved & (head > base) & moved_by_eager(base, head, *_latencies(sides, shared))
+        exceptions.append((no_win, "changed", "Not a win: eager got slower"))
+    base_all, head_all = mean_per_config(history, cells[:, both], mean)[0].T
+    total = history.per_config(present.any(axis=1) | roles.in_total[:, both].any(axis=1))
+    return verdict_frame(base, head, metric, judgement, exceptions, same_commit=sides.same_commit).assign(
+        metric=metric.name,
+        unit=history.units[metric.name],
+        count=count,
+        total=total,
+        base_all=base_all,
+        head_all=head_all,
+    )
+
+
+def _latencies(sides: Sides, shared: Flags) -> np.ndarray:
+    """Return each config's geometric-mean latency at base and at head."""
+    latency = sides.history.measured("abs_latency")[:, [sides.base, sides.head]]
+    usable = shared & (latency > 0).all(axis=1)
+    logs = sides.history.per_config(np.log(np.where(usable[:, None], latency, 1)))
+    return np.exp(ratio(logs, sides.history.per_config(usable)[:, None])).T

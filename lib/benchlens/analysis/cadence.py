@@ -1,0 +1,45 @@
+"""Whether a config is overdue, by how often it used to report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from benchlens.analysis.history import Floats, History
+from benchlens.analysis.outcomes import disabled_issues
+from benchlens.settings import Disabled
+
+_GAPS = 10
+
+
+def overdue(history: History, at: int, disabled: Sequence[Disabled]) -> pd.DataFrame:
+    """Return the configs that were due by commit `at` and have not reported since.
+
+    Beside the config's columns: `config` and `last_seen` (positions), `usual_gap`, and `missed` turns.
+    """
+    commits = history.commits.iloc[: at + 1]
+    regular = np.flatnonzero(~commits["on_demand"].to_numpy())
+    enabled = disabled_issues(history.series, disabled) == ""
+    reported = history.per_config(history.reported[:, : at + 1] & enabled[:, None]) > 0
+    seconds = ((commits["time"] - commits["time"].iloc[0]) / pd.Timedelta(seconds=1)).to_numpy()
+    late = []
+    for config, row in enumerate(reported):
+        seen = np.flatnonzero(row[regular])[-_GAPS - 1 :]
+        if len(seen) < 2 or row[regular[seen[-1]] + 1 :].any():
+            continue
+        gap = _usual(np.diff(seconds[regular[seen]]))
+        # A config of every commit is due with the next one. Others run at their own hour, and get slack.
+        in_step = len(seen) >= 0.8 * (seen[-1] - seen[0] + 1)
+        turns = (seconds[regular[-1]] - seconds[regular[seen[-1]]]) / gap if gap > 0 else 0
+        missed = int(turns + (0.25 if in_step else -0.1))
+        if missed > 0:
+            late.append((config, regular[seen[-1]], pd.Timedelta(seconds=gap), missed))
+    found = pd.DataFrame(late, columns=["config", "last_seen", "usual_gap", "missed"])
+    return pd.concat(
+        [history.configs.take(found["config"].to_numpy(int)).reset_index(drop=True), found], axis=1
+    )
+
+
+def _usual(gaps: Floats) -> float:
+    """A pause that came twice, such as a weekend, is part of the cadence; a single outage is not."""
+    return float(np.sort(gaps)[-2] if len(gaps) >= 4 else np.median(gaps))

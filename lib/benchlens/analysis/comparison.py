@@ -1,0 +1,100 @@
+"""The result of comparing two commits, or two configs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+import pandas as pd
+
+from benchlens import labels
+from benchlens.table import SERIES
+
+
+@dataclass(frozen=True)
+class Side:
+    label: str
+    commit: str
+    time: datetime | None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`verdict` is the gate, `summary` has a row per config and metric, `rows` one per series and metric."""
+
+    summary: pd.DataFrame
+    rows: pd.DataFrame
+    base: Side
+    head: Side
+    notes: tuple[str, ...] = ()
+    of_commits: bool = True  # false for a difference between configs, where nothing "regresses"
+
+    @cached_property
+    def verdict(self) -> Literal["regressed", "cannot_judge", "clean"]:
+        if self.rows["fails_gate"].any():
+            return "regressed"
+        return "clean" if self.counts["compared"] else "cannot_judge"
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The number of series with each outcome."""
+        found = self.rows.drop_duplicates(SERIES)["outcome"].value_counts()
+        return {outcome: int(found.get(outcome, 0)) for outcome in labels.OUTCOMES}
+
+    @cached_property
+    def headline(self) -> str:
+        """What happened, in a sentence or two."""
+        if self.verdict == "cannot_judge":
+            opening = "Cannot judge: no model passed on both sides"
+        elif not self.of_commits:
+            opening = f"{self.head.label} against {self.base.label}"
+        else:
+            opening = "Regressed" if self.verdict == "regressed" else "Nothing fails the gate"
+        news = self._news() or (["no change beyond noise"] if self.counts["compared"] else [])
+        joint = ": " if self.verdict == "regressed" or not self.of_commits else "; "
+        return f"{opening}{joint}{labels.listed(news, len(news))}." if news else f"{opening}."
+
+    @cached_property
+    def coverage(self) -> str:
+        models = self.rows[["suite", "model", "outcome"]].drop_duplicates()
+        models = models[models["outcome"] != "disabled"]
+        ran = models[~models["outcome"].isin(["not_run", "missing"])]
+        shown, total = (len(frame.drop_duplicates(["suite", "model"])) for frame in (ran, models))
+        return f"{shown:,} of {labels.counted(total, 'model')}"
+
+    def _news(self) -> list[str]:
+        rows = self.rows
+        new_failure, worse = rows["outcome"] == "new_failure", rows["verdict"] == "regressed"
+        better = rows["verdict"] == "improved"
+        if self.of_commits:
+            kinds = [
+                (new_failure & ~rows["flaky"], "newly fails", "newly fail"),
+                (
+                    new_failure & rows["flaky"],
+                    "fails but is known to be flaky",
+                    "fail but are known to be flaky",
+                ),
+                (rows["outcome"] == "missing", "has no result", "have no result"),
+                (worse, "got worse", "got worse"),
+                (better, "improved", "improved"),
+                (rows["outcome"] == "fixed", "is fixed", "are fixed"),
+            ]
+        else:
+            slower, faster = (rows["reason"].str.endswith(word) for word in ("slower", "faster"))
+            kinds = [
+                (new_failure, f"fails only with {self.head.label}", f"fail only with {self.head.label}"),
+                (worse & slower, "is slower", "are slower"),
+                (better & faster, "is faster", "are faster"),
+                (worse & ~slower, "is worse in another way", "are worse in another way"),
+                (
+                    rows["outcome"] == "fixed",
+                    f"fails only with {self.base.label}",
+                    f"fail only with {self.base.label}",
+                ),
+            ]
+        sizes = [(rows.loc[chosen, "model"].nunique(), one, many) for chosen, one, many in kinds]
+        return [
+            f"{labels.counted(size, 'model')} {one if size == 1 else many}"
+            for size, one, many in sizes
+            if size
+        ]

@@ -1,0 +1,108 @@
+"""Pair the series of two configs, so that the commit comparison can judge one against the other."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchlens import labels
+from benchlens.analysis.history import Floats, History, Ints
+from benchlens.analysis.stability import variation
+from benchlens.analysis.verdicts import Sides
+from benchlens.errors import BenchlensError
+from benchlens.settings import Settings
+from benchlens.table import CONFIG, DIMENSIONS, SERIES
+
+_SPEEDS = {"speedup", "throughput", "token_per_sec", "tokens_per_second", "tok/s", "requests_per_second"}
+
+
+class AmbiguousSideError(BenchlensError):
+    """One side has several series for a model, and only the user can say which one is meant."""
+
+    def __init__(self, side: str, choices: list[dict[str, str]]) -> None:
+        self.side, self.choices = side, choices
+        options = "; ".join(
+            ", ".join(f"{key}={value!r}" for key, value in choice.items()) for choice in choices
+        )
+        super().__init__(f"The {side} side is ambiguous. Narrow it to one of: {options}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Half:
+    """One side of a difference: series of a history, by position, at one of its commits."""
+
+    rows: Ints
+    column: int
+
+
+def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> tuple[Sides, list[str]]:
+    """Return the pairs, each under head's names, and the further columns in which the sides differ."""
+    left, right = (history.series.take(half.rows).assign(row=half.rows) for half in (base, head))
+    free = [column for column in DIMENSIONS if column not in varied]
+    dropped = [column for column in free if column != "model" and not left[column].isin(right[column]).any()]
+    key = ["project", *(column for column in free if column not in dropped)]
+    _refuse_ambiguity("base", left, right, key)
+    _refuse_ambiguity("head", right, left, key)
+    matched = right.merge(left[[*key, "row"]].rename(columns={"row": "base_row"}), on=key, how="left")
+    alone = left[~left["row"].isin(matched["base_row"])].rename(columns={"row": "base_row"})
+    pairs = pd.concat([matched, alone]).sort_values([*CONFIG, "model"], ignore_index=True)
+    base_rows, head_rows = pairs[["base_row", "row"]].fillna(-1).to_numpy(np.int64).T
+
+    def two_columns(matrix: NDArray[Any], absent: float) -> NDArray[Any]:
+        picked = np.column_stack([matrix[base_rows, base.column], matrix[head_rows, head.column]])
+        picked[np.column_stack([base_rows, head_rows]) < 0] = absent
+        return picked
+
+    def spread(metric: str) -> Floats:
+        own = variation(history.values(metric))
+        return np.asarray(np.sqrt((own[base_rows] ** 2 + own[head_rows] ** 2) / 2))[:, None]
+
+    paired = History(
+        history.project,
+        pairs[[*SERIES, "id"]],
+        history.commits.take([base.column, head.column]).reset_index(drop=True),
+        two_columns(history.standing, 0),
+        np.zeros((len(pairs), 2), np.int8),
+        history.units,
+        measured=lambda metric: two_columns(history.measured(metric), np.nan),
+        setup=lambda metric: two_columns(history.setup(metric), 0),
+        rerun_spread=spread,
+    )
+    return Sides(paired, base=0, head=1, past=0, of_commits=False), dropped
+
+
+def in_words_of_difference(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Reword a comparison's reasons: between two configs a model is slower, but has not regressed."""
+    moved = rows["verdict"].isin(["regressed", "improved"]).to_numpy()
+    reasons = rows["reason"].to_numpy(object, copy=True)
+    reasons[moved] = [_times(row, settings) for row in rows[moved].to_dict("records")]
+    renamed = {
+        "Not run at head": "Only on the base side",
+        "No result at base": "Only on the head side",
+        "Failed at base and passes now": "Fails only on the base side",
+    }
+    return rows.assign(reason=pd.Series(reasons, rows.index, "str").replace(renamed))
+
+
+def _times(row: dict[Any, Any], settings: Settings) -> str:
+    metric, worse = settings.metric(row["metric"]), row["verdict"] == "regressed"
+    if metric.kind == "time" or metric.name in _SPEEDS:
+        word = "slower" if worse else "faster"
+    else:
+        word = "higher" if row["head"] > row["base"] else "lower"
+    low, high = sorted((row["base"], row["head"]))
+    if low <= 0:
+        return f"{labels.number(high - low)} {word}"
+    return f"{high / low:.{1 if high / low >= 1.95 else 2}f}× {word}"
+
+
+def _refuse_ambiguity(side: str, own: pd.DataFrame, other: pd.DataFrame, key: list[str]) -> None:
+    paired = own.merge(other[key].drop_duplicates(), on=key)
+    several = paired[paired.duplicated(key, keep=False)]
+    if not several.empty:
+        differing = [column for column in DIMENSIONS if column not in key and several[column].nunique() > 1]
+        choices = several[differing].drop_duplicates().sort_values(differing).to_dict("records")
+        raise AmbiguousSideError(side, [{str(name): value for name, value in one.items()} for one in choices])

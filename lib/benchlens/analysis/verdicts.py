@@ -1,0 +1,159 @@
+"""A verdict for each metric of each series that passed on both sides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from benchlens.analysis import robust
+from benchlens.analysis.history import Flags, Floats, History, Ints
+from benchlens.analysis.noise import Basis, Judgement, judge
+from benchlens.analysis.summary import ratio
+from benchlens.metrics import PHONE_THRESHOLD, Metric
+from benchlens.table import PHONE_PLATFORMS
+
+ECHOES = {"speedup": "abs_latency", "abs_latency": "speedup"}
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """Two columns of a history to compare. Its other columns are earlier runs, and show the noise."""
+
+    history: History
+    base: int
+    head: int
+    past: int  # the columns before this one are the level that the earlier side came from
+    same_commit: bool = False
+    of_commits: bool = True
+    sample_spread: Mapping[str, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def siblings(self) -> Ints:
+        return self.history.series.groupby(["suite", "model"], sort=False).ngroup().to_numpy()
+
+    def can_blame_eager(self, metric: Metric) -> bool:
+        between_commits = self.of_commits and not self.same_commit
+        return between_commits and metric.name == "speedup" and "abs_latency" in self.history.units
+
+    def split(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return the past, the earlier side, the runs between, and the later side.
+
+        Judging in order of time is what makes swapped sides mirror each other.
+        """
+        earlier, later = sorted((self.base, self.head))
+        between = [column for column in range(self.past, later) if column != earlier]
+        return values[:, : self.past], values[:, earlier], values[:, between], values[:, later]
+
+
+def judge_metric(sides: Sides, metric: Metric) -> pd.DataFrame:
+    """Return a row for each series, by position, that passed on both sides and has this metric."""
+    history = sides.history
+    values = history.values(metric.name)
+    base, head = values[:, sides.base], values[:, sides.head]
+    past, earlier, between, later = sides.split(values)
+    judgement = judge(
+        past,
+        earlier,
+        later,
+        between=between,
+        min_effect=metric.min_effect,
+        fallback=fixed_thresholds(history.series, metric),
+        siblings=sides.siblings,
+        configs=history.config_of,
+        spread=_known_spread(sides, metric.name),
+        better=metric.sign,
+        echo=_echo(sides, metric.name),
+    )
+    setups = history.setup(metric.name)[:, [sides.base, sides.head]]
+    exceptions = [
+        (np.isnan(head), "not_reported", "Not reported at head"),
+        (np.isnan(base), "not_reported", "Not reported at base"),
+        (setups.all(axis=1) & (setups[:, 0] != setups[:, 1]), "not_comparable", "Batch size or unit differs"),
+    ]
+    if sides.can_blame_eager(metric):
+        latency = history.values("abs_latency")
+        by_eager = judgement.moved & moved_by_eager(
+            base, head, latency[:, sides.base], latency[:, sides.head]
+        )
+        exceptions.append((by_eager & (head > base), "changed", "Not a win: eager got slower"))
+        exceptions.append((by_eager, "regressed", "Eager got faster and the compiled model did not"))
+    frame = verdict_frame(base, head, metric, judgement, exceptions, same_commit=sides.same_commit)
+    frame.loc[frame["verdict"] == "not_comparable", ["delta", "change"]] = np.nan
+    large = np.abs(worsening(base, head)) >= metric.gate - 1e-9
+    frame["fails_gate"] = (frame["verdict"] == "regressed") & metric.gated & large
+    passed = history.ok[:, sides.base] & history.ok[:, sides.head]
+    return frame[passed & ~(np.isnan(base) & np.isnan(head))]
+
+
+def verdict_frame(
+    base: Floats,
+    head: Floats,
+    metric: Metric,
+    judgement: Judgement,
+    exceptions: list[tuple[Flags, str, str]],
+    *,
+    same_commit: bool,
+) -> pd.DataFrame:
+    """Name each move. The first rule that applies decides, starting with `exceptions`."""
+    moved, good = judgement.moved, np.sign(head - base) * metric.sign
+    short = judgement.basis == Basis.SHORT_HISTORY
+    rules = [
+        *exceptions,
+        ((head != base) & same_commit, "unchanged", "Two runs of one commit: this is noise"),
+        *(
+            (moved & (good == sign) & when, verdict, reason)
+            for sign, verdict in [(-1, "regressed"), (1, "improved"), (0, "changed")]
+            for when, reason in [
+                (short, "Past the fixed threshold; history is short"),
+                (~short, "Beyond its noise"),
+            ]
+        ),
+        (judgement.returned, "unchanged", "Back from an outlier"),
+        (short, "unchanged", "Within the fixed threshold; history is short"),
+        (~short, "unchanged", "Within its noise"),
+    ]
+    rule = np.select([condition for condition, _, _ in rules], range(len(rules)))
+    named = pd.DataFrame([words for _, *words in rules], columns=["verdict", "reason"])
+    return (
+        named.take(rule)
+        .reset_index(drop=True)
+        .assign(base=base, head=head, delta=head - base, change=ratio(head - base, np.abs(base)))
+        .assign(
+            threshold=judgement.threshold, noise=judgement.noise, runs=judgement.runs, noisy=judgement.noisy
+        )
+        .assign(worse=worsening(base, head) * -metric.sign)
+    )
+
+
+def worsening(base: Floats, head: Floats) -> Floats:
+    """Return the relative change, with any move away from zero as 100%, so that all can be ranked."""
+    return np.where(base == 0, np.sign(head), ratio(head - base, np.abs(base)))
+
+
+def moved_by_eager(base: Floats, head: Floats, base_latency: Floats, head_latency: Floats) -> Flags:
+    """Whether the compiled model's own time explains less than half of a speedup's move."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.log(base_latency / head_latency) / np.log(head / base) < 0.5)
+
+
+def fixed_thresholds(series: pd.DataFrame, metric: Metric) -> Floats:
+    on_phone = series["platform"].isin(PHONE_PLATFORMS).to_numpy()
+    return np.where(on_phone, max(metric.threshold, PHONE_THRESHOLD), metric.threshold)
+
+
+def _echo(sides: Sides, metric: str) -> Floats | None:
+    """Return the move that latency implies for speedup, or speedup for latency."""
+    partner = ECHOES.get(metric)
+    if partner is None or partner not in sides.history.units:
+        return None
+    _, earlier, _, later = sides.split(sides.history.values(partner))
+    return ratio(earlier, later) - 1
+
+
+def _known_spread(sides: Sides, metric: str) -> Floats | None:
+    reruns, samples = sides.history.rerun_spread(metric), sides.sample_spread.get(metric)
+    if reruns is None:
+        return samples
+    return robust.median(reruns) if samples is None else np.fmax(robust.median(reruns), samples)

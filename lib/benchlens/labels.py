@@ -1,0 +1,131 @@
+"""The words and numbers that people see, the same on pages, in reports and in the terminal."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from benchlens.metrics import PASS_RATE, Metric
+from benchlens.table import CONFIG
+
+NO_VALUE = "–"
+OUTCOMES = {
+    "new_failure": "Newly failing",
+    "missing": "No result",
+    "failing": "Still failing",
+    "fixed": "Fixed",
+    "compared": "Compared",
+    "new": "New",
+    "disabled": "Disabled",
+    "not_run": "Not run",
+}
+VERDICTS = {
+    "regressed": "▼ Regressed",
+    "improved": "▲ Improved",
+    "changed": "◆ Changed",
+    "unchanged": "Unchanged",
+    "not_comparable": "Not comparable",
+    "not_reported": "On one side only",
+}
+STAGES = {
+    "eager": "is broken without the compiler",
+    "export": "fails to export",
+    "load": "fails to load",
+    "accuracy": "fails the accuracy run",
+    "performance": "fails the performance run",
+    "device": "fails on the device",
+    "job": "was in a job that failed",
+}
+_HASH = re.compile(r"[0-9a-f]{12,}")
+
+
+def short_commit(commit: str) -> str:
+    return commit[:7] if _HASH.fullmatch(commit) else commit
+
+
+def platform_name(platform: str) -> str:
+    return {"ios": "iOS", "android": "Android", "rocm": "ROCm"}.get(platform, platform.upper())
+
+
+def project_name(project: str) -> str:
+    return {"inductor": "Inductor", "executorch": "ExecuTorch"}.get(project, project)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """Join names as in "a, b and 4 more"."""
+    unique = list(dict.fromkeys(names))
+    if len(unique) > most:
+        return f"{', '.join(unique[:most])} and {len(unique) - most} more"
+    return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
+
+
+def number(value: float) -> str:
+    """Write three or more significant digits, without an exponent unless the value is extreme."""
+    size = abs(value)
+    if size and not 1e-4 <= size < 1e9:
+        return f"{value:.3g}"
+    digits = max(0, 2 - math.floor(math.log10(size))) if size else 0
+    return f"{value:,.{digits}f}"
+
+
+def quantity(value: Any, metric: Metric, unit: str = "") -> str:
+    if pd.isna(value):
+        return NO_VALUE
+    if metric.name == PASS_RATE:
+        return f"{value:.0%}"
+    if metric.kind == "ratio":
+        return f"{value:.2f}×"
+    if metric.kind == "count" and value == int(value):
+        return f"{value:,.0f}"
+    return f"{number(value)} {unit}".strip()
+
+
+def percent(change: Any) -> str:
+    if pd.isna(change):
+        return NO_VALUE
+    return f"{change:+,.1%}".replace("-", "−") if abs(change) >= 0.0005 else "0.0%"
+
+
+def change_of(row: Mapping[Any, Any]) -> str:
+    """Write a change in percent or, from a base of zero, as the difference."""
+    if pd.isna(row["change"]) and pd.notna(row["delta"]):
+        return f"{row['delta']:+g}".replace("-", "−") if row["delta"] else "0"
+    return percent(row["change"])
+
+
+def day(time: Any) -> str:
+    return f"{time.day} {time:%b %Y}"
+
+
+def duration(span: Any) -> str:
+    hours = span / pd.Timedelta(hours=1)
+    if hours < 1:
+        return "under an hour"
+    return counted(round(hours), "hour") if hours < 22 else counted(round(hours / 24), "day")
+
+
+def telling_columns(series: pd.DataFrame, among: Sequence[str] = CONFIG) -> list[str]:
+    """Return the columns that tell these configs apart; a device already implies its platform."""
+    varying = [column for column in among if series[column].nunique() > 1]
+    if "platform" in varying and "device" in varying:
+        varying.remove("platform")
+    return varying or [column for column in ("backend", "device") if column in among]
+
+
+def config_name(series: Mapping[Any, Any], columns: Sequence[str] = ()) -> str:
+    columns = columns or [column for column in CONFIG if column not in ("project", "platform")]
+    return " · ".join(filter(None, (series[column] for column in columns))) or "all models"
+
+
+def config_names(series: pd.DataFrame, columns: Sequence[str] = ()) -> "pd.Series[str]":
+    """Return `config_name` of each row, from the columns that vary unless others are given."""
+    columns = list(columns or telling_columns(series))
+    distinct = series[columns].drop_duplicates()
+    names = distinct.assign(name=[config_name(row, columns) for row in distinct.to_dict("records")])
+    return series[columns].merge(names, how="left")["name"].astype("str").set_axis(series.index)

@@ -1,0 +1,1 @@
+"""Text made from results: Markdown, HTML, JSON and webhook messages."""

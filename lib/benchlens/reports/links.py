@@ -1,0 +1,33 @@
+"""Addresses of dashboard pages and of commits in a repository."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from benchlens.table import DIMENSIONS
+
+_HASH = re.compile(r"[0-9a-f]{7,64}")
+
+
+def page_link(page: str, root: str | None = None, **query: str | int | Iterable[str] | None) -> str:
+    """Return a link to a page: below `root`, or relative, so that it works under any path prefix.
+
+    Pages are "" (the overview), models, commits, logs (`commit`, `log`, `line`), alerts (`alert`) and data.
+    """
+    given = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
+    return f"{root.rstrip('/') if root else '.'}/{page}?{given}".rstrip("?")
+
+
+def series_query(series: Mapping[Any, Any]) -> dict[str, str]:
+    """Return what opens one series on the models page."""
+    return {f"open_{column}": series[column] for column in DIMENSIONS if series[column]}
+
+
+def commit_link(repository: str | None, commit: str) -> str | None:
+    return f"{repository}/commit/{commit}" if repository and _HASH.fullmatch(commit) else None
+
+
+def range_link(repository: str | None, base: str, head: str) -> str | None:
+    real = repository and _HASH.fullmatch(base) and _HASH.fullmatch(head)
+    return f"{repository}/compare/{base}...{head}" if real else None

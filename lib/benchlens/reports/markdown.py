@@ -1,0 +1,42 @@
+"""Markdown in which users' text stays text: no markup, links, mentions or broken tables."""
+
+import re
+from collections.abc import Collection
+
+import pandas as pd
+
+# An underscore inside a word is no markup, and most model names have one.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# GitHub finds mentions, issue numbers, emoji and bare links after unescaping; a word joiner stops it.
+_MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)")
+_HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def escape(text: object) -> str:
+    one_line = " ".join(str(text).split())
+    return _MARKUP.sub(r"\\\g<0>", _MAGIC.sub("\u2060", one_line)).translate(_HTML)
+
+
+def link(text: str, address: str) -> str:
+    return f"[{escape(text)}](<{address}>)"
+
+
+def code_block(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def markdown_table(frame: pd.DataFrame, already_markdown: Collection[str] = ()) -> str:
+    def line(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    body = [
+        line(
+            [
+                cell if name in already_markdown else "" if pd.isna(cell) else escape(cell)
+                for name, cell in row.items()
+            ]
+        )
+        for row in frame.to_dict("records")
+    ]
+    return "\n".join([line([escape(name) for name in frame.columns]), line(["---"] * frame.shape[1]), *body])

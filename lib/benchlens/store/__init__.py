@@ -1,0 +1,1 @@
+"""Where results, logs and notes are kept. Only this package holds SQL."""

@@ -1,0 +1,121 @@
+"""What every store of the long table does, and the records that it keeps."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from benchlens.errors import BenchlensError
+from benchlens.table import SCHEMA, SERIES
+
+FORMAT_VERSION = 1
+
+# Kept beside the long table's columns so that no query needs a join. `lead` marks one row per series.
+DERIVED = pa.schema(
+    {"series_id": pa.int64(), "config_id": pa.int64(), "standing": pa.int16(), "lead": pa.bool_()}
+)
+STORED_SCHEMA = pa.unify_schemas([SCHEMA, DERIVED])
+# `concrete` is false while a series is known only from plans and job failures: it may be a device pool.
+SERIES_SCHEMA = pa.schema(
+    {"id": pa.int64(), "config_id": pa.int64(), **dict.fromkeys(SERIES, pa.string()), "concrete": pa.bool_()}
+)
+
+Where = Mapping[str, Sequence[Any]]  # column -> the values that it may have
+
+
+class RunName(NamedTuple):
+    """A run's key without its attempt."""
+
+    project: str
+    commit: str
+    run_id: str
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class StoredLog(_Record):
+    name: str
+    digest: str
+    job_failed: bool = False
+
+
+class Run(_Record):
+    project: str
+    commit: str
+    run_id: str
+    attempt: int
+    run_time: datetime
+    branch: str = ""
+    trigger: str = ""
+    commit_time: datetime | None = None
+    title: str = ""
+    time_assumed: bool = False
+    revision: str = ""  # names one immutable set of rows; later revisions sort later
+    row_count: int = 0
+    configs: dict[int, tuple[int, int]] = {}  # config id -> series that passed, and that failed
+    planned_platforms: list[str] = []
+    has_pools: bool = False
+    has_samples: bool = False
+    logs: list[StoredLog] = []
+
+    @property
+    def name(self) -> RunName:
+        return RunName(self.project, self.commit, self.run_id)
+
+
+class SourceFile(_Record):
+    name: str
+    outcome: str
+    reason: str = ""
+    line: int | None = None
+
+
+class Provenance(_Record):
+    """Where a run came from. Kept apart from Run, because it is long and seldom read."""
+
+    files: list[SourceFile] = []
+    assumptions: list[str] = []
+
+
+class Store(Protocol):
+    """Runs are written whole and replaced whole, so a reader never sees half of one."""
+
+    damaged: dict[str, str]  # revision -> a sentence that names what cannot be read
+
+    def version(self) -> str:
+        """Return a token that changes with every write."""
+
+    def runs(self, name: RunName | None = None) -> list[Run]:
+        """Return all runs, or the attempts of one."""
+
+    def series(self) -> pa.Table:
+        """Return every series of every run, in SERIES_SCHEMA."""
+
+    def provenance(self, run: Run) -> Provenance: ...
+
+    def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
+        """Return matching rows with these columns of STORED_SCHEMA. Text may be dictionary-encoded."""
+
+    def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
+        """Return `sql.TOTALS` per `revision` and `sql.TOTALS_KEY`."""
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Keep other writers out during a read, merge and write."""
+
+    def write(self, run: Run, rows: pa.Table, provenance: Provenance) -> None:
+        """Add a run, or replace the one with the same name and attempt."""
+
+    def remove(self, runs: Sequence[Run]) -> None: ...
+
+
+def check_format(found: int, place: object) -> None:
+    if found > FORMAT_VERSION:
+        raise BenchlensError(
+            f"The store {place} has format {found}, and this Benchlens reads up to {FORMAT_VERSION}. "
+            "Upgrade Benchlens."
+        )

@@ -1,0 +1,104 @@
+"""The SQLite index of a folder store. All of it can be rebuilt from the run files."""
+
+import sqlite3
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+
+from benchlens.store.base import SERIES_SCHEMA, Provenance, Run, RunName
+from benchlens.store.disk import transaction
+from benchlens.store.keys import series_of
+
+_TABLES = """
+BEGIN;
+CREATE TABLE IF NOT EXISTS version (token TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (
+    project TEXT, "commit" TEXT, run_id TEXT, attempt INTEGER, revision TEXT UNIQUE, size INTEGER,
+    record TEXT, provenance TEXT, PRIMARY KEY (project, "commit", run_id, attempt));
+CREATE TABLE IF NOT EXISTS series (
+    id INTEGER PRIMARY KEY, config_id INTEGER, project TEXT, suite TEXT, model TEXT, backend TEXT,
+    dtype TEXT, mode TEXT, device TEXT, platform TEXT, os TEXT, params TEXT, concrete INTEGER);
+CREATE TABLE IF NOT EXISTS retired (revision TEXT PRIMARY KEY, since REAL);
+INSERT INTO version SELECT '' WHERE NOT EXISTS (SELECT 1 FROM version);
+COMMIT;
+"""
+_NAMED = 'project = ? AND "commit" = ? AND run_id = ?'
+
+
+class Catalogue:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def create(self) -> None:
+        with transaction(self.path) as database:
+            database.executescript(_TABLES)
+
+    def version(self) -> str:
+        with transaction(self.path) as database:
+            return str(database.execute("SELECT token FROM version").fetchone()[0])
+
+    def runs(self, name: RunName | None) -> list[tuple[Run, int]]:
+        """Return runs with the size that their file should have."""
+        query = "SELECT record, size FROM runs" + (f" WHERE {_NAMED}" if name else "")
+        with transaction(self.path) as database:
+            found = database.execute(query, name or ()).fetchall()
+        return [(Run.model_validate_json(record), size) for record, size in found]
+
+    def series(self) -> pa.Table:
+        with transaction(self.path) as database:
+            found = database.execute("SELECT * FROM series").fetchall()
+        if not found:
+            return SERIES_SCHEMA.empty_table()
+        return pa.table(list(zip(*found, strict=True)), names=SERIES_SCHEMA.names).cast(SERIES_SCHEMA)
+
+    def provenance(self, run: Run) -> Provenance:
+        query = f"SELECT provenance FROM runs WHERE {_NAMED} AND attempt = ?"
+        with transaction(self.path) as database:
+            found = database.execute(query, (*run.name, run.attempt)).fetchone()
+        return Provenance.model_validate_json(found[0]) if found else Provenance()
+
+    def put(self, run: Run, size: int, rows: pa.Table, provenance: Provenance) -> None:
+        key = (*run.name, run.attempt)
+        with transaction(self.path) as database:
+            _touch(database)
+            database.execute(
+                f"INSERT OR IGNORE INTO retired SELECT revision, ? FROM runs WHERE {_NAMED} AND attempt = ?",
+                (time.time(), *key),
+            )
+            database.execute(
+                "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*key, run.revision, size, run.model_dump_json(), provenance.model_dump_json()),
+            )
+            known = [series_id for (series_id,) in database.execute("SELECT id FROM series WHERE concrete")]
+            fresh = series_of(rows, without=known)
+            database.executemany(
+                f"INSERT OR REPLACE INTO series VALUES ({', '.join('?' * fresh.num_columns)})",
+                zip(*fresh.to_pydict().values(), strict=True),
+            )
+
+    def remove(self, runs: Sequence[Run], remaining_series: Collection[int]) -> None:
+        with transaction(self.path) as database:
+            _touch(database)
+            revisions = [(run.revision,) for run in runs]
+            database.executemany("DELETE FROM runs WHERE revision = ?", revisions)
+            database.executemany("INSERT OR IGNORE INTO retired VALUES (?, 0)", revisions)
+            known = database.execute("SELECT id FROM series").fetchall()
+            gone = [row for row in known if row[0] not in remaining_series]
+            database.executemany("DELETE FROM series WHERE id = ?", gone)
+
+    def retired(self, before: float) -> list[str]:
+        with transaction(self.path) as database:
+            return [
+                row[0] for row in database.execute("SELECT revision FROM retired WHERE since < ?", [before])
+            ]
+
+    def forget_retired(self, before: float) -> None:
+        with transaction(self.path) as database:
+            database.execute("DELETE FROM retired WHERE since < ?", [before])
+
+
+def _touch(database: sqlite3.Connection) -> None:
+    database.execute("UPDATE version SET token = ?", [uuid4().hex])

@@ -1,0 +1,54 @@
+"""Writing files and SQLite databases so that a crash or a full disk loses nothing."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from benchlens.errors import BenchlensError
+
+_WAIT_SECONDS = 60
+
+
+class DamagedDatabaseError(BenchlensError):
+    """A SQLite file is not one any more."""
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into an error for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise BenchlensError(
+            f"Cannot write to {path.name}: {error.strerror or error}. What was stored before is unchanged."
+        ) from error
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f"{uuid4().hex}.tmp")
+    with explained(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as database, database:
+            yield database
+    except sqlite3.OperationalError as error:
+        raise BenchlensError(
+            f"Cannot use the store's {path.name}: {error}. What was stored before is unchanged."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        raise DamagedDatabaseError(f"The store's {path.name} is damaged: {error}.") from error

@@ -1,0 +1,230 @@
+"""The default store: one Parquet file per run, queried with DuckDB, and a SQLite catalogue."""
+
+import glob
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from benchlens.errors import BenchlensError
+from benchlens.store import sql
+from benchlens.store.base import FORMAT_VERSION, STORED_SCHEMA, Provenance, Run, RunName, Where, check_format
+from benchlens.store.catalogue import Catalogue
+from benchlens.store.disk import DamagedDatabaseError, explained, write_whole
+
+if TYPE_CHECKING:
+    import duckdb
+
+T = TypeVar("T")
+logger = logging.getLogger("benchlens")
+
+MARKER = "benchlens-store.json"
+_RETIRED_SECONDS = 600  # a replaced file stays this long, for readers that had already chosen it
+_TEXT = [field.name for field in STORED_SCHEMA if field.type == pa.string()]
+_UNREADABLE = (OSError, pa.ArrowException)
+
+
+class FolderStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.damaged: dict[str, str] = {}
+        self._catalogue = Catalogue(folder / "catalogue.sqlite")
+        self._lock = FileLock(folder / "write.lock")
+        self._check_marker()
+        if not self._catalogue.path.exists() or not self._catalogue.path.stat().st_size:
+            self._rebuild_catalogue()
+
+    def version(self) -> str:
+        return f"{self._look_up(self._catalogue.version)}-{len(self.damaged)}"
+
+    def runs(self, name: RunName | None = None) -> list[Run]:
+        found = self._look_up(lambda: self._catalogue.runs(name))
+        for run, size in found:
+            path = self._path(run.revision)
+            if not path.exists() or path.stat().st_size != size:
+                self._name_damaged(run)
+        return [run for run, _ in found]
+
+    def series(self) -> pa.Table:
+        return self._look_up(self._catalogue.series)
+
+    def provenance(self, run: Run) -> Provenance:
+        return self._look_up(lambda: self._catalogue.provenance(run))
+
+    def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
+        schema = pa.schema(STORED_SCHEMA.field(column) for column in columns)
+        if len(runs) == 1 and not where:
+            rows = self._read_whole(runs[0], columns)
+        else:
+            rows = self._query(sql.column_list(columns), runs, where)
+            rows = rows and rows.cast(schema)
+        return rows or schema.empty_table()
+
+    def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
+        key = sql.column_list(sql.TOTALS_KEY)
+        totals = self._query(f"file_index, {key}, {sql.TOTALS}", runs, where, f"GROUP BY file_index, {key}")
+        if totals is None:
+            return pa.table({})
+        revisions = pa.array([run.revision for run in self._readable(runs)])
+        indices = totals["file_index"].cast(pa.int32()).combine_chunks()
+        return totals.set_column(0, "revision", pa.DictionaryArray.from_arrays(indices, revisions))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with explained(self.folder):
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def write(self, run: Run, rows: pa.Table, provenance: Provenance) -> None:
+        sink = pa.BufferOutputStream()
+        records = {"run": run.model_dump_json(), "provenance": provenance.model_dump_json()}
+        with pq.ParquetWriter(
+            sink,
+            STORED_SCHEMA,
+            compression="zstd",
+            use_dictionary=[column for column in rows.column_names if column != "value"],
+            write_statistics=False,
+            write_page_checksum=True,
+            store_schema=False,
+        ) as writer:
+            writer.write_table(rows)
+            writer.add_key_value_metadata(records)
+        data = sink.getvalue()
+        with self.writing():
+            write_whole(self._path(run.revision), data)
+            try:
+                self._look_up(lambda: self._catalogue.put(run, len(data), rows, provenance))
+            except BenchlensError:
+                self._path(run.revision).unlink()
+                raise
+            self._delete_retired(time.time() - _RETIRED_SECONDS)
+
+    def remove(self, runs: Sequence[Run]) -> None:
+        with self.writing():
+            gone = {run.revision for run in runs}
+            remaining = [run for run in self.runs() if run.revision not in gone]
+            series = self._query("DISTINCT series_id", remaining, {})
+            self._catalogue.remove(runs, set(series["series_id"].to_pylist()) if series else set())
+            self._delete_retired(time.time())
+            for revision in gone:
+                self.damaged.pop(revision, None)
+
+    def _path(self, revision: str) -> Path:
+        return self.folder / "runs" / f"{revision}.parquet"
+
+    def _readable(self, runs: Sequence[Run]) -> list[Run]:
+        return [run for run in runs if run.revision not in self.damaged]
+
+    def _read_whole(self, run: Run, columns: Sequence[str]) -> pa.Table | None:
+        """Read one file without DuckDB, which would spell out every repeated name."""
+        try:
+            with _open(self._path(run.revision)) as file:
+                return file.read(columns, use_threads=False)
+        except _UNREADABLE:
+            self._name_damaged(run)
+            return None
+
+    def _query(self, select: str, runs: Sequence[Run], where: Where, tail: str = "") -> pa.Table | None:
+        import duckdb
+
+        runs = self._readable(runs)
+        if not runs or not all(where.values()):
+            return None
+        conditions = [f"{sql.quoted(column)} IN ({', '.join('?' * len(where[column]))})" for column in where]
+        query = f"SELECT {select} FROM read_parquet(?, hive_partitioning = false) WHERE "
+        query += f"{' AND '.join(conditions or ['true'])} {tail}"
+        files = [_literal_glob(self._path(run.revision)) for run in runs]
+        values: list[Any] = [value for allowed in where.values() for value in allowed]
+        try:
+            with _database().cursor() as cursor:
+                return cursor.sql(query, params=[files, *values]).to_arrow_table()
+        except duckdb.Error:
+            if all([self._read_whole(run, STORED_SCHEMA.names) is not None for run in runs]):  # noqa: C419
+                raise
+            return self._query(select, runs, where, tail)
+
+    def _name_damaged(self, run: Run) -> None:
+        if run.revision not in self.damaged:
+            self.damaged[run.revision] = (
+                f"The store file runs/{run.revision}.parquet is damaged, so run {run.run_id} of commit "
+                f"{run.commit} is left out. Ingest its artifacts again with --force, or remove the run."
+            )
+            logger.warning(self.damaged[run.revision])
+
+    def _delete_retired(self, before: float) -> None:
+        if retired := self._catalogue.retired(before):
+            with explained(self.folder):
+                for path in [*map(self._path, retired), *self.folder.glob("runs/*.tmp")]:
+                    path.unlink(missing_ok=True)
+            self._catalogue.forget_retired(before)
+
+    def _check_marker(self) -> None:
+        marker = self.folder / MARKER
+        if not marker.exists():
+            write_whole(marker, json.dumps({"format": FORMAT_VERSION}).encode())
+        try:
+            found = int(json.loads(marker.read_bytes())["format"])
+        except (OSError, ValueError, KeyError, TypeError):
+            logger.warning("The store's %s is damaged; reading the store as format 1.", MARKER)
+            found = 1
+        check_format(found, self.folder)
+
+    def _look_up(self, question: Callable[[], T]) -> T:
+        try:
+            return question()
+        except DamagedDatabaseError as error:
+            logger.warning("%s Rebuilding it from the run files.", error)
+            self._rebuild_catalogue(even_if_present=True)
+            return question()
+
+    def _rebuild_catalogue(self, *, even_if_present: bool = False) -> None:
+        with self.writing(), explained(self.folder):
+            path = self._catalogue.path
+            if path.exists() and path.stat().st_size and not even_if_present:
+                return  # another process has just made it
+            rebuilt = Catalogue(path.with_suffix(".new"))
+            rebuilt.path.unlink(missing_ok=True)
+            rebuilt.create()
+            for file in sorted(self.folder.glob("runs/*.parquet")):
+                _catalogue_file(rebuilt, file)
+            rebuilt.path.replace(path)
+
+
+def _catalogue_file(catalogue: Catalogue, path: Path) -> None:
+    try:
+        with _open(path) as file:
+            records, rows = file.metadata.metadata, file.read()
+    except _UNREADABLE:
+        logger.warning("The store file runs/%s is damaged and is left out.", path.name)
+        return
+    run = Run.model_validate_json(records[b"run"])
+    provenance = Provenance.model_validate_json(records[b"provenance"])
+    catalogue.put(run, path.stat().st_size, pc.filter(rows, rows["lead"]).cast(STORED_SCHEMA), provenance)
+
+
+def _open(path: Path) -> pq.ParquetFile:
+    return pq.ParquetFile(path, read_dictionary=_TEXT, page_checksum_verification=True)
+
+
+def _literal_glob(path: Path) -> str:
+    """DuckDB reads every path as a pattern, and a store's folder may be called `results[1]`."""
+    return glob.escape(str(path))
+
+
+@cache
+def _database() -> "duckdb.DuckDBPyConnection":
+    import duckdb  # not at the top: ingesting and comparing never need it
+
+    return duckdb.connect(config={"enable_external_file_cache": False, "autoinstall_known_extensions": False})

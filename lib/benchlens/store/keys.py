@@ -1,0 +1,41 @@
+"""Integer ids for series and configs. They are hashes, so every store and machine agrees on them."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from benchlens.standing import State, state_of
+from benchlens.store.base import SERIES_SCHEMA
+from benchlens.table import SERIES
+
+_SEPARATOR = "\x1f"
+
+
+def id_of(values: Iterable[str]) -> int:
+    return int.from_bytes(_digest(_SEPARATOR.join(values).encode()), "little", signed=True)
+
+
+def ids_of(rows: pa.Table, columns: Sequence[str]) -> NDArray[np.int64]:
+    """Return `id_of` these columns, for each row."""
+    keys = pc.binary_join_element_wise(*(rows[column] for column in columns), _SEPARATOR)
+    encoded = keys.cast(pa.binary()).combine_chunks().dictionary_encode()
+    ids = np.frombuffer(b"".join(map(_digest, encoded.dictionary.to_pylist())), "<i8")
+    return np.asarray(ids[encoded.indices.to_numpy()])
+
+
+def series_of(rows: pa.Table, without: Sequence[int] = ()) -> pa.Table:
+    """Return the series of one run's stored rows, in SERIES_SCHEMA."""
+    known = pc.is_in(rows["series_id"], pa.array(without, pa.int64()))
+    leads = rows.select(["series_id", "config_id", *SERIES, "standing"]).filter(
+        pc.and_not(rows["lead"], known)
+    )
+    concrete = state_of(leads["standing"].to_numpy()) < State.JOB_FAILED
+    return pa.table([*leads.columns[:-1], pa.array(concrete)], schema=SERIES_SCHEMA)
+
+
+def _digest(key: bytes) -> bytes:
+    return blake2b(key, digest_size=8).digest()

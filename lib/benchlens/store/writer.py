@@ -1,0 +1,113 @@
+"""Add a delivery of rows and logs to a run of any store."""
+
+import time
+from dataclasses import dataclass
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchlens.standing import State, is_failed, is_ok, state_of
+from benchlens.store.base import STORED_SCHEMA, Provenance, Run, Store
+from benchlens.store.merge import MERGED_COLUMNS, merge
+from benchlens.store.settle import settle
+from benchlens.table import RUN
+
+_MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Written:
+    run: Run
+    new_rows: int
+
+
+def add_to_run(store: Store, run: Run, rows: pa.Table, provenance: Provenance) -> list[Written]:
+    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed."""
+    with store.writing():
+        known = {old.attempt: old for old in store.runs(run.name) if old.attempt >= run.attempt}
+        stored = {
+            number: store.rows([old], {}, MERGED_COLUMNS).cast(_MERGED_SCHEMA)
+            for number, old in known.items()
+        }
+        changed = merge(stored, rows, run.attempt) if len(rows) else {}
+        written = []
+        for number in sorted(changed) or [_attempt_for_logs(run, known)]:
+            old, before = known.get(number), stored.get(number, _MERGED_SCHEMA.empty_table())
+            facts = _joined(old, run.model_copy(update={"attempt": number}), known)
+            if facts == old and number not in changed:
+                continue
+            settled = _with_facts(settle(changed.get(number, before)), facts)
+            if facts == old and len(settled) == len(before):
+                continue  # only a log's word for what the results already say
+            record = _described(facts, settled)
+            store.write(record, settled, _both(store.provenance(old), provenance) if old else provenance)
+            if old:
+                store.damaged.pop(old.revision, None)
+            written.append(Written(record, len(settled) - len(before)))
+        return written
+
+
+def _attempt_for_logs(run: Run, known: dict[int, Run]) -> int:
+    """Rows brought nothing new: stay with the attempt that has these logs already, if one does."""
+    digests = {log.digest for log in run.logs}
+    holders = [number for number, old in known.items() if digests & {log.digest for log in old.logs}]
+    return max(holders, default=run.attempt)
+
+
+def _joined(old: Run | None, new: Run, attempts: dict[int, Run]) -> Run:
+    """Combine two accounts of one run, so that the order of their arrival does not matter."""
+    elsewhere = {log.digest for other in attempts.values() if other is not old for log in other.logs}
+    logs = [log for log in new.logs if log.digest not in elsewhere]
+    if old is None:
+        return new.model_copy(update={"logs": sorted(logs, key=lambda log: log.name)})
+    by_digest = {log.digest: log for log in [*logs, *old.logs]}
+    timed = min(old, new, key=lambda run: (run.time_assumed, run.run_time))
+    facts = {
+        name: getattr(old, name) or getattr(new, name)
+        for name in ("branch", "trigger", "commit_time", "title")
+    }
+    return old.model_copy(
+        update=facts
+        | {"run_time": timed.run_time, "time_assumed": timed.time_assumed}
+        | {"logs": sorted(by_digest.values(), key=lambda log: log.name)}
+    )
+
+
+def _with_facts(rows: pa.Table, run: Run) -> pa.Table:
+    for column in RUN:
+        field = STORED_SCHEMA.field(column)
+        fact = pa.repeat(pa.scalar(getattr(run, column), field.type), len(rows))
+        rows = rows.set_column(STORED_SCHEMA.get_field_index(column), field, fact)
+    return rows
+
+
+def _described(run: Run, rows: pa.Table) -> Run:
+    """Put into the run's record what would otherwise take a scan of its rows."""
+    standing, lead = rows["standing"].to_numpy(), np.asarray(rows["lead"])
+    configs, config_of = np.unique(rows["config_id"].to_numpy()[lead], return_inverse=True)
+    passed, failed = (
+        np.bincount(config_of[test(standing[lead])], minlength=len(configs)) for test in (is_ok, is_failed)
+    )
+    planned = state_of(standing) == State.PLANNED
+    return run.model_copy(
+        update={
+            "revision": f"{time.time_ns():016x}-{uuid4().hex[:8]}",
+            "row_count": len(rows),
+            "configs": dict(
+                zip(configs.tolist(), zip(passed.tolist(), failed.tolist(), strict=True), strict=True)
+            ),
+            "planned_platforms": sorted(pc.unique(rows["platform"].filter(planned)).to_pylist()),
+            "has_pools": bool((state_of(standing) >= State.JOB_FAILED).any()),
+            "has_samples": rows["samples"].null_count < len(rows),
+        }
+    )
+
+
+def _both(old: Provenance, new: Provenance) -> Provenance:
+    renewed = {file.name for file in new.files}
+    return Provenance(
+        files=[*(file for file in old.files if file.name not in renewed), *new.files],
+        assumptions=list(dict.fromkeys([*old.assumptions, *new.assumptions])),
+    )

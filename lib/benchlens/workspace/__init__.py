@@ -1,0 +1,1 @@
+"""What `connect()` returns: readers, analysis, logs and a store, joined."""

@@ -1,0 +1,128 @@
+"""The public face of a store: ingest, read, summarise, compare."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from benchlens.analysis.comparison import Comparison
+from benchlens.analysis.conventions import Convention, convention_named
+from benchlens.analysis.long_range import STEP_COLUMNS, steps_table
+from benchlens.errors import BenchlensError
+from benchlens.readers import Options, RunFacts
+from benchlens.settings import explain, load_settings
+from benchlens.store.storage import open_storage
+from benchlens.workspace.comparing import metrics_in
+from benchlens.workspace.differing import difference
+from benchlens.workspace.git import GitRepository
+from benchlens.workspace.ingesting import IngestReport, ingest
+from benchlens.workspace.refs import LATEST, with_commits_resolved
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.sides import compare_named
+from benchlens.workspace.snapshot import Context, Snapshot
+from benchlens.workspace.summaries import long_table, summary
+
+PathLike = str | os.PathLike[str]
+
+
+def connect(
+    store: PathLike, config: PathLike | None = None, *, git_repo: PathLike | None = None
+) -> "Workspace":
+    """Open a store: a folder, created if absent, or a clickhouse:// address.
+
+    `config` is a benchlens.toml. With `git_repo`, commit times, titles and ancestors come from git.
+    """
+    return Workspace(open_context(store, config, git_repo))
+
+
+def open_context(
+    store: PathLike, config: PathLike | None = None, git_repo: PathLike | None = None
+) -> Context:
+    """Open a store for the pages and commands, which use more of it than the public Workspace offers."""
+    settings = load_settings(os.fspath(config) if config else None)
+    git = GitRepository(Path(git_repo)) if git_repo else None
+    return Context(open_storage(os.fspath(store)), settings, git)
+
+
+class Workspace:
+    """Every method that reads takes filters: `since`, `until`, or any column, by value or list of values."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def ingest(
+        self,
+        *paths: PathLike,
+        set: Mapping[str, str] | None = None,
+        each_folder: bool = False,
+        force: bool = False,
+        **facts: Any,
+    ) -> IngestReport:
+        """Add folders, files or zips.
+
+        `facts` are the keys of run.json. `set` gives series columns, such as the backend, that the files
+        do not. `force` reads files again though they are unchanged.
+        """
+        options = ingest_options(facts, set or {}, each_folder=each_folder)
+        return ingest(self._context, [Path(path) for path in paths], options, force=force)
+
+    def results(self, **filters: Any) -> pd.DataFrame:
+        """Return the long table."""
+        frame: pd.DataFrame = long_table(*self._select(filters)).to_pandas()
+        return frame.astype({"batch_size": "Int64"})
+
+    def summary(self, convention: str | None = None, **filters: Any) -> pd.DataFrame:
+        """Return a row per commit, config and metric: `value`, `passed`, `total`, `counted`."""
+        return summary(*self._select(filters), self._convention(convention))
+
+    def compare(
+        self, base: PathLike | None, head: PathLike = LATEST, *, convention: str | None = None, **filters: Any
+    ) -> Comparison:
+        """Compare two commits, run ids, branches, folders or zips. With no base, one is chosen."""
+        return compare_named(
+            self._context.snapshot(), base, head, Selection.of(**filters), self._convention(convention)
+        )
+
+    def diff(
+        self,
+        base: Mapping[str, Any],
+        head: Mapping[str, Any],
+        *,
+        at: str = LATEST,
+        convention: str | None = None,
+        **filters: Any,
+    ) -> Comparison:
+        """Compare two filters, such as two backends, at the latest commit or `at` another."""
+        snapshot, selection = self._select(filters)
+        return difference(snapshot, base, head, at, selection, self._convention(convention))
+
+    def steps(self, **filters: Any) -> pd.DataFrame:
+        """Return a row per lasting step on the main branch; `commit` is the first at the new level."""
+        snapshot, selection = self._select(filters)
+        histories = [
+            snapshot.history(one, one.timeline(selection), selection) for one in snapshot.projects(selection)
+        ]
+        frames = [
+            steps_table(history, metrics_in(history, selection, snapshot.settings)) for history in histories
+        ]
+        found = [frame for frame in frames if len(frame)]
+        return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=STEP_COLUMNS)
+
+    def _select(self, filters: Mapping[str, Any]) -> tuple[Snapshot, Selection]:
+        snapshot = self._context.snapshot()
+        return snapshot, with_commits_resolved(snapshot, Selection.of(**filters))
+
+    def _convention(self, name: str | None) -> Convention:
+        return convention_named(name or self._context.settings.convention)
+
+
+def ingest_options(
+    facts: Mapping[str, Any], series: Mapping[str, str], *, each_folder: bool = False
+) -> Options:
+    try:
+        return Options(RunFacts(**facts), series, each_folder)
+    except ValidationError as error:
+        raise BenchlensError(explain(error).replace("unknown setting", "not a run fact")) from None

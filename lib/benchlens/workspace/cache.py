@@ -1,0 +1,47 @@
+"""Caches that are bounded in bytes, and let one thread compute what several are waiting for."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache, cached
+
+from benchlens.analysis.history import History
+
+T = TypeVar("T")
+
+_SMALL = 256
+_HISTORY_BYTES_PER_CELL = 12
+
+
+class Cache:
+    def __init__(self, megabytes: int) -> None:
+        entries: LRUCache[Hashable, Any] = LRUCache(megabytes << 20, _size)
+        remember = cached(entries, key=lambda key, _: key, condition=threading.Condition())
+        self._get = remember(lambda _, compute: compute())
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return cast(T, self._get(key, compute))
+
+
+def _size(value: object) -> int:
+    match value:
+        case np.ndarray():
+            return value.nbytes
+        case pd.DataFrame():
+            return int(value.memory_usage().sum())
+        case History():
+            return value.standing.size * _HISTORY_BYTES_PER_CELL + _size(value.series)
+        case dict():
+            return _size(list(value.values()))
+        case list() | tuple():
+            return _SMALL + sum(map(_size, value))
+        case str() | bytes():
+            return _SMALL + len(value)
+        case _ if dataclasses.is_dataclass(value):
+            return _size(list(vars(value).values()))
+        case _:
+            return int(getattr(value, "nbytes", _SMALL))

@@ -1,0 +1,109 @@
+"""Compare two configs, such as two backends or two phones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from benchlens import labels
+from benchlens.analysis.aggregates import compare_aggregates
+from benchlens.analysis.comparison import Comparison
+from benchlens.analysis.conventions import Convention
+from benchlens.analysis.pairing import Half, in_words_of_difference, pair
+from benchlens.analysis.rows import compare_rows
+from benchlens.errors import BenchlensError
+from benchlens.table import DIMENSIONS
+from benchlens.workspace.comparing import metrics_in, side_of
+from benchlens.workspace.failures import failures_at
+from benchlens.workspace.points import Point
+from benchlens.workspace.project import Project
+from benchlens.workspace.refs import LATEST, UnknownCommitError, latest, only_project, resolve
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.snapshot import Snapshot
+from benchlens.workspace.window import recent
+
+Filters = Mapping[str, Any]
+
+
+def difference(
+    snapshot: Snapshot, base: Filters, head: Filters, at: str, selection: Selection, convention: Convention
+) -> Comparison:
+    """Judge `head` against `base`, each at its newest commit that is not after `at`."""
+    wanted = [selection.narrowed(base), selection.narrowed(head)]
+    project = _project_with(snapshot, wanted, [base, head])
+    timeline = _up_to(snapshot, project, at, selection)
+    points = []
+    for filters, narrowed in zip([base, head], wanted, strict=True):
+        own = project.points_in(narrowed) if {"commit", "branch", "run_id"} & set(filters) else timeline
+        whole = [point for point in own if not point.on_demand or (at != LATEST and point is own[-1])]
+        if not (
+            point := latest(snapshot, project, whole, narrowed) or latest(snapshot, project, own, narrowed)
+        ):
+            raise BenchlensError(
+                f"Nothing has results for {_spelled(filters)}" + ("." if at == LATEST else f" up to {at}.")
+            )
+        points.append(point)
+    newest = max(point.time for point in points)
+    past = recent(
+        [point for point in project.main if point.time < newest], points[0].configs | points[1].configs
+    )
+    columns = sorted({point.key: point for point in [*past, *points]}.values(), key=lambda point: point.time)
+    history = snapshot.history(project, columns)
+    halves = []
+    for point, narrowed in zip(points, wanted, strict=True):
+        column = [other.key for other in columns].index(point.key)
+        rows = np.unique(snapshot.choose(project, [point], narrowed).rows)
+        halves.append(Half(rows[history.reported[rows, column]], column))
+    varied = [column for column in DIMENSIONS if wanted[0].get(column) != wanted[1].get(column)]
+    sides, dropped = pair(history, halves[0], halves[1], varied)
+    metrics = metrics_in(history, selection, snapshot.settings)
+    settings = snapshot.settings.model_copy(update={"disabled": []})
+    judged = compare_rows(sides, settings, failures_at(snapshot, project, points[1]), metrics)
+    return Comparison(
+        compare_aggregates(sides, convention, metrics),
+        in_words_of_difference(judged.reset_index(drop=True), settings),
+        side_of(points[0], _label(base, head)),
+        side_of(points[1], _label(head, base)),
+        tuple(_notes(points, dropped)),
+        of_commits=False,
+    )
+
+
+def _project_with(snapshot: Snapshot, wanted: list[Selection], given: list[Filters]) -> Project:
+    candidates = snapshot.projects(wanted[0])
+    for selection, filters in zip(wanted, given, strict=True):
+        candidates = [project for project in candidates if len(project.choose(selection).rows)]
+        if not candidates:
+            raise BenchlensError(f"Nothing has results for {_spelled(filters)} within the filters.")
+    only_project([project.name for project in candidates], "This difference")
+    return candidates[0]
+
+
+def _up_to(snapshot: Snapshot, project: Project, at: str, selection: Selection) -> list[Point]:
+    if at == LATEST:
+        return project.timeline(selection)
+    if (end := resolve(snapshot, project, at, selection)) is None:
+        raise UnknownCommitError(at)
+    return [*(point for point in project.main if point.time < end.time), end]
+
+
+def _notes(points: list[Point], dropped: list[str]) -> list[str]:
+    notes = []
+    if points[0].commit != points[1].commit:
+        base, head = (f"{labels.short_commit(point.commit)} ({labels.day(point.time)})" for point in points)
+        notes.append(f"The two sides come from different commits: {base} and {head}.")
+    if dropped:
+        notes.append(f"The two sides also differ in {labels.listed(dropped, len(dropped))}.")
+    return notes
+
+
+def _label(own: Filters, other: Filters) -> str:
+    differing = Selection.of(**{column: value for column, value in own.items() if other.get(column) != value})
+    return (
+        " · ".join("+".join(map(str, differing.get(column) or ())) for column in own if differing.get(column))
+        or "all"
+    )
+
+
+def _spelled(filters: Filters) -> str:
+    return ", ".join(f"{column}={value!r}" for column, value in filters.items())

@@ -1,0 +1,74 @@
+"""A point in a project's history: one commit, and the runs that speak for it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+
+import pandas as pd
+
+from benchlens.store.base import Run
+from benchlens.table import ON_DEMAND
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    commit: str
+    branch: str
+    time: datetime
+    title: str
+    runs: tuple[Run, ...]  # oldest first
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        return tuple(run.revision for run in self.runs)
+
+    @cached_property
+    def configs(self) -> set[int]:
+        """The ids of the configs that reported."""
+        return {config for run in self.runs for config, counts in run.configs.items() if any(counts)}
+
+    @property
+    def on_demand(self) -> bool:
+        return all(run.trigger == ON_DEMAND for run in self.runs)
+
+    @property
+    def job_failed(self) -> bool:
+        return any(log.job_failed for run in self.runs for log in run.logs)
+
+
+def points_of(runs: Iterable[Run], main_branch: str) -> list[Point]:
+    """Group one project's runs by commit, ordered by commit time, else by the first run's time."""
+    by_commit = groupby(sorted(runs, key=lambda run: run.commit), lambda run: run.commit)
+    points = [_point(list(group), main_branch) for _, group in by_commit]
+    return sorted(points, key=lambda point: (point.time, point.runs[0].run_time))
+
+
+def commits_frame(points: Sequence[Point]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "commit": pd.array([point.commit for point in points], "str"),
+            "branch": pd.array([point.branch for point in points], "str"),
+            "time": pd.to_datetime([point.time for point in points], utc=True).as_unit("us"),
+            "on_demand": pd.array([point.on_demand for point in points], bool),
+        }
+    )
+
+
+def _point(runs: list[Run], main_branch: str) -> Point:
+    def place(run: Run) -> tuple[datetime, int, str]:
+        """A later attempt is newer than an earlier one, whatever its files' times say."""
+        tries = [other for other in runs if other.run_id == run.run_id and other.attempt <= run.attempt]
+        return max(other.run_time for other in tries), run.attempt, run.run_id
+
+    runs = sorted(runs, key=place)
+    branches = [run.branch or main_branch for run in runs]
+    stated = [run.commit_time for run in runs if run.commit_time]
+    return Point(
+        commit=runs[0].commit,
+        branch=main_branch if main_branch in branches else branches[0],
+        time=min(stated or [run.run_time for run in runs]),
+        title=next((run.title for run in runs if run.title), ""),
+        runs=tuple(runs),
+    )

@@ -1,0 +1,158 @@
+"""Turn the two names given to `compare` into a comparison: commits, runs, branches, folders or zips."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchlens import labels
+from benchlens.analysis.comparison import Comparison
+from benchlens.analysis.conventions import Convention
+from benchlens.errors import BenchlensError
+from benchlens.readers import Options
+from benchlens.store.storage import Storage, open_storage
+from benchlens.workspace.comparing import compare_points, empty_comparison, joined
+from benchlens.workspace.ingesting import NothingReadableError, describe, ingest
+from benchlens.workspace.points import Point, points_of
+from benchlens.workspace.project import Project
+from benchlens.workspace.refs import LATEST, UnknownCommitError, default_base, only_project, resolve
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.snapshot import Context, Snapshot
+
+Name = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Guest:
+    """A folder or zip, read into a store of its own for the length of one comparison."""
+
+    label: str
+    storage: Storage
+    notes: list[str]
+
+
+def compare_named(
+    snapshot: Snapshot,
+    base: Name | None,
+    head: Name,
+    selection: Selection,
+    convention: Convention,
+    overrides: Mapping[str, str] | None = None,
+) -> Comparison:
+    """With no `base`, take the nearest earlier commit of the main branch that ran the same configs."""
+    options = Options(series=overrides or {})
+    with (
+        _opened(snapshot, base, options, may_be_empty=False) as first,
+        _opened(snapshot, head, options, may_be_empty=True) as second,
+    ):
+        guests = [side for side in (first, second) if isinstance(side, _Guest)]
+        if guests:
+            snapshot = Snapshot(snapshot.context, [guest.storage for guest in guests])
+        comparison = _compare(snapshot, first, second or LATEST, selection, convention)
+    same_name = len(guests) == 2 and guests[0].label == guests[1].label
+    named = {
+        name: replace(getattr(comparison, name), label=f"{side.label} ({name})" if same_name else side.label)
+        for name, side in [("base", first), ("head", second)]
+        if isinstance(side, _Guest)
+    }
+    notes = (*comparison.notes, *(note for guest in guests for note in guest.notes))
+    return replace(
+        comparison,
+        notes=notes,
+        base=named.get("base", comparison.base),
+        head=named.get("head", comparison.head),
+    )
+
+
+def _compare(
+    snapshot: Snapshot,
+    base: str | _Guest | None,
+    head: str | _Guest,
+    selection: Selection,
+    convention: Convention,
+) -> Comparison:
+    names = {*snapshot.project_names}
+    names.update(
+        run.project for side in (base, head) if isinstance(side, _Guest) for run in side.storage.table.runs()
+    )
+    projects = [
+        snapshot.project(name) for name in sorted(names) if name in (selection.get("project") or names)
+    ]
+    bases = {} if base is None else _points(snapshot, projects, base, selection)
+    heads = _points(
+        snapshot, [project for project in projects if not bases or project in bases], head, selection
+    )
+    if not heads and isinstance(head, str) and not _points(snapshot, projects, head, selection):
+        raise _not_found(head)
+    if isinstance(base, str) and not bases:
+        raise _not_found(base)
+    if base is None:
+        found = {
+            project: default_base(snapshot, project, point, selection) for project, point in heads.items()
+        }
+        bases = {project: point for project, point in found.items() if point}
+    shared = [project for project in heads if project in bases]
+    if LATEST in (base, head) and not any(isinstance(side, _Guest) for side in (base, head)):
+        only_project([project.name for project in shared], f"`{LATEST}`")
+    if not shared:
+        reason = "Head has no results." if not heads else "No base has results of the same project as head."
+        return empty_comparison(next(iter(bases.values()), None), next(iter(heads.values()), None), reason)
+    return joined(
+        [compare_points(snapshot, one, bases[one], heads[one], selection, convention) for one in shared]
+    )
+
+
+def _points(
+    snapshot: Snapshot, projects: list[Project], side: str | _Guest, selection: Selection
+) -> dict[Project, Point]:
+    if isinstance(side, str):
+        return {one: point for one in projects if (point := resolve(snapshot, one, side, selection))}
+    runs, newest = side.storage.table.runs(), {}
+    for project in projects:
+        points = points_of(
+            [run for run in runs if run.project == project.name], snapshot.settings.main_branch
+        )
+        points = [point for point in points if any(run.row_count for run in point.runs)] or points
+        if points:
+            newest[project] = points[-1]
+        if len(points) > 1:
+            side.notes.append(
+                f"{side.label} holds {len(points)} commits; the newest, {labels.short_commit(points[-1].commit)}, is compared."
+            )
+    return newest
+
+
+def _not_found(name: str) -> BenchlensError:
+    if name == LATEST:
+        return BenchlensError("The main branch has no results within the filters.")
+    return UnknownCommitError(name)
+
+
+@contextmanager
+def _opened(
+    snapshot: Snapshot, name: Name | None, options: Options, *, may_be_empty: bool
+) -> Iterator[str | _Guest | None]:
+    """Yield a name as it is, or a path as a guest. A name that the store knows goes before a folder."""
+    if name is None or isinstance(name, str) and (not os.path.exists(name) or _is_known(snapshot, name)):  # noqa: PTH110
+        yield name
+        return
+    path = Path(name)
+    with TemporaryDirectory(prefix="benchlens-") as folder:
+        storage = open_storage(folder)
+        try:
+            report = ingest(Context(storage, snapshot.settings, snapshot.context.git), [path], options)
+            notes = [f"Skipped {describe(file)}" for file in report.skipped]
+        except NothingReadableError as error:
+            if not may_be_empty or error.has_bad_files:
+                raise
+            notes = []
+        yield _Guest(path.resolve().name, storage, notes)
+
+
+def _is_known(snapshot: Snapshot, name: str) -> bool:
+    known = (
+        name in (run.commit, run.run_id, run.branch or snapshot.settings.main_branch) for run in snapshot.runs
+    )
+    return any(known) or (name == LATEST and bool(snapshot.runs))
