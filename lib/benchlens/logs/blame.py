@@ -8,7 +8,7 @@ from dataclasses import replace
 from benchlens.logs.clues import PREFIX, Clue
 from benchlens.logs.records import Failure, Section
 from benchlens.logs.rules import NO_RULE, Rank
-from benchlens.logs.text import Log
+from benchlens.logs.text import Log, shorten
 
 _DETAIL_REACH = 60
 _PREFIX = re.compile(PREFIX)
@@ -47,7 +47,7 @@ def root_cause(clues: Sequence[Clue]) -> Clue | None:
 
 def describe(log: Log, clue: Clue, stage: str, section: Section | None, model: str | None) -> Failure:
     rule = clue.rule or NO_RULE
-    text = log.window(clue.line, clue.line)[0].text
+    text = shorten(log.texts.slice(clue.line - 1, 1))[0]
     # What breaks before the compiler runs is not the compiler's fault.
     owner = "model" if stage == "eager" and rule.owner == "product" and rule.rank != Rank.TEAM else rule.owner
     message = f"{_message(text)} {_detail(log, clue, text)}"
@@ -82,5 +82,5 @@ def _detail(log: Log, clue: Clue, text: str) -> str:
     pattern = (clue.rule and clue.rule.detail) or (r"\S" if text.rstrip().endswith(":") else "")
     if not pattern:
         return ""
-    following = (_message(line.text) for line in log.window(clue.line + 1, clue.line + _DETAIL_REACH))
+    following = map(_message, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
     return next((message for message in following if re.search(pattern, message)), "")

@@ -41,14 +41,14 @@ _VARIANTS = {
 class Invocation:
     """One run of the harness. The default stands for a log that shows no command."""
 
-    words: tuple[str, ...] = ()
+    command: str = ""  # quoted for a shell, without the dropped options
     target: str = ""
     output: str = ""
     only: str | None = None
     config: dict[str, str] = field(default_factory=dict)
 
     def rerun(self, model: str | None) -> str:
-        return _join([*self.words, "--only", model]) if self.words and model else ""
+        return f"{self.command} --only {shlex.quote(model)}" if self.command and model else ""
 
 
 def read_invocation(command: str) -> Invocation:
@@ -64,7 +64,7 @@ def read_invocation(command: str) -> Invocation:
         if name not in _DROPPED:
             kept += taken
     return Invocation(
-        words=tuple(kept),
+        command=_join(kept),
         target=next((target for target in ("accuracy", "performance") if f"--{target}" in options), ""),
         output=PurePosixPath(options.get("--output", "")).name,
         only=options.get("--only") or None,

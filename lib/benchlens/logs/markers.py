@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchlens.logs.text import Log, Mask, shorten
+from benchlens.logs.text import Log, Mask, matches, shorten
 
 BANNER = r"(cuda|cpu|xpu|mps|hpu|xla|mtia|npu)(?::\d+)? +(train|eval) +([\w./+-]+)"
 RESULT = (
@@ -64,6 +64,11 @@ class Outline(NamedTuple):
 
 def outline(log: Log) -> Outline:
     numbers = log.matching(ANY_MARKER)
+    # Of a run of shell traces only the first can end a section, and set-up scripts print thousands.
+    texts = log.take(numbers)
+    traced = matches(texts, r"^\++ ")
+    plain = traced & ~matches(texts, r"python|TORCH|export|test_")
+    numbers = numbers[~(plain & np.isin(numbers - 1, numbers[traced]))]
     found = map(_read_marker, numbers.tolist(), shorten(log.take(numbers)))
     bars = [Marker(number, "loading") for number in log.matching_raw("loading model: ").tolist()]
     # The sort is stable, so a bar stays ahead of the message that is glued to it.

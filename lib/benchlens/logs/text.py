@@ -1,9 +1,10 @@
 """A log as numbered, cleaned lines. Whatever visits every line runs in Arrow, on RE2."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,8 @@ MAX_QUERY_CHARS = 2000
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2 * 2**20
+_THREADS = 2  # Arrow releases the GIL
 _TIMESTAMP = r"^\x{FEFF}?(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z ?)?"
 _USUAL_TIMESTAMP, _USUAL_WIDTH = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ", 29
 _COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]"
@@ -67,7 +69,8 @@ class Log:
         """Every line, cleaned but not cut. Batches keep the copies that cleaning makes small."""
         starts = np.searchsorted(self._offsets, np.arange(0, len(self._data), _BATCH_BYTES))
         edges = np.unique([*starts, self.line_count])
-        return pa.chunked_array([self._clean(*batch) for batch in pairwise(edges)], pa.large_string())
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return pa.chunked_array(list(pool.map(self._clean, edges[:-1], edges[1:])), pa.large_string())
 
     def matching(self, pattern: str) -> Numbers:
         return np.flatnonzero(matches(self.texts, pattern)) + 1
@@ -88,7 +91,7 @@ class Log:
         # Nearly every line needs no more than a slice, which is several times quicker than a replacement.
         stamped = pc.match_substring_regex(lines, _USUAL_TIMESTAMP)
         rest = pc.binary_replace_slice(lines, 0, _USUAL_WIDTH, "")
-        lines = pc.if_else(stamped, rest, lines)
+        lines = rest if stamped.false_count == 0 else pc.if_else(stamped, rest, lines)
         decorated = pc.match_substring_regex(lines, _DECORATED)
         return pc.replace_with_mask(lines, decorated, _undecorate(lines.filter(decorated)))
 
@@ -133,7 +136,7 @@ def _split(data: bytes, offsets: Numbers, kind: pa.DataType) -> pa.Array:
 
 def _undecorate(lines: pa.Array) -> pa.Array:
     """Drop colours and redraws. A bar gives way to a message glued to it; alone, its last state stays."""
-    lines = pc.replace_substring_regex(lines, f"{_TIMESTAMP}|{_COLOUR}", "")
+    lines = pc.replace_substring_regex(pc.replace_substring_regex(lines, _TIMESTAMP, ""), _COLOUR, "")
     messages = pc.replace_substring_regex(lines, _BAR, "")
     bar_only = pc.match_substring_regex(messages, r"^\s*$")
     lines = pc.ascii_rtrim(pc.if_else(bar_only, lines, messages), "\r")
