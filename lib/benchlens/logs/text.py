@@ -22,6 +22,7 @@ Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 _BATCH_BYTES = 2 * 2**20
+_BATCH_LINES = 100_000
 _THREADS = 2  # Arrow releases the GIL
 _TIMESTAMP = r"^\x{FEFF}?(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z ?)?"
 _USUAL_TIMESTAMP, _USUAL_WIDTH = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ", 29
@@ -109,7 +110,13 @@ def spans(text: str, query: str, regex: bool = False) -> list[tuple[int, int]]:
 
 
 def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
-    return np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
+    def scan(start: int) -> Mask:
+        return np.asarray(pc.match_substring_regex(texts.slice(start, _BATCH_LINES), pattern), dtype=bool)
+
+    if len(texts) <= _BATCH_LINES:
+        return scan(0)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return np.concatenate(list(pool.map(scan, range(0, len(texts), _BATCH_LINES))))
 
 
 def shorten(texts: pa.Array) -> list[str]:
