@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
+from benchlens import table
 from benchlens.metrics import PASS_RATE, Metric
-from benchlens.table import CONFIG
 
 NO_VALUE = "–"
 OUTCOMES = {
@@ -29,8 +29,19 @@ VERDICTS = {
     "not_comparable": "Not comparable",
     "not_reported": "On one side only",
 }
+COLUMNS = {column: column.replace("_", " ").capitalize() for column in table.COLUMNS} | {
+    "os": "OS",
+    "params": "Settings",
+}
+ALERT_KINDS = {
+    "failure": "✕ Failure",
+    "regression": "▼ Regression",
+    "missing": "○ No result",
+    "stale": "◷ Overdue",
+}
+MARKS = {"regressed": "▼", "improved": "▲", "changed": "◆"}
 STAGES = {
-    "eager": "is broken without the compiler",
+    "eager": "fails in eager too",
     "export": "fails to export",
     "load": "fails to load",
     "accuracy": "fails the accuracy run",
@@ -41,8 +52,16 @@ STAGES = {
 _HASH = re.compile(r"[0-9a-f]{12,}")
 
 
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return cast("list[dict[str, Any]]", frame.to_dict("records"))
+
+
 def short_commit(commit: str) -> str:
     return commit[:7] if _HASH.fullmatch(commit) else commit
+
+
+def commit_range(step: Mapping[str, Any]) -> str:
+    return f"{short_commit(step['previous_commit'])} → {short_commit(step['commit'])}"
 
 
 def platform_name(platform: str) -> str:
@@ -92,6 +111,10 @@ def percent(change: Any) -> str:
     return f"{change:+,.1%}".replace("-", "−") if abs(change) >= 0.0005 else "0.0%"
 
 
+def share(fraction: Any) -> str:
+    return NO_VALUE if pd.isna(fraction) else f"{fraction:,.1%}"
+
+
 def change_of(row: Mapping[Any, Any]) -> str:
     """Write a change in percent or, from a base of zero, as the difference."""
     if pd.isna(row["change"]) and pd.notna(row["delta"]):
@@ -110,7 +133,7 @@ def duration(span: Any) -> str:
     return counted(round(hours), "hour") if hours < 22 else counted(round(hours / 24), "day")
 
 
-def telling_columns(series: pd.DataFrame, among: Sequence[str] = CONFIG) -> list[str]:
+def telling_columns(series: pd.DataFrame, among: Sequence[str] = table.CONFIG) -> list[str]:
     """Return the columns that tell these configs apart; a device already implies its platform."""
     varying = [column for column in among if series[column].nunique() > 1]
     if "platform" in varying and "device" in varying:
@@ -119,7 +142,7 @@ def telling_columns(series: pd.DataFrame, among: Sequence[str] = CONFIG) -> list
 
 
 def config_name(series: Mapping[Any, Any], columns: Sequence[str] = ()) -> str:
-    columns = columns or [column for column in CONFIG if column not in ("project", "platform")]
+    columns = columns or [column for column in table.CONFIG if column not in ("project", "platform")]
     return " · ".join(filter(None, (series[column] for column in columns))) or "all models"
 
 

@@ -1,6 +1,7 @@
 """The one table of metrics: unit, direction, thresholds and definition."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -140,6 +141,11 @@ _UNITS = {
     for spelling in spellings
 }
 _UNIT_IN_NAME = re.compile(r"(.+?)\s*\(([^()]+)\)")
+
+
+def in_order_of_interest(names: Iterable[str]) -> list[str]:
+    place = {name: number for number, name in enumerate(METRICS)}
+    return sorted(names, key=lambda name: (place.get(name, len(place)), name))
 
 
 def split_unit(name: str) -> tuple[str, str]:

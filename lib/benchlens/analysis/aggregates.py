@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from benchlens import labels
 from benchlens.analysis.conventions import Convention, Roles
 from benchlens.analysis.history import Flags
 from benchlens.analysis.noise import judge
 from benchlens.analysis.summary import like_for_like, mean_in, mean_per_config, ratio, roles_in, terms
-from benchlens.analysis.verdicts import Sides, fixed_thresholds, moved_by_eager, verdict_frame
+from benchlens.analysis.verdicts import Reason, Sides, fixed_thresholds, moved_by_eager, verdict_frame
 from benchlens.metrics import PASS_RATE, Metric
+from benchlens.settings import Settings
 from benchlens.table import CONFIG
 
 AGGREGATE_COLUMNS = [
@@ -19,6 +21,7 @@ AGGREGATE_COLUMNS = [
 ]
 # A mean of many models is much quieter than any one of them.
 _MIN_EFFECT_SHARE = 1 / 3
+_SMALLEST_PART = 0.001
 
 
 def compare_aggregates(sides: Sides, convention: Convention, metrics: Sequence[Metric]) -> pd.DataFrame:
@@ -41,11 +44,29 @@ def compare_aggregates(sides: Sides, convention: Convention, metrics: Sequence[M
     return history.configs.join(frame, how="right").reset_index(drop=True).reindex(columns=AGGREGATE_COLUMNS)
 
 
-def contributions(rows: pd.DataFrame, geometric: bool) -> "pd.Series[float]":
-    """Return each compared model's share of its config's change, for the rows of one config and metric."""
-    if geometric:
-        return (rows["head"] / rows["base"]).where(lambda move: move > 0).map(np.log).dropna() / len(rows)
-    return rows["delta"] / float(rows["base"].sum())
+def explain_move(
+    summary: pd.DataFrame, rows: pd.DataFrame, convention: Convention, settings: Settings
+) -> list[str]:
+    """For each config of one metric's summary, name the models that push it furthest the way it went."""
+    metric = settings.metric(summary["metric"].iloc[0])
+    rows = rows[(rows["metric"] == metric.name) & rows["delta"].notna()]
+    for group in set(summary["suite"].unique()) & set(settings.groups) - set(rows["suite"].unique()):
+        rows = pd.concat([rows, rows[rows["model"].isin(settings.groups[group])].assign(suite=group)])
+    configs = summary[[*CONFIG, "count", "base", "change"]].assign(place=range(len(summary)))
+    rows = rows[[*CONFIG, "model", "delta", "change"]].merge(configs, on=CONFIG, suffixes=("_own", ""))
+    project = summary["project"].iloc[0]
+    if convention.for_project(project).mean(metric, project).geometric:
+        rows["part"] = np.expm1(np.log1p(rows["change_own"].where(rows["change_own"] > -1)) / rows["count"])
+    else:
+        rows["part"] = rows["delta"] / rows["count"] / rows["base"].abs().replace(0, np.nan)
+    rows["push"] = rows["part"] * np.sign(rows["change"])
+    top = rows[rows["push"] >= _SMALLEST_PART].sort_values("push", ascending=False).groupby("place").head(3)
+    words = (
+        (top["model"] + " " + top["part"].map(labels.percent).astype("str"))
+        .groupby(top["place"])
+        .agg(", ".join)
+    )
+    return words.reindex(range(len(summary)), fill_value="").tolist()
 
 
 def _pass_rates(sides: Sides, roles: Roles) -> pd.DataFrame:
@@ -85,7 +106,7 @@ def _means(sides: Sides, roles: Roles, convention: Convention, metric: Metric) -
     exceptions = [(count == 0, "not_reported", "No model counts on both sides")]
     if sides.can_blame_eager(metric):
         no_win = judgement.moved & (head > base) & moved_by_eager(base, head, *_latencies(sides, shared))
-        exceptions.append((no_win, "changed", "Not a win: eager got slower"))
+        exceptions.append((no_win, "changed", Reason.EAGER_SLOWER))
     base_all, head_all = mean_per_config(history, cells[:, both], mean)[0].T
     total = history.per_config(present.any(axis=1) | roles.in_total[:, both].any(axis=1))
     return verdict_frame(base, head, metric, judgement, exceptions, same_commit=sides.same_commit).assign(

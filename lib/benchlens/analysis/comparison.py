@@ -62,6 +62,31 @@ class Comparison:
         shown, total = (len(frame.drop_duplicates(["suite", "model"])) for frame in (ran, models))
         return f"{shown:,} of {labels.counted(total, 'model')}"
 
+    @cached_property
+    def telling_columns(self) -> list[str]:
+        """The config columns that differ between the rows that were paired."""
+        paired = self.rows if self.of_commits else self.rows[self.rows["outcome"] != "not_run"]
+        return labels.telling_columns(paired)
+
+    @property
+    def outcome_names(self) -> dict[str, str]:
+        if self.of_commits:
+            return labels.OUTCOMES
+        base, head = self.base.label, self.head.label
+        return labels.OUTCOMES | {
+            "new_failure": f"Fails only with {head}",
+            "fixed": f"Fails only with {base}",
+            "failing": "Fails with both",
+            "new": f"Ran only with {head}",
+            "not_run": f"Ran only with {base}",
+        }
+
+    @property
+    def verdict_names(self) -> dict[str, str]:
+        return labels.VERDICTS | (
+            {} if self.of_commits else {"regressed": "▼ Worse", "improved": "▲ Better", "unchanged": "Alike"}
+        )
+
     def _news(self) -> list[str]:
         rows = self.rows
         new_failure, worse = rows["outcome"] == "new_failure", rows["verdict"] == "regressed"

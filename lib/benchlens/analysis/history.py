@@ -94,11 +94,9 @@ class History:
             rerun_spread=spread,
         )
 
-    def per_config(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """Add up the rows of each config."""
+    def per_config(self, cells: NDArray[Any], where: Flags | None = None) -> NDArray[Any]:
+        """Add up the rows of each config, or only the cells that `where` marks."""
         kind = np.int32 if cells.dtype == np.bool_ else cells.dtype
-        ends = [*self.config_starts[1:], len(cells)]
-        totals = np.zeros((len(self.config_starts), *cells.shape[1:]), kind)
-        for row, start in enumerate(self.config_starts):
-            totals[row] = cells[start : ends[row]].sum(axis=0, dtype=kind)
-        return totals
+        if where is not None:
+            cells = np.where(where, cells, 0)
+        return np.add.reduceat(cells.T, self.config_starts, axis=-1, dtype=kind).T

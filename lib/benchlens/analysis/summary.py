@@ -121,9 +121,9 @@ def terms(values: Floats, roles: Roles, mean: Mean) -> Floats:
 
 def mean_per_config(history: History, cells: Floats, mean: Mean) -> tuple[Floats, NDArray[Any]]:
     """Return the mean of `terms`, and how many models it rests on."""
-    absent = np.isnan(cells)
-    counted = history.per_config(~absent)
-    return _finish(history.per_config(np.where(absent, 0, cells)), counted, mean), counted
+    present = ~np.isnan(cells)
+    counted = history.per_config(present)
+    return _finish(history.per_config(cells, present), counted, mean), counted
 
 
 def like_for_like(
@@ -136,8 +136,8 @@ def like_for_like(
     both = ~np.isnan(cells) & ~np.isnan(reference)[:, None]
     counted = history.per_config(both)
     level, _ = mean_per_config(history, reference[:, None], mean)
-    now = _finish(history.per_config(np.where(both, cells, 0)), counted, mean)
-    then = _finish(history.per_config(np.where(both, reference[:, None], 0)), counted, mean)
+    now = _finish(history.per_config(cells, both), counted, mean)
+    then = _finish(history.per_config(np.broadcast_to(reference[:, None], cells.shape), both), counted, mean)
     return np.where(then == 0, now, now * ratio(level, then)), counted
 
 

@@ -17,6 +17,22 @@ from benchlens.table import PHONE_PLATFORMS
 ECHOES = {"speedup": "abs_latency", "abs_latency": "speedup"}
 
 
+class Reason:
+    """Why a metric got its verdict."""
+
+    BEYOND_NOISE = "Beyond its noise"
+    WITHIN_NOISE = "Within its noise"
+    PAST_FIXED = "Past the fixed threshold; history is short"
+    WITHIN_FIXED = "Within the fixed threshold; history is short"
+    RETURNED = "Back from an outlier"
+    SAME_COMMIT = "Two runs of one commit: this is noise"
+    EAGER_SLOWER = "Not a win: eager got slower"
+    EAGER_FASTER = "Eager got faster and the compiled model did not"
+    OTHER_SETUP = "Batch size or unit differs"
+    NOT_AT_BASE = "Not reported at base"
+    NOT_AT_HEAD = "Not reported at head"
+
+
 @dataclass(frozen=True, eq=False)
 class Sides:
     """Two columns of a history to compare. Its other columns are earlier runs, and show the noise."""
@@ -68,17 +84,17 @@ def judge_metric(sides: Sides, metric: Metric) -> pd.DataFrame:
     )
     setups = history.setup(metric.name)[:, [sides.base, sides.head]]
     exceptions = [
-        (np.isnan(head), "not_reported", "Not reported at head"),
-        (np.isnan(base), "not_reported", "Not reported at base"),
-        (setups.all(axis=1) & (setups[:, 0] != setups[:, 1]), "not_comparable", "Batch size or unit differs"),
+        (np.isnan(head), "not_reported", Reason.NOT_AT_HEAD),
+        (np.isnan(base), "not_reported", Reason.NOT_AT_BASE),
+        (setups.all(axis=1) & (setups[:, 0] != setups[:, 1]), "not_comparable", Reason.OTHER_SETUP),
     ]
     if sides.can_blame_eager(metric):
         latency = history.values("abs_latency")
         by_eager = judgement.moved & moved_by_eager(
             base, head, latency[:, sides.base], latency[:, sides.head]
         )
-        exceptions.append((by_eager & (head > base), "changed", "Not a win: eager got slower"))
-        exceptions.append((by_eager, "regressed", "Eager got faster and the compiled model did not"))
+        exceptions.append((by_eager & (head > base), "changed", Reason.EAGER_SLOWER))
+        exceptions.append((by_eager, "regressed", Reason.EAGER_FASTER))
     frame = verdict_frame(base, head, metric, judgement, exceptions, same_commit=sides.same_commit)
     frame.loc[frame["verdict"] == "not_comparable", ["delta", "change"]] = np.nan
     large = np.abs(worsening(base, head)) >= metric.gate - 1e-9
@@ -101,18 +117,18 @@ def verdict_frame(
     short = judgement.basis == Basis.SHORT_HISTORY
     rules = [
         *exceptions,
-        ((head != base) & same_commit, "unchanged", "Two runs of one commit: this is noise"),
+        ((head != base) & same_commit, "unchanged", Reason.SAME_COMMIT),
         *(
             (moved & (good == sign) & when, verdict, reason)
             for sign, verdict in [(-1, "regressed"), (1, "improved"), (0, "changed")]
             for when, reason in [
-                (short, "Past the fixed threshold; history is short"),
-                (~short, "Beyond its noise"),
+                (short, Reason.PAST_FIXED),
+                (~short, Reason.BEYOND_NOISE),
             ]
         ),
-        (judgement.returned, "unchanged", "Back from an outlier"),
-        (short, "unchanged", "Within the fixed threshold; history is short"),
-        (~short, "unchanged", "Within its noise"),
+        (judgement.returned, "unchanged", Reason.RETURNED),
+        (short, "unchanged", Reason.WITHIN_FIXED),
+        (~short, "unchanged", Reason.WITHIN_NOISE),
     ]
     rule = np.select([condition for condition, _, _ in rules], range(len(rules)))
     named = pd.DataFrame([words for _, *words in rules], columns=["verdict", "reason"])

@@ -52,6 +52,15 @@ class Log:
         self._offsets = _line_offsets(data)
         self.line_count = len(self._offsets) - 1
 
+    @property
+    def data(self) -> bytes:
+        return self._data
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the log holds once it has been searched."""
+        return 2 * len(self._data) + self._offsets.nbytes
+
     def window(self, first: int, last: int) -> list[Line]:
         """Return those of lines `first` to `last` that exist. Only they are cleaned, so paging is quick."""
         first, last = max(first, 1), min(last, self.line_count)

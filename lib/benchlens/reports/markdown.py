@@ -8,7 +8,7 @@ import pandas as pd
 # An underscore inside a word is no markup, and most model names have one.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub finds mentions, issue numbers, emoji and bare links after unescaping; a word joiner stops it.
-_MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)")
+_MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 from pydantic import ValidationError
 
 from benchlens.analysis.comparison import Comparison
-from benchlens.analysis.conventions import Convention, convention_named
 from benchlens.analysis.long_range import STEP_COLUMNS, steps_table
 from benchlens.errors import BenchlensError
 from benchlens.readers import Options, RunFacts
@@ -76,14 +75,18 @@ class Workspace:
 
     def summary(self, convention: str | None = None, **filters: Any) -> pd.DataFrame:
         """Return a row per commit, config and metric: `value`, `passed`, `total`, `counted`."""
-        return summary(*self._select(filters), self._convention(convention))
+        return summary(*self._select(filters), self._context.convention(convention))
 
     def compare(
         self, base: PathLike | None, head: PathLike = LATEST, *, convention: str | None = None, **filters: Any
     ) -> Comparison:
         """Compare two commits, run ids, branches, folders or zips. With no base, one is chosen."""
         return compare_named(
-            self._context.snapshot(), base, head, Selection.of(**filters), self._convention(convention)
+            self._context.snapshot(),
+            base,
+            head,
+            Selection.of(**filters),
+            self._context.convention(convention),
         )
 
     def diff(
@@ -97,7 +100,7 @@ class Workspace:
     ) -> Comparison:
         """Compare two filters, such as two backends, at the latest commit or `at` another."""
         snapshot, selection = self._select(filters)
-        return difference(snapshot, base, head, at, selection, self._convention(convention))
+        return difference(snapshot, base, head, at, selection, self._context.convention(convention))
 
     def steps(self, **filters: Any) -> pd.DataFrame:
         """Return a row per lasting step on the main branch; `commit` is the first at the new level."""
@@ -114,9 +117,6 @@ class Workspace:
     def _select(self, filters: Mapping[str, Any]) -> tuple[Snapshot, Selection]:
         snapshot = self._context.snapshot()
         return snapshot, with_commits_resolved(snapshot, Selection.of(**filters))
-
-    def _convention(self, name: str | None) -> Convention:
-        return convention_named(name or self._context.settings.convention)
 
 
 def ingest_options(

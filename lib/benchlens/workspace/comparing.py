@@ -56,6 +56,11 @@ def compare_points(
     )
 
 
+def judged_rows(snapshot: Snapshot, project: Project, base: Point, head: Point) -> pd.DataFrame:
+    """Return the rows of the whole project's comparison, without its aggregates."""
+    return _judge_everything(snapshot, project, base, head)[1]
+
+
 def empty_comparison(base: Point | None, head: Point | None, reason: str) -> Comparison:
     sides = [side_of(point) if point else Side("nothing", "", None) for point in (base, head)]
     rows = pd.DataFrame(columns=ROW_COLUMNS, dtype="str").astype(

@@ -19,6 +19,7 @@ from benchlens.workspace.points import Point
 from benchlens.workspace.project import Project
 from benchlens.workspace.refs import LATEST, UnknownCommitError, latest, only_project, resolve
 from benchlens.workspace.selection import Selection
+from benchlens.workspace.sides import compare_stored
 from benchlens.workspace.snapshot import Snapshot
 from benchlens.workspace.window import recent
 
@@ -29,7 +30,9 @@ def difference(
     snapshot: Snapshot, base: Filters, head: Filters, at: str, selection: Selection, convention: Convention
 ) -> Comparison:
     """Judge `head` against `base`, each at its newest commit that is not after `at`."""
-    wanted = [selection.narrowed(base), selection.narrowed(head)]
+    if set(base) == set(head) == {"commit"}:
+        return compare_stored(snapshot, str(base["commit"]), str(head["commit"]), selection, convention)
+    wanted = [_narrowed(snapshot, selection, base, head), _narrowed(snapshot, selection, head, base)]
     project = _project_with(snapshot, wanted, [base, head])
     timeline = _up_to(snapshot, project, at, selection)
     points = []
@@ -67,6 +70,19 @@ def difference(
         tuple(_notes(points, dropped)),
         of_commits=False,
     )
+
+
+def _narrowed(snapshot: Snapshot, selection: Selection, own: Filters, other: Filters) -> Selection:
+    """A filter that only the other side can meet, such as its phone, is meant for that side alone."""
+
+    def exists(side: Filters, column: str) -> bool:
+        wanted = Selection.of(**selection.where([column])).narrowed(side)
+        return any(len(project.choose(wanted).rows) for project in snapshot.projects(selection))
+
+    columns = selection.where(["device", "os", "platform"])
+    return selection.without(
+        *(one for one in columns if exists(other, one) and not exists(own, one))
+    ).narrowed(own)
 
 
 def _project_with(snapshot: Snapshot, wanted: list[Selection], given: list[Filters]) -> Project:

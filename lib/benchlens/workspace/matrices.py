@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from benchlens.analysis.history import Floats, History, Job
-from benchlens.metrics import METRICS, unit_factor, usual_spelling
+from benchlens.metrics import in_order_of_interest, unit_factor, usual_spelling
 from benchlens.settings import Settings
 from benchlens.standing import Codes, State, has_reported, state_of
 from benchlens.table import INDUCTOR, ON_DEMAND, SCHEDULED, SERIES
@@ -34,7 +34,7 @@ def build_history(
     def gather(metric: str, arrays: Callable[[Slice], dict[Column, Floats]], *, convert: bool) -> Floats:
         matrix = np.full(source.shape, np.nan)
         for name, unit in [column for column in columns if column[0] == metric]:
-            factor = convert and unit_factor(unit, units[name]) or 1
+            factor = (convert and unit_factor(unit, units[name])) or 1
             for column, piece in enumerate(slices):
                 if (values := arrays(piece).get((name, unit))) is not None:
                     np.fmax(matrix[column], values.take(source[column]) * factor, out=matrix[column])
@@ -81,9 +81,8 @@ def units_of(columns: Iterable[Column], settings: Settings) -> dict[str, str]:
     given: dict[str, str] = {}
     for metric, unit in columns:
         given[metric] = given.get(metric) or unit
-    place = {name: number for number, name in enumerate(METRICS)}
     units = {}
-    for metric in sorted(given, key=lambda name: (place.get(name, len(place)), name)):
+    for metric in in_order_of_interest(given):
         usual = settings.metric(metric).unit
         units[metric] = (
             usual if usual and unit_factor(given[metric], usual) else usual_spelling(given[metric])

@@ -92,6 +92,11 @@ class Project:
         chosen = pd.concat([direct, *members]).sort_values([*CONFIG, "model"])
         return Chosen(chosen.index.to_numpy(), chosen["suite"] if members else None)
 
+    def could_run(self, where: Mapping[str, str]) -> bool:
+        """Whether a disabled entry is about this project, though its series may never have reported."""
+        config = {column: [value] for column, value in where.items() if column != "model"}
+        return bool(matches(self.series, config or {"model": [where["model"]]}).any())
+
     def configs_at(self, point: Point) -> set[int]:
         """Return the ids of the configs that reported, with a failed pool's devices."""
         reported = point.configs

@@ -66,6 +66,13 @@ def compare_named(
     )
 
 
+def compare_stored(
+    snapshot: Snapshot, base: str | None, head: str, selection: Selection, convention: Convention
+) -> Comparison:
+    """For names that come from the network: they mean commits, runs or branches, and never a path."""
+    return _compare(snapshot, base, head, selection, convention)
+
+
 def _compare(
     snapshot: Snapshot,
     base: str | _Guest | None,
@@ -135,7 +142,7 @@ def _opened(
     snapshot: Snapshot, name: Name | None, options: Options, *, may_be_empty: bool
 ) -> Iterator[str | _Guest | None]:
     """Yield a name as it is, or a path as a guest. A name that the store knows goes before a folder."""
-    if name is None or isinstance(name, str) and (not os.path.exists(name) or _is_known(snapshot, name)):  # noqa: PTH110
+    if name is None or (isinstance(name, str) and (not os.path.exists(name) or _is_known(snapshot, name))):  # noqa: PTH110
         yield name
         return
     path = Path(name)

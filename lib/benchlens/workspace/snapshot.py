@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from benchlens.analysis.conventions import Convention, convention_named
 from benchlens.analysis.history import History
 from benchlens.settings import Settings
 from benchlens.store.base import STORED_SCHEMA, Run, Where
@@ -39,8 +40,12 @@ class Context:
             Cache(megabytes=200),
             Cache(megabytes=300),
         )
+        self.read_only = False
         self._newest: Snapshot | None = None
         self._lock = threading.Lock()
+
+    def convention(self, name: str | None = None) -> Convention:
+        return convention_named(name or self.settings.convention)
 
     def snapshot(self) -> "Snapshot":
         with self._lock:

@@ -1,0 +1,67 @@
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from benchlens.cli.comparison_output import print_comparison
+from benchlens.cli.options import (
+    AllOption,
+    ConfigOption,
+    ConventionOption,
+    Format,
+    FormatOption,
+    GitOption,
+    SetOption,
+    StoreOption,
+    assignments,
+    existing_store,
+    temporary_store,
+    with_filters,
+)
+from benchlens.reports.links import comparison_link
+from benchlens.workspace.refs import LATEST
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.sides import compare_named
+
+_EXIT_CODES = {"clean": 0, "regressed": 1, "cannot_judge": 3}
+
+
+@with_filters
+def compare(
+    base: Annotated[
+        str, typer.Argument(help="A commit prefix, run id, branch, `latest`, folder or zip.")
+    ] = LATEST,
+    head: Annotated[
+        str | None, typer.Argument(help="The same. Give one name only to have a base chosen for it.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 1 when regressed, 3 when it cannot judge.")
+    ] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    git_repo: GitOption = None,
+    convention: ConventionOption = None,
+    series: SetOption = None,
+    everything: AllOption = False,
+    form: FormatOption = Format.TABLE,
+    *,
+    selection: Selection,
+) -> None:
+    """Say what got worse between two commits or two folders of results.
+
+    Example: benchlens compare before/ after/ --check --format markdown
+    """
+    source = (
+        nullcontext(existing_store(store, config, git_repo)) if store else temporary_store(config, git_repo)
+    )
+    with source as context:
+        snapshot, chosen = context.snapshot(), context.convention(convention)
+        sides = (None, base) if head is None else (base, head)
+        comparison = compare_named(snapshot, *sides, selection, chosen, assignments(series))
+    root = context.settings.dashboard_url
+    dashboard = root and comparison_link(
+        comparison, root, {run.commit for run in snapshot.runs}, dict(selection.filters)
+    )
+    print_comparison(comparison, context.settings, form, everything=everything, dashboard=dashboard)
+    if check:
+        raise typer.Exit(_EXIT_CODES[comparison.verdict])

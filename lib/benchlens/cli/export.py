@@ -1,0 +1,65 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchlens.cli.options import (
+    ConfigOption,
+    EachFolderOption,
+    Paths,
+    SetOption,
+    StoreOption,
+    assignments,
+    opened,
+    with_filters,
+)
+from benchlens.cli.output import save
+from benchlens.errors import BenchlensError
+from benchlens.readers import Options, write_table
+from benchlens.workspace.refs import with_commits_resolved
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.summaries import long_table
+
+
+class TableFormat(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+    JSONL = "jsonl"
+    JSON = "json"
+
+
+@with_filters
+def export(
+    paths: Paths = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    out: Annotated[Path | None, typer.Option(help="The file to write, in place of stdout.")] = None,
+    form: Annotated[
+        TableFormat | None, typer.Option("--format", help="By default, what --out ends in, else csv.")
+    ] = None,
+    series: SetOption = None,
+    each_folder: EachFolderOption = False,
+    *,
+    selection: Selection,
+) -> None:
+    """Write the long table, in a form that `ingest` reads back unchanged.
+
+    Example: benchlens export --store store --model resnet50 --out resnet50.parquet
+    """
+    form = form or {f".{one}": one for one in TableFormat}.get(
+        out.suffix.lower() if out else "", TableFormat.CSV
+    )
+    if form == TableFormat.PARQUET and not out and sys.stdout.isatty():
+        raise BenchlensError("Parquet is not text. Name a file with --out.")
+    with opened(
+        paths, store, config, Options(series=assignments(series), each_folder=each_folder)
+    ) as context:
+        snapshot = context.snapshot()
+        rows = long_table(snapshot, with_commits_resolved(snapshot, selection))
+    if form == TableFormat.JSON:
+        data = b"[" + b",\n".join(write_table(rows, "jsonl").splitlines()) + b"]\n"
+    else:
+        data = write_table(rows, form.value)
+    save(data, out)

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from benchlens import labels
+from benchlens.cli.options import ConfigOption, Format, FormatOption, StoreOption, existing_store
+from benchlens.cli.output import print_frame, say, warn
+from benchlens.errors import BenchlensError
+from benchlens.logs import analyse
+from benchlens.settings import load_settings
+from benchlens.store.base import SourceFile
+from benchlens.workspace.ingesting import describe
+from benchlens.workspace.log_browser import failure_table, stored_logs
+from benchlens.workspace.loose_logs import logs_under
+from benchlens.workspace.refs import LATEST
+
+_PLACES = 10
+
+
+def logs(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Logs, folders or zips.")] = None,
+    store: StoreOption = None,
+    commit: Annotated[str, typer.Option(help="With --store: whose logs to read.")] = LATEST,
+    project: Annotated[str | None, typer.Option(help="With --store: only this project.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Only this model's failures.")] = None,
+    config: ConfigOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Give the root cause of each failure in logs.
+
+    Example: benchlens logs job.log
+    """
+    skipped: list[SourceFile] = []
+    if paths:
+        patterns = load_settings(config).patterns
+        analyses = [(name, analyse(log, patterns)) for name, log in logs_under(paths, skipped)]
+    elif store:
+        found = stored_logs(existing_store(store, config).snapshot(), commit, project)
+        analyses = [(log.name, log.analysis) for log in found]
+    else:
+        raise BenchlensError("Name logs to read, or a store with --store.")
+    for file in skipped:
+        warn(f"Skipped {describe(file)}")
+    failures = failure_table(analyses)
+    failures = failures[failures["model"].isin(model)] if model else failures
+    if failures.empty and form in (Format.TABLE, Format.MARKDOWN):
+        say(f"No failures in {labels.counted(len(analyses), 'log')}.")
+    elif form == Format.TABLE:
+        _print_problems(failures)
+    else:
+        print_frame(failures, form, lambda rows: rows[["model", "cause", "owner", "file", "line", "text"]])
+
+
+def _print_problems(failures: pd.DataFrame) -> None:
+    for _, problem in failures.groupby("signature", sort=False):
+        first = problem.iloc[0]
+        say(f"{first['cause']} ({labels.counted(len(problem), 'failure')}; owner: {first['owner']})")
+        say(f"  {first['text'][:300]}")
+        for row in labels.records(problem.head(_PLACES)):
+            say(
+                f"  {row['file']}:{row['line']}  {row['model'] if pd.notna(row['model']) else 'the whole job'}"
+            )
+        if len(problem) > _PLACES:
+            say(f"  and {len(problem) - _PLACES} more; --format csv lists all")
+        say(f"  Try next: {first['advice']}")
+        say(f"  Reproduce: {first['command']}\n" if first["command"] else "")

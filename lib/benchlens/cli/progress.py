@@ -1,0 +1,37 @@
+"""Ingest with progress and warnings on stderr."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from benchlens.cli.output import warn
+from benchlens.readers import Options
+from benchlens.workspace.ingesting import IngestReport, describe, ingest
+from benchlens.workspace.snapshot import Context
+
+_ASSUMPTIONS_SHOWN = 10
+
+
+def ingest_aloud(
+    context: Context, paths: Sequence[Path], options: Options, *, force: bool = False
+) -> IngestReport:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Reading files", total=None)
+        report = ingest(
+            context,
+            paths,
+            options,
+            force=force,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    for file in report.skipped:
+        warn(f"Skipped {describe(file)}")
+    for assumption in report.assumptions[:_ASSUMPTIONS_SHOWN]:
+        warn(assumption)
+    if (more := len(report.assumptions) - _ASSUMPTIONS_SHOWN) > 0:
+        warn(f"{more} more assumptions are listed with their runs, on the Data page.")
+    return report

@@ -1,0 +1,80 @@
+import ipaddress
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from benchlens.cli.options import (
+    ConfigOption,
+    EachFolderOption,
+    GitOption,
+    Paths,
+    SetOption,
+    StoreOption,
+    assignments,
+)
+from benchlens.cli.output import warn
+from benchlens.cli.progress import ingest_aloud
+from benchlens.errors import BenchlensError
+from benchlens.readers import Options
+from benchlens.settings import FILE_NAME
+from benchlens.workspace.bench import open_context
+from benchlens.workspace.hosting import Host, host_sample, set_host
+
+
+def serve(
+    paths: Paths = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8501,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    base_path: Annotated[str, typer.Option(help="The path prefix behind a reverse proxy.")] = "",
+    watch: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, file_okay=False, help="Ingest what arrives in this folder."),
+    ] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Turn off notes and uploads.")] = False,
+    browser: Annotated[bool, typer.Option(help="Open a browser, when started from a terminal.")] = True,
+    series: SetOption = None,
+    each_folder: EachFolderOption = False,
+    git_repo: GitOption = None,
+) -> None:
+    """Open the dashboard on these files, on a store, or on the synthetic sample.
+
+    Example: benchlens serve artifacts/
+    """
+    from benchlens.server.launch import launch  # Streamlit takes a second to import
+
+    if read_only and (watch or (paths and store)):
+        raise BenchlensError("--read-only turns off every write, so it cannot add files to a store.")
+    if not _is_loopback(host):
+        warn(
+            f"Warning: listening on {host}. Benchlens has no sign-in of its own; put a reverse proxy in front."
+        )
+    options = Options(series=assignments(series), each_folder=each_folder)
+    config = config or next((path / FILE_NAME for path in paths or [] if (path / FILE_NAME).is_file()), None)
+    with ExitStack() as stack:
+        if paths or store or watch:
+            folder = store or stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
+            served = Host(
+                open_context(folder, config, git_repo),
+                temporary=not store,
+                watch=watch or [],
+                options=options,
+            )
+        else:
+            served = host_sample(config)
+        if paths:
+            warn(str(ingest_aloud(served.context, paths, options)))
+        served.context.read_only = read_only
+        set_host(served)
+        launch(host, port, base_path, browser=browser)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from benchlens.cli.options import Format, FormatOption
+from benchlens.cli.output import print_frame, print_json, say
+from benchlens.reports.json_text import records
+from benchlens.workspace.loose_logs import only_log
+from benchlens.workspace.tensor_dumps import STATISTICS, read_dump
+
+
+def tensors(
+    log: Annotated[Path, typer.Argument(help="A log written with Inductor's intermediate value printer.")],
+    other: Annotated[Path | None, typer.Argument(help="A second log, to find where the two diverge.")] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Print per-kernel tensor statistics, and where NaN or infinity first arises.
+
+    Example: benchlens tensors bad.log good.log
+    """
+    dump = read_dump(only_log(log), only_log(other) if other else None)
+    if form == Format.JSON:
+        found = {"origin": dump.origin, "divergence": dump.divergence, "unfinished": dump.unfinished}
+        print_json(found | {"tensors": records(dump.tensors)})
+        return
+    if form != Format.CSV:
+        say("\n".join([*dump.sentences, ""]))
+    if form == Format.CSV or len(dump.tensors):
+        print_frame(dump.tensors, form, _written)
+
+
+def _written(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows[rows["written"]]
+    numbers = (
+        rows[STATISTICS].map("{:.4g}".format).mask(rows[STATISTICS].isna() & ~rows[["nan"]].to_numpy(), "")
+    )
+    return pd.concat(
+        [rows[["line", "launch", "kernel", "phase", "buffer", "shape", "dtype"]], numbers], axis=1
+    )

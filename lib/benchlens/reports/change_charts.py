@@ -1,0 +1,83 @@
+"""Charts of a comparison's rows: every change as a bar, and base against head."""
+
+from functools import lru_cache
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from benchlens.analysis.lines import spread_evenly
+from benchlens.reports.charts import BAD, GOOD, QUIET, WARNING, Spec, plain_spec
+
+PICK = "pick"  # the name of the selection that a click makes; it holds the row's `rank`
+NAMED_BARS = 25
+_MOST_MARKS = 400
+_KINDS = {"regressed": "Worse", "improved": "Better", "changed": "Changed"}
+_COLOUR = alt.Color(
+    "kind:N",
+    scale=alt.Scale(domain=[*_KINDS.values(), "Within noise"], range=[BAD, GOOD, WARNING, QUIET]),
+    legend=alt.Legend(orient="bottom", title=None, columnPadding=8),
+)
+_TOOLTIP = [
+    alt.Tooltip("model:N", title="Model"),
+    alt.Tooltip("config:N", title="Config"),
+    alt.Tooltip("base:Q", title="Base", format=",.4~r"),
+    alt.Tooltip("head:Q", title="Head", format=",.4~r"),
+    alt.Tooltip("change:Q", title="Change", format="+.1%"),
+    alt.Tooltip("kind:N", title="Verdict"),
+]
+
+
+def change_data(rows: pd.DataFrame, sign: int) -> pd.DataFrame:
+    """Order rows from worst to best, and thin a long list for drawing. `rank` is the position in `rows`."""
+    data = rows[["model", "config", "base", "head", "change"]].assign(
+        rank=np.arange(len(rows)), kind=rows["verdict"].map(_KINDS).fillna("Within noise")
+    )
+    data = data.dropna(subset="change").sort_values("change", ascending=sign >= 0)
+    data = data.iloc[spread_evenly(len(data), _MOST_MARKS, (data["kind"] != "Within noise").to_numpy())]
+    name = data["model"] if data["model"].is_unique else data["model"] + " · " + data["config"]
+    return data.assign(place=np.arange(len(data)), name=name)
+
+
+@lru_cache
+def bars_spec(*, named: bool) -> Spec:
+    change = {
+        "field": "change",
+        "type": "quantitative",
+        "title": "Change",
+        "axis": alt.Axis(format="+~%", tickCount=5),
+    }
+    chart = _clickable().mark_bar(cursor="pointer")
+    if named:
+        names = alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=200, labelOverlap=False))
+        return plain_spec(chart.encode(alt.X(**change), names))
+    ranks = alt.X(
+        "place:O",
+        title="Models, worst to best",
+        axis=alt.Axis(labels=False, ticks=False),
+        scale=alt.Scale(paddingInner=0),
+    )
+    return plain_spec(chart.encode(ranks, alt.Y(**change)))
+
+
+@lru_cache(maxsize=64)
+def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
+    scale = alt.Scale(type="log" if logarithmic else "linear", zero=False, nice=False, padding=12)
+    axis = alt.Axis(tickCount=5, format=",~r")
+    x, y = (
+        alt.X("base:Q", title=base, scale=scale, axis=axis),
+        alt.Y("head:Q", title=head, scale=scale, axis=axis),
+    )
+    diagonal = (
+        alt.Chart()
+        .mark_line(color=QUIET, strokeWidth=1, strokeDash=[4, 3])
+        .encode(x, alt.Y("base:Q", title=head, scale=scale, axis=axis))
+    )
+    size = alt.when(alt.datum.kind == "Within noise").then(alt.value(22)).otherwise(alt.value(60))
+    points = _clickable().mark_circle(cursor="pointer", opacity=0.8).encode(x, y, size=size)
+    return plain_spec(alt.layer(diagonal, points, data=alt.NamedData("rows")))
+
+
+def _clickable() -> alt.Chart:
+    chart: alt.Chart = alt.Chart(alt.NamedData("rows")).encode(_COLOUR, tooltip=_TOOLTIP)
+    return chart.add_params(alt.selection_point(PICK, fields=["rank"]))

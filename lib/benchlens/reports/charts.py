@@ -1,0 +1,172 @@
+"""Vega-Lite specs that pages and the report share. Each is built once with Altair and reused with new data."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from benchlens import labels
+from benchlens.metrics import PASS_RATE, Metric
+
+Spec = dict[str, Any]
+
+BAD, GOOD, WARNING, QUIET, MAIN = "#e5484d", "#2f9e68", "#d98a0b", "#8b919c", "#3b82f6"
+# Legible on white and on near-black, and no pure red or green, which mean worse and better.
+_PALETTE = [
+    MAIN,
+    "#e8890c",
+    "#14a6a0",
+    "#a970e8",
+    "#d6609a",
+    "#8f9a27",
+    "#a97a5b",
+    "#5cb8e6",
+    "#7d8597",
+    "#6b6fe0",
+]
+_DASHES = [[1, 0], [5, 3], [1.5, 2.5], [8, 3, 2, 3]]
+_LEGEND = alt.Legend(
+    orient="bottom", title=None, labelLimit=260, columns=2, symbolType="stroke", symbolStrokeWidth=2.5
+)
+_TIME = alt.X(
+    "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(format="%-d %b", tickCount=5, grid=False)
+)
+_WHEN = [alt.Tooltip("date:N", title="Date"), alt.Tooltip("commit:N", title="Commit")]
+
+
+def colours(backends: Iterable[str]) -> dict[str, str]:
+    """Give each of a project's backends the colour that it keeps on every page."""
+    names = sorted(set(backends), key=lambda name: ("eager" in name, name))
+    return {name: _PALETTE[number % len(_PALETTE)] for number, name in enumerate(names)}
+
+
+def dashes(dtypes: Iterable[str]) -> dict[str, list[float]]:
+    return {name: _DASHES[number % len(_DASHES)] for number, name in enumerate(sorted(set(dtypes)))}
+
+
+def drawable(points: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Keep what a chart needs of these points, with the date and commit as people read them."""
+    when = points[["commit", "time"]].drop_duplicates("commit").set_index("commit")["time"]
+    return points[["time", *columns]].assign(
+        date=points["commit"].map(when.map(labels.day)), commit=points["commit"].map(labels.short_commit)
+    )
+
+
+def axis_title(metric: Metric, unit: str) -> str:
+    return f"{metric.label} ({unit})" if unit else metric.label
+
+
+def value_axis(metric: Metric, title: str | None, field: str = "value") -> alt.Y:
+    suffix = "×" if metric.kind == "ratio" else ""
+    axis = alt.Axis(
+        format="%" if metric.name == PASS_RATE else ",~r", labelExpr=f"datum.label + '{suffix}'", tickCount=4
+    )
+    return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=axis)
+
+
+def lines_spec(
+    metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]], *, legend: bool
+) -> Spec:
+    """For points with `line` (its colour), `style` (its dashes), `segment`, `alone`, `incomplete` and `note`."""
+    styles = tuple((name, tuple(pattern)) for name, pattern in dash.items())
+    return _lines_spec(metric, unit, tuple(colour.items()), styles, legend)
+
+
+@lru_cache(maxsize=128)
+def _lines_spec(
+    metric: Metric,
+    unit: str,
+    colour: tuple[tuple[str, str], ...],
+    dash: tuple[tuple[str, tuple[float, ...]], ...],
+    legend: bool,
+) -> Spec:
+    scale = alt.Scale(domain=[name for name, _ in colour], range=[value for _, value in colour])
+    patterns = alt.Scale(domain=[name for name, _ in dash], range=[list(pattern) for _, pattern in dash])
+    base = alt.Chart().encode(
+        _TIME,
+        value_axis(metric, unit or None),
+        color=alt.Color("line:N", scale=scale, legend=_LEGEND if legend else None),
+    )
+    tooltip = [
+        alt.Tooltip("line:N", title="Line"),
+        alt.Tooltip(
+            "value:Q", title=axis_title(metric, unit), format=".1%" if metric.name == PASS_RATE else ",.4~r"
+        ),
+        *_WHEN,
+        alt.Tooltip("note:N", title="Of"),
+    ]
+    return _spec(
+        base.mark_line(strokeWidth=1.8).encode(
+            detail="segment:N", strokeDash=alt.StrokeDash("style:N", scale=patterns, legend=None)
+        ),
+        base.mark_circle(size=45).encode(
+            opacity=alt.Opacity("alone:N", scale=alt.Scale(domain=[False, True], range=[0, 1]), legend=None),
+            tooltip=tooltip,
+        ),
+        base.mark_point(size=55, strokeWidth=1.5, opacity=1)
+        .transform_filter("datum.incomplete")
+        .encode(tooltip=tooltip),
+    )
+
+
+@lru_cache(maxsize=64)
+def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
+    """For the rows of `course_data`."""
+
+    def layer(kind: str) -> Any:
+        return alt.Chart().transform_filter(alt.datum.kind == kind).encode(_TIME)
+
+    title = axis_title(metric, unit)
+    value, note = value_axis(metric, title), [alt.Tooltip("note:N", title="What"), *_WHEN]
+    floor = alt.value({"expr": "height - 7"})
+    return _spec(
+        layer("point")
+        .mark_area(color=colour, opacity=0.14)
+        .encode(value_axis(metric, title, "low"), y2="high:Q", detail="segment:N"),
+        layer("side").mark_rule(color=QUIET).encode(tooltip=note),
+        layer("side")
+        .mark_text(color=QUIET, align="right", dx=-3, angle=270, baseline="bottom", dy=-2)
+        .encode(y=alt.value(0), text="note:N"),
+        layer("step").mark_rule(color=WARNING, strokeDash=[4, 3], strokeWidth=1.5).encode(tooltip=note),
+        layer("step").mark_text(color=WARNING, dy=-7, fontWeight=600).encode(y=alt.value(0), text="note:N"),
+        layer("point").mark_line(color=colour, strokeWidth=1.8).encode(value, detail="segment:N"),
+        layer("point")
+        .mark_circle(color=colour, size=22, opacity=1)
+        .encode(value, tooltip=[alt.Tooltip("value:Q", title=title, format=",.4~r"), *_WHEN]),
+        layer("failed")
+        .mark_text(text="✕", color=BAD, fontWeight=700, fontSize=13)
+        .encode(y=floor, tooltip=note),
+        layer("missing").mark_text(text="○", color=WARNING, fontSize=14).encode(y=floor, tooltip=note),
+    )
+
+
+def course_data(
+    points: pd.DataFrame, steps: pd.DataFrame, absences: pd.DataFrame, sides: pd.DataFrame
+) -> pd.DataFrame:
+    """Stack a series' points and marks. `sides` has `commit`, `time` and a `note` for each commit to point out."""
+    marks = [
+        points.assign(kind="point", note=""),
+        steps.assign(kind="step", note=steps["change"].map(labels.percent)),
+        absences[absences["failed"]].assign(kind="failed", note="Failed"),
+        absences[~absences["failed"]].assign(kind="missing", note="No result"),
+        sides.assign(kind="side"),
+    ]
+    stacked = pd.concat(
+        [marks[0], *(mark[["commit", "time", "kind", "note"]] for mark in marks[1:] if len(mark))]
+    )
+    return drawable(stacked.reset_index(drop=True), ["kind", "note", "value", "low", "high", "segment"])
+
+
+def _spec(*layers: Any) -> Spec:
+    return plain_spec(alt.layer(*layers, data=alt.NamedData("rows")))
+
+
+def plain_spec(chart: Any) -> Spec:
+    """Return a chart's spec without data or Altair's own sizes, for a page or the report to fill in."""
+    return {
+        key: value
+        for key, value in chart.to_dict(validate=False).items()
+        if key not in ("data", "config", "datasets")
+    }

@@ -1,0 +1,75 @@
+"""HTML fragments that pages and the report share. Jinja escapes everything that goes into them."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from benchlens import labels
+from benchlens.reports import charts, links
+
+_SPARK_WIDTH, _SPARK_HEIGHT = 72, 22
+_FLATTEST = 0.08  # of the level: less than this must not fill the height, or noise would look like news
+
+
+def fragment(macro: str, *arguments: Any, **keywords: Any) -> str:
+    """Call one macro of templates/fragments.html."""
+    return str(getattr(environment().get_template("fragments.html").module, macro)(*arguments, **keywords))
+
+
+@cache
+def stylesheet() -> str:
+    return environment().get_template("style.css").render()
+
+
+@cache
+def environment() -> Environment:
+    jinja = Environment(
+        loader=PackageLoader("benchlens.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.globals.update(labels=labels, links=links, known=pd.notna, sparkline=sparkline, dash_key=dash_key)
+    return jinja
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """Return an image, as a data address."""
+    low, high = min(values), max(values)
+    span = max(high - low, _FLATTEST * abs(high)) or 1
+    points = [
+        (
+            2 + (_SPARK_WIDTH - 5) * number / (len(values) - 1),
+            _SPARK_HEIGHT / 2 - (_SPARK_HEIGHT - 5) * (value - (low + high) / 2) / span,
+        )
+        for number, value in enumerate(values)
+    ]
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    return _image(
+        _SPARK_WIDTH,
+        _SPARK_HEIGHT,
+        f'<polyline points="{path}" fill="none" stroke="{charts.QUIET}" stroke-width="1.3"/>'
+        f'<circle cx="{points[-1][0]:.1f}" cy="{points[-1][1]:.1f}" r="1.9" fill="{charts.QUIET}"/>',
+    )
+
+
+def dash_key(pattern: Sequence[float]) -> str:
+    dashes = " ".join(map(str, pattern))
+    return _image(
+        26, 8, f'<path d="M0 4H26" stroke="{charts.QUIET}" stroke-width="2" stroke-dasharray="{dashes}"/>'
+    )
+
+
+def svg_address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+
+
+def _image(width: int, height: int, shapes: str) -> str:
+    return svg_address(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">{shapes}</svg>'
+    )

@@ -1,0 +1,126 @@
+"""The HTTP API: CI adds runs, and scripts ask what the command line would print."""
+
+import hmac
+import os
+import zipfile
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from benchlens.errors import BenchlensError
+from benchlens.reports.alert_text import alerts_json
+from benchlens.reports.json_text import comparison_json, json_text
+from benchlens.workspace.bench import ingest_options
+from benchlens.workspace.hosting import current_host
+from benchlens.workspace.ingesting import ingest
+from benchlens.workspace.refs import LATEST
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.sides import compare_stored
+from benchlens.workspace.watching import watchlist
+
+MAX_UPLOAD_BYTES = 1 << 30
+
+Handler = Callable[[Request], Awaitable[Any]]
+
+
+def _as_json(handler: Handler) -> Handler:
+    @wraps(handler)
+    async def answering(request: Request) -> Response:
+        try:
+            status, body, headers = 200, await handler(request), None
+        except BenchlensError as error:
+            status, body, headers = 400, {"error": str(error)}, None
+        except HTTPException as error:
+            status, body, headers = error.status_code, {"error": error.detail}, error.headers
+        return Response(await run_in_threadpool(json_text, body), status, headers, "application/json")
+
+    return answering
+
+
+@_as_json
+async def add_run(request: Request) -> Any:
+    context = (await run_in_threadpool(current_host)).context
+    _authorise(request, read_only=context.read_only)
+    facts = {name: value for name, value in request.query_params.items() if name != "set"}
+    series = dict(given.partition("=")[::2] for given in request.query_params.getlist("set"))
+    options = ingest_options(facts, series)
+    with TemporaryDirectory(prefix="benchlens-") as folder:
+        upload = await _receive(request, Path(folder), facts.get("commit"))
+        return (await run_in_threadpool(ingest, context, [upload], options)).to_dict()
+
+
+@_as_json
+async def compare(request: Request) -> Any:
+    def answer() -> Any:
+        context, query = current_host().context, request.query_params
+        selection, convention = (
+            _selection(request, "base", "head", "convention"),
+            context.convention(query.get("convention")),
+        )
+        return comparison_json(
+            compare_stored(
+                context.snapshot(),
+                query.get("base") or None,
+                query.get("head") or LATEST,
+                selection,
+                convention,
+            )
+        )
+
+    return await run_in_threadpool(answer)
+
+
+@_as_json
+async def alerts(request: Request) -> Any:
+    return await run_in_threadpool(
+        lambda: alerts_json(watchlist(current_host().context.snapshot(), _selection(request)).open)
+    )
+
+
+def _selection(request: Request, *others: str) -> Selection:
+    query = request.query_params
+    filters = {name: query.getlist(name) for name in query if name not in (*others, "since", "until")}
+    return Selection.of(query.get("since"), query.get("until"), **filters)
+
+
+def _authorise(request: Request, *, read_only: bool) -> None:
+    token = os.environ.get("BENCHLENS_TOKEN", "").strip()
+    if not token or read_only:
+        raise HTTPException(
+            403,
+            "Uploads are off: the server is read-only."
+            if token
+            else "Uploads are off: BENCHLENS_TOKEN is not set.",
+        )
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
+        raise HTTPException(
+            401, "Send the token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"}
+        )
+
+
+async def _receive(request: Request, folder: Path, commit: str | None) -> Path:
+    """Save the body under a name that makes a repeated upload, or another shard of the commit, the same run."""
+    too_large = HTTPException(413, f"An upload may be {MAX_UPLOAD_BYTES >> 20} MB at most.")
+    if int(request.headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
+        raise too_large
+    digest, path = sha256(), folder / "body"
+    with path.open("wb") as file:
+        async for chunk in request.stream():
+            digest.update(chunk)
+            file.write(chunk)
+            if file.tell() > MAX_UPLOAD_BYTES:
+                raise too_large
+    if not zipfile.is_zipfile(path):
+        raise BenchlensError("The body is not a zip. With curl, send it as --data-binary @artifacts.zip.")
+    return path.rename(
+        folder / f"upload-{(sha256(commit.encode()) if commit else digest).hexdigest()[:10]}.zip"
+    )

@@ -1,0 +1,32 @@
+"""Start Streamlit in this process, on the app's entry script."""
+
+import socket
+import sys
+
+from streamlit.web import cli
+
+from benchlens.errors import BenchlensError
+from benchlens.workspace.hosting import APP_FOLDER
+
+
+def launch(host: str, port: int, base_path: str, *, browser: bool) -> None:
+    _refuse_unusable(host, port)
+    options = {
+        "server.address": host,
+        "server.port": port,
+        "server.baseUrlPath": base_path.strip("/"),
+        "server.headless": not (browser and sys.stdout.isatty()),
+    }
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    cli.main(
+        ["run", str(APP_FOLDER / "streamlit_app.py"), *flags], prog_name="streamlit", standalone_mode=False
+    )
+
+
+def _refuse_unusable(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise BenchlensError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+        ) from None

@@ -1,0 +1,180 @@
+"""Each model's difference between two commits, backends, dtypes, modes, devices or platforms."""
+
+import json
+
+import pandas as pd
+import streamlit as st
+
+from benchlens import labels
+from benchlens.analysis.comparison import Comparison
+from benchlens.analysis.pairing import AmbiguousSideError
+from benchlens.analysis.verdicts import Reason
+from benchlens.metrics import Metric, in_order_of_interest
+from benchlens.reports import change_charts
+from benchlens.reports.charts import axis_title
+from benchlens.reports.tables import MOVED
+from benchlens.ui import comparison as parts
+from benchlens.ui import draw, model_links, url
+from benchlens.ui.pickers import commit_picker, commit_words, named_commit, newest_commit
+from benchlens.ui.view import View
+from benchlens.workspace.comparing import compare_points
+from benchlens.workspace.differing import difference
+from benchlens.workspace.model_views import with_sparks
+from benchlens.workspace.points import Point
+
+_VARIABLE = ["backend", "dtype", "mode", "device", "platform", "os", "params"]
+_NARROWING = ["base_is", "head_is"]
+_REMARKS = {
+    Reason.EAGER_SLOWER: ": eager got slower",
+    Reason.EAGER_FASTER: ": eager got faster",
+    Reason.RETURNED: ": back from an outlier",
+    Reason.PAST_FIXED: " (short history)",
+    Reason.WITHIN_FIXED: " (short history)",
+}
+
+
+def show(view: View) -> None:
+    varying = [column for column in _VARIABLE if view.project.configs[column].nunique() > 1]
+    words = {column: labels.COLUMNS[column] for column in ["commit", *varying]}
+    dimension = url.select(
+        "What differs",
+        "by",
+        words,
+        resets=["a", "b", *_NARROWING],
+        width=170,
+        label_visibility="collapsed",
+        icon=":material/compare:",
+    )
+    if dimension == "commit":
+        base, head = commit_picker(view)
+        comparison = compare_points(view.snapshot, view.project, base, head, view.selection, view.convention)
+    else:
+        comparison = _between_configs(view, dimension)
+        head = next(point for point in view.project.points if point.commit == comparison.head.commit)
+    parts.headline(view, comparison)
+    parts.failures(view, comparison)
+    if metric := _ranking(view, comparison, head):
+        parts.aggregates(view, comparison, metric.name)
+    parts.the_rest(view, comparison)
+
+
+def _between_configs(view: View, dimension: str) -> Comparison:
+    selection = view.selection.without(dimension)
+    series = view.project.series.take(view.project.choose(selection).rows)
+    values = sorted(series[dimension].unique(), key=lambda value: ("eager" in value, value))
+    if len(values) < 2:
+        draw.stop(f"The filters leave only one {labels.COLUMNS[dimension].lower()}.")
+    at = named_commit(view, "head") or newest_commit(view)
+    url.put(head=url.get("head") or at.commit)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        first = url.select("Base", "a", list(dict.fromkeys([*values, *url.get_all("a")])), resets=_NARROWING)
+        second = url.get("b", next(value for value in values if value != first))
+        swapped = {
+            "a": second,
+            "b": first,
+            "base_is": url.get("head_is") or None,
+            "head_is": url.get("base_is") or None,
+        }
+        st.button("Swap", icon=":material/swap_horiz:", on_click=url.put, kwargs=swapped)
+        url.select("Head", "b", list(dict.fromkeys([*values, second])), second, resets=_NARROWING)
+        url.select(
+            "At commit",
+            "head",
+            commit_words(view, [*view.project.points_in(selection), at]),
+            at.commit,
+            resets=["base"],
+        )
+    sides = {"base": {dimension: first}, "head": {dimension: second}}
+    choices = st.container(horizontal=True)
+    while True:
+        try:
+            return difference(
+                view.snapshot, sides["base"], sides["head"], at.commit, selection, view.convention
+            )
+        except AmbiguousSideError as ambiguity:
+            with choices:
+                sides[ambiguity.side] |= _ask(ambiguity)
+
+
+def _ask(ambiguity: AmbiguousSideError) -> dict[str, str]:
+    """Let the reader choose among a side's phones, say. The first is shown until they do."""
+    options = {json.dumps(choice): choice for choice in ambiguity.choices}
+    words = {key: " · ".join(filter(None, choice.values())) for key, choice in options.items()}
+    what = labels.listed(labels.COLUMNS[column] for column in ambiguity.choices[0])
+    return options[url.select(f"{what} of the {ambiguity.side} side", f"{ambiguity.side}_is", words)]
+
+
+def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
+    judged = comparison.rows[comparison.rows["delta"].notna()]
+    if judged.empty:
+        return None
+    draw.heading("Models, worst first")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        metric = model_links.metric_switch(view, in_order_of_interest(judged["metric"].unique()))
+        rows = judged[judged["metric"] == metric.name]
+        rows = model_links.search(rows.assign(config=labels.config_names(rows, comparison.telling_columns)))
+        if url.toggle("Only significant", "significant"):
+            rows = rows[rows["verdict"].isin(MOVED)]
+        st.space("stretch")
+        draw.csv_button("models.csv", lambda: rows)
+    if rows.empty:
+        draw.line("No model is left. Clear the search, or switch off “Only significant”.")
+    else:
+        _table(comparison, with_sparks(view.snapshot, view.project, head, rows, metric.name), metric)
+        draw.line(
+            f"{metric.label}: {metric.definition}" if metric.definition else None,
+            "Click a row, bar or point to open that model",
+        )
+        _charts(comparison, rows, metric)
+    return metric
+
+
+def _table(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
+    verdict = rows["verdict"].map(comparison.verdict_names)
+    if comparison.of_commits:
+        verdict += rows["reason"].map(_REMARKS).fillna("")
+    else:
+        verdict = verdict.mask(rows["verdict"].isin(MOVED[:2]), verdict.str[:2] + rows["reason"])
+    table = draw.for_grid(rows, ["base", "head", "delta"], ["change", "noise", "threshold"])
+    unit = f" ({unit})" if (unit := rows["unit"].iloc[0] or "×" * (metric.kind == "ratio")) else ""
+    columns = {
+        "model": st.column_config.TextColumn("Model", pinned=True),
+        "change": draw.percent_column("Change"),
+        **({"delta": draw.number_column("Difference")} if rows["change"].isna().any() else {}),
+        "base": draw.number_column(f"Base{unit}"),
+        "head": draw.number_column(f"Head{unit}"),
+        "verdict": "Verdict",
+        "noise": draw.percent_column("Noise", "The usual deviation from run to run.", signed=False),
+        "threshold": draw.percent_column("Threshold", "The change that this series needed.", signed=False),
+        **(
+            {"runs": draw.number_column("Runs", "The earlier runs that the threshold rests on.")}
+            if comparison.of_commits
+            else {}
+        ),
+        "spark": draw.spark_column(),
+        "config": "Config",
+    }
+    marks = rows["noisy"].map({True: ", noisy", False: ""}) + rows["flaky"].map({True: ", flaky", False: ""})
+    model_links.model_grid(table.assign(verdict=verdict + marks), columns, "models")
+
+
+def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
+    data, title = change_charts.change_data(rows, metric.sign), axis_title(metric, rows["unit"].iloc[0])
+    if data.empty:
+        return
+    named = len(data) <= change_charts.NAMED_BARS
+    height = max(320, 22 * len(data) + 90 if named else 0)
+    bars, scatter = st.columns([3, 2])
+    with bars:
+        model_links.model_chart(
+            data, change_charts.bars_spec(named=named), rows, height, "Every change, worst to best"
+        )
+    with scatter:
+        sides = (
+            f"{title} at {side.label}" if comparison.of_commits else side.label
+            for side in (comparison.base, comparison.head)
+        )
+        spec = change_charts.scatter_spec(
+            *sides, logarithmic=bool((data[["base", "head"]] > 0).all(axis=None))
+        )
+        model_links.model_chart(data, spec, rows, 320, "Base against head")

@@ -1,0 +1,138 @@
+"""The sidebar: project, time range, filters and convention."""
+
+from datetime import date
+
+import pandas as pd
+import streamlit as st
+
+from benchlens import labels
+from benchlens.analysis.conventions import CONVENTIONS
+from benchlens.reports.markdown import escape
+from benchlens.table import DIMENSIONS
+from benchlens.ui import draw, url
+from benchlens.ui.view import View
+from benchlens.workspace.hosting import Host
+from benchlens.workspace.project import Project
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.snapshot import Snapshot
+
+_DAYS = {"week": 7, "fortnight": 14, "month": 30, "quarter": 91, "half": 182, "year": 365}
+_RANGES = {
+    "week": "Last week",
+    "fortnight": "Last two weeks",
+    "month": "Last month",
+    "quarter": "Last quarter",
+    "half": "Last half year",
+    "year": "Last year",
+    "all": "All time",
+    "custom": "Custom",
+}
+_MOST_SEGMENTS = 2
+
+
+def sidebar(host: Host, snapshot: Snapshot) -> View:
+    with st.sidebar:
+        project = _project(snapshot)
+        since, until = _time_range(project)
+        selection = Selection.of(
+            since, until, project=project.name, **{name: url.get_all(name) or None for name in DIMENSIONS}
+        )
+        _filters(project, selection)
+        default = snapshot.settings.convention
+        name = url.select(
+            "Counting convention", "convention", list(CONVENTIONS), default, help=_conventions_help()
+        )
+    return View(host, snapshot, project, selection, CONVENTIONS[name])
+
+
+def _project(snapshot: Snapshot) -> Project:
+    names, others = (
+        snapshot.project_names,
+        [name for name in url.everything() if name not in ("range", "view")],
+    )
+    if len(names) > _MOST_SEGMENTS:
+        name = url.select(
+            "Project", "project", {name: labels.project_name(name) for name in names}, resets=others
+        )
+    elif len(names) > 1:
+        name = url.segments(
+            "Project",
+            "project",
+            {name: escape(labels.project_name(name)) for name in names},
+            others,
+            width="stretch",
+        )
+    else:
+        name = names[0]
+    if url.get("project", name) != name:
+        draw.line(
+            f"This store has no project {url.get('project')!r}; showing {labels.project_name(name)}.",
+            style="warn small",
+        )
+    return snapshot.project(name)
+
+
+def _time_range(project: Project) -> tuple[pd.Timestamp | date | None, date | None]:
+    points = project.main or project.points
+    chosen = url.select(
+        "Time range",
+        "range",
+        _RANGES,
+        "quarter",
+        resets=["from", "to"],
+        help="Counted back from the newest data.",
+    )
+    if chosen == "all" or not points:
+        return None, None
+    if chosen in _DAYS:
+        return pd.Timestamp(points[-1].time) - pd.Timedelta(days=_DAYS[chosen]), None
+    return _day("From", "from", points[0].time.date()), _day("To", "to", points[-1].time.date())
+
+
+def _day(label: str, name: str, default: date) -> date:
+    given = pd.to_datetime(url.get(name), format="%Y-%m-%d", errors="coerce")
+    value = default if pd.isna(given) else given.date()
+    bound = url.controlled(name, value, lambda new: url.put(**{name: new and new.isoformat()}))
+    st.date_input(
+        label,
+        min_value=min(value, date(2000, 1, 1)),
+        max_value=max(value, date(2100, 1, 1)),
+        format="YYYY-MM-DD",
+        **bound,
+    )
+    return value
+
+
+def _filters(project: Project, selection: Selection) -> None:
+    """Offer each column that varies, with only the values that the other filters leave."""
+    for column in DIMENSIONS:
+        groups = project.groups if column == "suite" else {}
+        if project.series[column].nunique() < 2 and not groups and not selection.get(column):
+            continue
+        left = project.series.take(project.choose(selection.without(column)).rows)
+        options = sorted(left[column].unique(), key=str.lower)
+        options += [name for name, members in groups.items() if left["model"].isin(members).any()]
+        words = {name: f"{name} (group)" for name in groups}
+        if column == "platform":
+            words = {name: labels.platform_name(name) for name in options}
+        url.multiselect(
+            labels.COLUMNS[column],
+            column,
+            options,
+            lambda name, words=words: words.get(name, name),
+            select_all=False,
+        )  # type: ignore[misc]
+    if selection.where(DIMENSIONS):
+        st.button(
+            "Clear filters",
+            type="tertiary",
+            icon=":material/close:",
+            on_click=url.put,
+            kwargs=dict.fromkeys(DIMENSIONS),
+        )
+
+
+def _conventions_help() -> str:
+    return "\n\n".join(
+        f"**{escape(name)}**: {convention.explanation}" for name, convention in CONVENTIONS.items()
+    )

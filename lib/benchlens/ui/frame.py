@@ -1,0 +1,108 @@
+"""What surrounds every page: navigation, notices, and the version of the store that a reader sees."""
+
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from benchlens.table import DEFAULT_PROJECT
+from benchlens.ui import draw, uploads
+from benchlens.ui.view import View, shared_query
+from benchlens.workspace.hosting import APP_FOLDER, Host
+from benchlens.workspace.selection import EVERYTHING
+from benchlens.workspace.snapshot import Snapshot
+
+ICON = str(Path(__file__).with_name("icon.svg"))
+STYLE = """
+[data-testid="stMainBlockContainer"] { padding: 3.2rem 2rem 4rem; max-width: 1500px; }
+[data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: .6rem; }
+[data-testid="stSidebarHeader"] { margin-bottom: 0; }
+.st-key-causes button > div, .st-key-causes button span { justify-content: flex-start; text-align: left; }
+div:has(> .st-key-side-base), div:has(> .st-key-side-head) { flex: 1 1 20rem; }
+/* Out of the flow, so that the page does not shift under the reader when it appears. */
+div:has(> .st-key-notices) { position: absolute; }
+.st-key-new-data { position: fixed; right: 1.5rem; bottom: 1.5rem; width: auto; z-index: 99; }
+@media (max-width: 640px) {
+  [data-testid="stMainBlockContainer"] { padding-inline: .9rem; }
+  .st-key-navigation { gap: 0; }
+  .st-key-navigation a { padding-inline: .38rem; }
+  .st-key-navigation a > span:has([data-testid="stIconMaterial"]) { display: none; }
+}
+"""
+_PAGES = {
+    "overview": "dashboard",
+    "alerts": "notifications",
+    "commits": "compare_arrows",
+    "models": "sort",
+    "logs": "subject",
+    "data": "table",
+}
+_POLL_SECONDS = 10
+
+
+def pages() -> list[Any]:
+    return [
+        st.Page(
+            APP_FOLDER / "pages" / f"{name}.py",
+            title=name.title(),
+            icon=f":material/{icon}:",
+            default=name == "overview",
+        )
+        for name, icon in _PAGES.items()
+    ]
+
+
+def navigation(all_pages: list[Any], host: Host) -> None:
+    """Draw links that carry the reader's filters and commits, which Streamlit's own menu would drop."""
+    st.logo(str(Path(__file__).with_name("logo.svg")), icon_image=ICON)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
+        for page in all_pages:
+            st.page_link(page, query_params=shared_query())
+        if host.is_sample:
+            st.space("stretch")
+            st.badge(
+                "Synthetic sample data", color="violet", help="Open your own with `benchlens serve PATH`."
+            )
+
+
+def snapshot_for_reader(host: Host) -> Snapshot:
+    """Keep a reader on the version that they opened, until they ask for more or part of it is replaced."""
+    newest, seen = host.context.snapshot(), st.session_state.get("snapshot")
+    if seen is None or not seen.runs or not newest.holds_all_of(seen):
+        st.session_state["snapshot"] = seen = newest
+    return seen
+
+
+def notices(snapshot: Snapshot) -> None:
+    with st.container(key="notices"):
+        _offer_new_data(snapshot)
+    for damage in snapshot.damage:
+        draw.line(damage, style="warn small")
+
+
+def empty_store(host: Host, snapshot: Snapshot) -> None:
+    draw.banner(
+        "This store has no results yet.", "plain", "Add CI artifacts as folders, zips or single files."
+    )
+    st.code(
+        "benchlens ingest artifacts/ --store STORE\nbenchlens serve --store STORE --watch incoming/", "bash"
+    )
+    draw.line(
+        "CI can also send zips to /api/runs when BENCHLENS_TOKEN is set, and `benchlens pull` reads ClickHouse."
+    )
+    draw.heading("Or compare two sets of files now")
+    uploads.compare_files(
+        View(host, snapshot, snapshot.project(DEFAULT_PROJECT), EVERYTHING, host.context.convention())
+    )
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def _offer_new_data(snapshot: Snapshot) -> None:
+    if snapshot.context.storage.table.version() == snapshot.version:
+        return
+    if not snapshot.runs:
+        st.rerun()
+    with st.container(key="new-data"):
+        if st.button("New results have arrived. Show them", type="primary", icon=":material/refresh:"):
+            del st.session_state["snapshot"]
+            st.rerun()

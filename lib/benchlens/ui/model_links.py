@@ -1,0 +1,82 @@
+"""Tables and charts in which a click opens a model."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from benchlens.metrics import Metric
+from benchlens.reports.change_charts import PICK
+from benchlens.reports.charts import Spec
+from benchlens.reports.links import series_query
+from benchlens.table import DIMENSIONS
+from benchlens.ui import draw, url
+from benchlens.ui.view import View
+
+_OPEN = [f"open_{column}" for column in DIMENSIONS]
+
+
+def open_model(series: Mapping[Any, Any]) -> None:
+    url.put(**{**dict.fromkeys(_OPEN), **series_query(series)})
+
+
+def close_model() -> None:
+    url.put(**dict.fromkeys(_OPEN))
+    # New keys clear the selections, so that the same row can be clicked again.
+    st.session_state["clicks"] = st.session_state.get("clicks", 0) + 1
+
+
+def opened_model() -> dict[str, str]:
+    return {column: url.get(f"open_{column}") for column in DIMENSIONS} if url.get("open_model") else {}
+
+
+def model_grid(table: pd.DataFrame, columns: Mapping[str, Any], name: str) -> None:
+    key = _key(name)
+
+    def clicked() -> None:
+        for row, _ in st.session_state[key].selection.cells:
+            open_model(table.iloc[row].to_dict())
+
+    draw.grid(table, columns, key=key, on_select=clicked, selection_mode="single-cell")
+
+
+def model_chart(data: pd.DataFrame, spec: Spec, rows: pd.DataFrame, height: int, description: str) -> None:
+    key = _key(description)
+
+    def clicked() -> None:
+        for mark in st.session_state[key].selection[PICK] or []:
+            if "rank" in mark:
+                open_model(rows.iloc[int(mark["rank"])].to_dict())
+
+    st.vega_lite_chart(
+        data, spec, width="stretch", height=height, key=key, on_select=clicked, alt=description
+    )
+
+
+def search(rows: pd.DataFrame) -> pd.DataFrame:
+    """Draw a search box, and return the rows whose model or config has every word of it."""
+    typed = url.text(
+        "Search",
+        "q",
+        placeholder="Search models",
+        icon=":material/search:",
+        width=230,
+        label_visibility="collapsed",
+    )
+    for word in typed.split():
+        rows = rows[(rows["model"] + " " + rows["config"]).str.contains(word, case=False, regex=False)]
+    return rows
+
+
+def metric_switch(view: View, names: Iterable[str]) -> Metric:
+    words = {name: view.settings.metric(name).label for name in names}
+    if not words:
+        draw.stop("Nothing here has a measurement to show.")
+    return view.settings.metric(
+        url.select("Metric", "metric", words, width=210, label_visibility="collapsed")
+    )
+
+
+def _key(name: str) -> str:
+    return f"{name}-{st.session_state.get('clicks', 0)}"

@@ -1,0 +1,28 @@
+"""The script that Streamlit runs for every page: navigation, the sidebar, and then the page."""
+
+import streamlit as st
+
+from benchlens.errors import BenchlensError
+from benchlens.reports.html import stylesheet
+from benchlens.ui import draw, frame
+from benchlens.ui.filters import sidebar
+from benchlens.workspace.hosting import current_host
+
+pages = frame.pages()
+page = st.navigation(pages, position="hidden")
+st.set_page_config(f"{page.title} · Benchlens", frame.ICON, layout="wide", initial_sidebar_state=270)
+st.html(f"<style>{stylesheet()}{frame.STYLE}</style>")
+
+try:
+    with st.spinner("Reading the results…"):
+        host = current_host()
+        snapshot = frame.snapshot_for_reader(host)
+    frame.navigation(pages, host)
+    frame.notices(snapshot)
+    if snapshot.project_names:
+        st.session_state["view"] = sidebar(host, snapshot)
+        page.run()
+    else:
+        frame.empty_store(host, snapshot)
+except BenchlensError as error:
+    draw.banner(str(error), "warn")

@@ -1,0 +1,119 @@
+"""Widgets whose state lives in the URL, so that every state has a link and Back works.
+
+The URL is the only source of truth: each widget is set from it before it is drawn.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+
+def get(name: str, default: str = "") -> str:
+    return st.query_params.get(name, default)
+
+
+def get_all(name: str) -> list[str]:
+    return list(dict.fromkeys(st.query_params.get_all(name)))
+
+
+def number(name: str) -> int | None:
+    text = get(name)
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 12 else None
+
+
+def everything() -> dict[str, list[str]]:
+    return {name: get_all(name) for name in st.query_params}
+
+
+def put(**values: str | int | Sequence[str] | None) -> None:
+    """Set several parameters as one step of the browser's history. None removes one."""
+    now = everything()
+    given = {
+        name: [str(value)] if isinstance(value, str | int) else list(value or [])
+        for name, value in values.items()
+    }
+    wanted = {name: value for name, value in (now | given).items() if value}
+    if wanted != now:
+        st.query_params.from_dict(wanted)
+
+
+def select(
+    label: str,
+    name: str,
+    options: Sequence[str] | Mapping[str, str],
+    default: str | None = None,
+    resets: Sequence[str] = (),
+    **layout: Any,
+) -> str:
+    """A value of the URL that is not among `options` gives way to the default, which is the first option."""
+    words = options if isinstance(options, Mapping) else {option: option for option in options}
+    default = next(iter(words)) if default is None else default
+    value = get(name, default) if get(name, default) in words else default
+    st.selectbox(
+        label,
+        list(words),
+        format_func=lambda option: words[option] or "(none)",
+        **_bound(name, value, resets),
+        **layout,
+    )
+    return value
+
+
+def segments(
+    label: str, name: str, words: Mapping[str, str], resets: Sequence[str] = (), **layout: Any
+) -> str:
+    """`words` are Markdown."""
+    value = get(name) if get(name) in words else next(iter(words))
+    bound = _bound(name, value, resets)
+    st.segmented_control(
+        label,
+        list(words),
+        format_func=words.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **bound,
+        **layout,
+    )
+    return value
+
+
+def multiselect(
+    label: str, name: str, options: Sequence[str], words: Callable[[str], str] = str, **layout: Any
+) -> list[str]:
+    """A value of the URL that does not exist stays chosen, so that a stale link never widens in silence."""
+    values = get_all(name)
+    offered = list(dict.fromkeys([*options, *values]))
+    st.multiselect(
+        label,
+        offered,
+        format_func=lambda option: words(option) or "(none)",
+        placeholder="All",
+        **_bound(name, values),
+        **layout,
+    )
+    return values
+
+
+def toggle(label: str, name: str, *, default: bool = False, **layout: Any) -> bool:
+    value = {"1": True, "0": False}.get(get(name), default)
+    st.toggle(label, **_bound(name, value, write=lambda on: None if on == default else int(on)), **layout)
+    return value
+
+
+def text(label: str, name: str, resets: Sequence[str] = (), **layout: Any) -> str:
+    st.text_input(label, **_bound(name, get(name), resets, write=lambda typed: typed or None), **layout)
+    return get(name)
+
+
+def controlled(key: str, value: Any, on_change: Callable[[Any], None]) -> dict[str, Any]:
+    """Return the keywords that make a widget show `value` and report a change, keeping no state of its own."""
+    key = f"widget:{key}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: on_change(st.session_state[key])}
+
+
+def _bound(
+    name: str, value: Any, resets: Sequence[str] = (), write: Callable[[Any], Any] = lambda new: new
+) -> dict[str, Any]:
+    return controlled(name, value, lambda new: put(**{**dict.fromkeys(resets), name: write(new)}))

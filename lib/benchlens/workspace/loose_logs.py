@@ -1,0 +1,42 @@
+"""Logs that are read where they lie, without a store."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchlens import readers
+from benchlens.errors import BenchlensError
+from benchlens.logs import Log
+from benchlens.store.base import SourceFile
+
+
+def logs_under(paths: Sequence[Path], skipped: list[SourceFile]) -> Iterator[tuple[str, Log]]:
+    """Yield the name and text of each log in these files, folders and zips. Add bad files to `skipped`."""
+    options, found = readers.Options(), False
+    for path in paths:
+        for place in readers.scan(path, options):
+            reading = readers.read(place, place.parts, options)
+            skipped += [SourceFile(**vars(note)) for note in reading.files if note.outcome == "skipped"]
+            logs = [(log.name, log.data) for log in reading.logs]
+            if not logs and path.is_file() and [note.outcome for note in reading.files] == ["not_results"]:
+                logs = [
+                    (path.name, _whole(path))
+                ]  # a file that the user calls a log is one, whatever its name
+            for name, data in logs:
+                found = True
+                yield name, Log(data)
+    if not found:
+        reasons = "".join(f"\n  {file.name}: {file.reason}" for file in skipped[:10])
+        raise BenchlensError(f"No log was found in {', '.join(path.name for path in paths)}.{reasons}")
+
+
+def only_log(path: Path) -> Log:
+    logs = list(logs_under([path], []))
+    if len(logs) > 1:
+        raise BenchlensError(f"{path.name} holds {len(logs)} logs. Name one of them.")
+    return logs[0][1]
+
+
+def _whole(path: Path) -> bytes:
+    if path.stat().st_size > readers.MAX_LOG_BYTES:
+        raise BenchlensError(f"{path.name} is over the limit of {readers.MAX_LOG_BYTES >> 20} MB for a log.")
+    return path.read_bytes()

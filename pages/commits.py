@@ -1,0 +1,15 @@
+from benchlens.ui import comparison as show
+from benchlens.ui.pickers import commit_picker
+from benchlens.ui.view import current_view
+from benchlens.workspace.comparing import compare_points
+
+view = current_view()
+base, head = commit_picker(view)
+comparison = compare_points(view.snapshot, view.project, base, head, view.selection, view.convention)
+
+show.headline(view, comparison)
+show.failures(view, comparison)
+show.changes(view, comparison)
+show.aggregates(view, comparison)
+show.the_rest(view, comparison)
+show.downloads(view, comparison)

@@ -1,0 +1,13 @@
+import streamlit as st
+
+from benchlens.ui import log_causes, log_source, log_viewer
+from benchlens.ui.view import current_view
+
+view = current_view()
+source = log_source.choose(view)
+
+causes, viewer = st.columns([1, 2.4], gap="medium")
+with causes:
+    failures = log_causes.show(source)
+with viewer:
+    log_viewer.show(view, source, failures)
