@@ -133,6 +133,17 @@ def duration(span: Any) -> str:
     return counted(round(hours), "hour") if hours < 22 else counted(round(hours / 24), "day")
 
 
+def alert_status(alert: Any) -> str:
+    """Say how old an alert is and where it stands, such as "for 3 days, acknowledged"."""
+    if alert.state == "recovered":
+        return f"recovered {day(alert.recovered_at)}, after {duration(alert.lasted)}"
+    age = f"for {duration(alert.lasted)}" if alert.lasted else "in the newest run"
+    if alert.is_new:
+        age = "newly confirmed" if alert.confirmed and alert.lasted else "new"
+    unconfirmed, state = "unconfirmed" * (not alert.confirmed), alert.state * (alert.state != "open")
+    return ", ".join(filter(None, [age, unconfirmed, state]))
+
+
 def telling_columns(series: pd.DataFrame, among: Sequence[str] = table.CONFIG) -> list[str]:
     """Return the columns that tell these configs apart; a device already implies its platform."""
     varying = [column for column in among if series[column].nunique() > 1]

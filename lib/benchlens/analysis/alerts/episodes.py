@@ -1,0 +1,128 @@
+"""An episode is one series' unbroken stretch of bad runs. These are the ones that status alone shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchlens.analysis.alerts.runs import NEVER, Runs
+from benchlens.analysis.cadence import overdue
+from benchlens.analysis.history import Flags, History, Ints, Job
+from benchlens.analysis.noise import WINDOW
+from benchlens.analysis.stability import BRIEF_RUNS, flakiness
+from benchlens.settings import Disabled
+from benchlens.standing import State, state_of
+
+FAILURE, REGRESSION, MISSING, STALE = "failure", "regression", "missing", "stale"
+
+# Every column of an episode, with its value where it does not apply. Commits are positions in the history.
+EPISODE: dict[str, Any] = {
+    "kind": "",
+    "row": 0,  # the series; for a config's mean, its first series
+    "mean_of": 0,  # how many models a config's mean rests on; 0 for a single series
+    "good": 0,  # the last good commit, or NO_COMMIT
+    "first": 0,  # the first bad one
+    "last": 0,  # the newest bad one
+    "confirmed": NEVER,
+    "eased": NEVER,  # where most of a regression was undone
+    "end": NEVER,  # the first good one afterwards
+    "bad_runs": 0,
+    "metric": "",
+    "before": np.nan,
+    "after": np.nan,
+    "threshold": np.nan,
+    "peak": np.nan,  # a regression's size when it began, on a logarithmic scale
+    "size": np.nan,  # what is left of it
+}
+_DUE_AFTER = 0.75  # of a config's usual gap
+
+
+def episodes_frame(**columns: Any) -> pd.DataFrame:
+    return pd.DataFrame(EPISODE | columns, index=pd.RangeIndex(len(columns["row"])))
+
+
+def failures(history: History, confirm_after: int) -> pd.DataFrame:
+    """A series that was already flaky gets an episode only once it has failed for longer than a blip."""
+    rows = np.flatnonzero(history.failed.any(axis=1))
+    runs = Runs(np.where(history.reported[rows], history.failed[rows], np.nan))
+    row, start, stop = _stretches(runs)
+    past = runs.window(row, start - WINDOW, WINDOW)
+    patience = np.where(flakiness(past == 0, past == 1).flaky, BRIEF_RUNS + 1, 1)
+    found = _frame(FAILURE, rows, runs, row, start, stop, np.maximum(patience, confirm_after))
+    return found[stop - start >= patience]
+
+
+def absences(history: History, confirm_after: int) -> pd.DataFrame:
+    """A result is missing when it was planned, or when it used to come and its job ran."""
+    expected = (history.job != Job.UNKNOWN) & np.logical_or.accumulate(history.reported, axis=1)
+    missing = (expected | (state_of(history.standing) == State.PLANNED)) & ~history.reported
+    rows = np.flatnonzero(missing.any(axis=1))
+    runs = Runs(np.where(missing[rows] | history.reported[rows], missing[rows], np.nan))
+    return _frame(MISSING, rows, runs, *_stretches(runs), confirm_after)
+
+
+def silences(history: History, disabled: Sequence[Disabled], confirm_after: int, since: int) -> pd.DataFrame:
+    """Return an episode for each model of a config that is overdue, or was so after commit `since`."""
+    times, reported = history.commits["time"], history.per_config(history.reported) > 0
+    frames = []
+    for at, configs in _ends_of_pauses(history, reported, since).items():
+        rows = np.flatnonzero(np.isin(history.config_of, configs))
+        late = overdue(history.take(rows), at, disabled)
+        for place, seen, gap, missed in late[["config", "last_seen", "usual_gap", "missed"]].to_numpy():
+            turns = [times.iloc[seen] + gap * (turn + _DUE_AFTER) for turn in (0, confirm_after - 1)]
+            first, confirmed = np.minimum(times.searchsorted(turns), at)
+            frames.append(
+                episodes_frame(
+                    kind=STALE,
+                    row=np.flatnonzero((history.config_of == configs[place]) & history.reported[:, seen]),
+                    good=seen,
+                    first=first,
+                    last=at,
+                    confirmed=confirmed if missed >= confirm_after else NEVER,
+                    end=at + 1 if at + 1 < len(times) else NEVER,
+                    bad_runs=missed,
+                )
+            )
+    return pd.concat(frames) if frames else episodes_frame(row=np.empty(0, int))
+
+
+def _ends_of_pauses(history: History, reported: Flags, since: int) -> dict[int, list[int]]:
+    """Return the configs that may have been overdue, by the last commit of their pause."""
+    seconds = (history.commits["time"] - history.commits["time"].iloc[0]).dt.total_seconds().to_numpy()
+    pauses: dict[int, list[int]] = {}
+    for config in np.flatnonzero(reported.any(axis=1) & ~reported.all(axis=1)):
+        seen = np.flatnonzero(reported[config])
+        ends = np.append(seen[1:], len(seconds)) - 1
+        usual = np.median(np.diff(seconds[seen])) if len(seen) > 1 else np.inf
+        long = (seconds[ends] - seconds[seen] >= usual) | (ends == len(seconds) - 1)
+        for end in ends[(ends > seen) & (ends + 1 >= since) & long]:
+            pauses.setdefault(int(end), []).append(int(config))
+    return pauses
+
+
+def _stretches(runs: Runs) -> tuple[Ints, Ints, Ints]:
+    """Return the row, the first run and the run after the last, of each stretch of ones."""
+    edges = np.diff((runs.values == 1).astype(np.int8), axis=1, prepend=0, append=0)
+    row, start = np.nonzero(edges > 0)
+    return row, start, np.nonzero(edges < 0)[1]
+
+
+def _frame(
+    kind: str, rows: Ints, runs: Runs, row: Ints, start: Ints, stop: Ints, confirm_after: Ints | int
+) -> pd.DataFrame:
+    return episodes_frame(kind=kind, row=rows[row], **timeline(runs, row, start, stop, confirm_after))
+
+
+def timeline(runs: Runs, row: Ints, start: Ints, stop: Ints, confirm_after: Ints | int) -> dict[str, Ints]:
+    """Return the commits of episodes that last from run `start` up to run `stop`."""
+    stop = np.minimum(stop, runs.length[row])
+    confirmed = runs.column(row, start + confirm_after - 1)
+    return {
+        "good": runs.column(row, start - 1),
+        "first": runs.column(row, start),
+        "last": runs.column(row, stop - 1),
+        "confirmed": np.where(stop - start >= confirm_after, confirmed, NEVER),
+        "end": runs.column(row, stop),
+        "bad_runs": stop - start,
+    }

@@ -1,0 +1,161 @@
+"""Where a series got worse, and where it came back.
+
+Values are on the scale of `robust.relative`, turned so that a rise is bad. Each onset is judged on a
+fixed stretch of runs around it, so later runs cannot move it: that is what keeps an alert's id.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from benchlens.analysis import robust
+from benchlens.analysis.alerts.runs import NEVER, Runs, first_true
+from benchlens.analysis.history import Flags, Floats, Ints
+from benchlens.analysis.noise import ALONE, LEVEL_RUNS, MIN_RUNS, WINDOW, Basis, estimate_noise, judge
+from benchlens.analysis.steps import ABRUPT, find_steps
+from benchlens.analysis.steps import MIN_RUNS as LASTING_RUNS
+
+_STEP_HORIZONS = (LASTING_RUNS, 8)  # the step finder looks again after this many runs
+_WORTH_JUDGING = 2.5  # deviations; a cheap sieve, well below what a verdict or a step needs
+_NOISE_BLOCK = 16  # the sieve's noise is learned afresh after this many runs
+_MOSTLY_UNDONE = 0.25
+_LARGEST = 50.0  # keeps exp() finite for a series that is not on a logarithmic scale
+
+
+class Onsets(NamedTuple):
+    row: Ints
+    run: Ints  # the first bad one
+    level: Floats  # the level before it
+    threshold: Floats
+    seen_after: Ints  # the bad runs that it took to find
+
+    def where(self, keep: Flags) -> "Onsets":
+        return Onsets(*(column[keep] for column in self))  # type: ignore[arg-type]
+
+
+class Course(NamedTuple):
+    """What followed each onset, in runs from it."""
+
+    bad_runs: Ints  # NEVER while it lasts
+    eased_after: Ints
+    peak: Floats
+    size: Floats
+
+
+def find_onsets(runs: Runs, min_effect: float, fallback: Floats, spread: Floats | None = None) -> Onsets:
+    """`fallback` is each row's fixed threshold, and `spread` that of re-runs, per row and commit."""
+    values = runs.values
+    medians = robust.running_median(_padded(values, LEVEL_RUNS, 0), LEVEL_RUNS)[:, :-1]
+    previous = _padded(values, 1, 0)[:, :-1]
+    usual = np.where(np.isnan(medians), previous, medians)
+    needed = np.maximum(_WORTH_JUDGING * _rough_noise(values), 0.99 * np.log1p(min_effect))
+    jump = values - previous
+
+    row, run = np.nonzero((jump > needed) & (values - usual > needed))
+    sudden = _judged(runs, row, run, min_effect, fallback[row], spread)
+    shift = robust.running_median(_padded(values, 0, LASTING_RUNS - 1), LASTING_RUNS) - usual
+    row, run = np.nonzero((shift > needed) & (jump > ABRUPT * shift))
+    found = sudden
+    for horizon in _STEP_HORIZONS:
+        fresh = ~_near(found, row, run, runs.width) & (run + horizon <= runs.length[row])
+        steps = _stepped(runs, row[fresh], run[fresh], horizon, min_effect)
+        found = Onsets(*map(np.concatenate, zip(found, steps, strict=True)))
+    return found
+
+
+def follow(excess: Floats, onsets: Onsets) -> Course:
+    """`excess` is how much worse than before each onset's runs are, from the first bad one on."""
+    excess = _padded(excess, 0, LASTING_RUNS)
+    start, threshold = excess[:, :1], onsets.threshold[:, None]
+    blip = (excess[:, 1:2] <= np.minimum(start / 2, threshold))[:, 0] & (onsets.seen_after == 1)
+    peak = np.where(blip, start[:, 0], robust.median(excess[:, :LASTING_RUNS]))
+    # Two bad runs and a good one have a median that is bad; one bad run of two is a blip.
+    undone = peak[:, None] * _MOSTLY_UNDONE
+    bad_runs = np.where(blip, 1, _back(excess, np.minimum(peak[:, None] / 2, threshold), undone))
+    eased_after = np.minimum(_back(excess, undone, undone), bad_runs)
+    newest = excess[np.arange(len(excess)), robust.count(excess) - 1]
+    size = np.where((bad_runs == NEVER) & (eased_after < NEVER), newest, peak)
+    return Course(bad_runs, eased_after, peak, size)
+
+
+def _back(excess: Floats, line: Floats, clearly: Floats) -> Ints:
+    """Return the first run from which a series stays under the line for a while, or up to its newest run."""
+    good, bad = excess <= line, excess > line
+    holds = good[:, :-LASTING_RUNS].copy()
+    for later in range(1, LASTING_RUNS):
+        holds &= ~bad[:, later : later - LASTING_RUNS]
+    # The newest run alone may be luck, unless it is most of the way back.
+    holds &= good[:, 1 : 1 - LASTING_RUNS] | (excess[:, :-LASTING_RUNS] <= clearly)
+    holds[:, 0] = False
+    return first_true(holds)
+
+
+def _judged(
+    runs: Runs, row: Ints, run: Ints, min_effect: float, fallback: Floats, spread: Floats | None
+) -> Onsets:
+    """Keep the moves that a comparison with the run before calls a regression, on that series alone."""
+    past = runs.window(row, run - WINDOW, WINDOW + 1)
+    values = _as_values(past, past[:, -1])
+    repeats = None
+    if spread is not None:
+        repeats = robust.median(np.where(_up_to(runs.column(row, run), spread), spread[row], np.nan))
+    verdict = judge(
+        values[:, :-1],
+        values[:, -2],
+        values[:, -1],
+        min_effect=min_effect,
+        fallback=fallback,
+        spread=repeats,
+    )
+    threshold = np.log1p(verdict.threshold)
+    usual, base = robust.median(past[:, -LEVEL_RUNS - 1 : -1]), past[:, -2]
+    # After a recent first drop, the second is measured from where the first one left the series.
+    level = np.where(base - usual > threshold, base, usual)
+    keep = verdict.moved & ~_early_noise(runs, row, past[:, -1] - level, verdict.basis != Basis.OWN_NOISE)
+    return Onsets(row, run, level, threshold, np.ones_like(row)).where(keep)
+
+
+def _early_noise(runs: Runs, row: Ints, move: Floats, short: Flags) -> Flags:
+    """Find the moves that passed a fixed threshold while history was short, and then proved to be usual."""
+    first = runs.window(row[short], np.zeros_like(row[short]), 2 * MIN_RUNS)
+    usual = np.zeros_like(short)
+    usual[short] = move[short] < ALONE * estimate_noise(_as_values(first, first[:, 0]))
+    return usual
+
+
+def _stepped(runs: Runs, row: Ints, run: Ints, horizon: int, min_effect: float) -> Onsets:
+    around = runs.window(row, run - WINDOW, WINDOW + horizon)
+    anchor = around[:, WINDOW]
+    steps = find_steps(_as_values(around, anchor), min_effect=min_effect)
+    here = (steps.at == WINDOW) & (steps.after > steps.before)
+    found, before, after = steps.row[here], np.log(steps.before[here]), np.log(steps.after[here])
+    return Onsets(
+        row[found], run[found], before + anchor[found], (after - before) / 2, np.full(len(found), horizon)
+    )
+
+
+def _near(known: Onsets, row: Ints, run: Ints, width: int) -> Flags:
+    stride = width + LASTING_RUNS
+    reach = np.arange(1 - LASTING_RUNS, LASTING_RUNS)
+    return np.isin(row * stride + run, (known.row * stride + known.run)[:, None] + reach)
+
+
+def _rough_noise(values: Floats) -> Floats:
+    """Return, per run, the deviation of the block of runs before its own; 0 in the first block."""
+    noise = np.zeros(values.shape)
+    for start in range(_NOISE_BLOCK, values.shape[1], _NOISE_BLOCK):
+        recent = values[:, max(start - WINDOW, 0) : start]
+        noise[:, start : start + _NOISE_BLOCK] = robust.deviation(recent)[:, None]
+    return noise
+
+
+def _up_to(column: Ints, matrix: Floats) -> Flags:
+    return np.asarray(np.arange(matrix.shape[1]) <= column[:, None])
+
+
+def _as_values(scaled: Floats, anchor: Floats) -> Floats:
+    return np.asarray(np.exp(np.clip(scaled - anchor[:, None], -_LARGEST, _LARGEST)))
+
+
+def _padded(values: Floats, before: int, after: int) -> Floats:
+    return np.pad(values, ((0, 0), (before, after)), constant_values=np.nan)

@@ -1,0 +1,165 @@
+"""Episodes in which a gated metric is worse than it was: of one series, or of a config's mean."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from benchlens.analysis import robust
+from benchlens.analysis.alerts.episodes import REGRESSION, episodes_frame, timeline
+from benchlens.analysis.alerts.onsets import Course, Onsets, find_onsets, follow
+from benchlens.analysis.alerts.runs import Runs
+from benchlens.analysis.history import Floats, History, Ints
+from benchlens.analysis.noise import LEVEL_RUNS
+from benchlens.analysis.summary import ratio
+from benchlens.analysis.verdicts import fixed_thresholds, moved_by_eager
+from benchlens.metrics import Metric
+
+_CHUNK_CELLS = 200_000  # bounds memory
+_FEWEST_IN_MEAN = 5
+_MEAN_EFFECT_SHARE = 0.6  # of a single model's minimum effect
+
+
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    metric: Metric
+    values: Floats
+    worse: Floats  # `values` as `onsets` wants them
+    unit: Floats  # what a step of 1 in `worse` is, for the rows that have no logarithm; else NaN
+    latency: Floats | None  # beside a speedup: `worse` of the compiled model's own time
+
+
+def regressions(history: History, metrics: Sequence[Metric], confirm_after: int) -> Iterator[pd.DataFrame]:
+    for metric in metrics:
+        if metric.gated and metric.sign:
+            measured = _measure(history, metric)
+            yield from _of_series(history, measured, confirm_after)
+            yield _of_means(history, measured, confirm_after)
+
+
+def _of_series(history: History, measured: _Measured, confirm_after: int) -> Iterator[pd.DataFrame]:
+    metric = measured.metric
+    fallback, spread = fixed_thresholds(history.series, metric), history.rerun_spread(metric.name)
+    rows = np.flatnonzero(robust.count(measured.worse) > 1)
+    size = max(_CHUNK_CELLS // len(history.commits), 1)
+    for chunk in (rows[start : start + size] for start in range(0, len(rows), size)):
+        runs = Runs(measured.worse[chunk])
+        found = find_onsets(
+            runs, metric.min_effect, fallback[chunk], None if spread is None else spread[chunk]
+        )
+        if measured.latency is not None:
+            cells = chunk[found.row, None], runs.column(found.row[:, None], found.run[:, None] + [-1, 0])
+            found = found.where(~_by_eager(measured.worse[cells], measured.latency[cells]))
+        course = follow(runs.window(found.row, found.run, runs.width) - found.level[:, None], found)
+        row, first = chunk[found.row], runs.column(found.row, found.run)
+        at_onset, unit = measured.values[row, first], measured.unit[row]
+        back = found.level - measured.worse[row, first]
+        before, after = (_moved(at_onset, -metric.sign * by, unit) for by in (back, back + course.size))
+        yield _frame(metric, runs, found, course, confirm_after, row=row, before=before, after=after)
+
+
+def _of_means(history: History, measured: _Measured, confirm_after: int) -> pd.DataFrame:
+    """Watch each config's geometric mean, like with like: no model moves it by coming or going."""
+    metric, worse = measured.metric, measured.worse
+    members = [
+        rows[np.isnan(measured.unit[rows])]
+        for rows in np.split(np.arange(len(worse)), history.config_starts[1:])
+    ]
+    runs = Runs(np.stack([_chained_mean(worse[rows]) for rows in members]))
+    found = find_onsets(
+        runs, metric.min_effect * _MEAN_EFFECT_SHARE, fixed_thresholds(history.configs, metric)
+    )
+    excess = np.full((len(found.row), runs.width), np.nan)
+    before, count = np.full(len(excess), np.nan), np.zeros(len(excess), int)
+    for place, (config, run) in enumerate(zip(found.row, found.run, strict=True)):
+        columns = runs.column(config, np.arange(runs.length[config]))
+        rows = members[config]
+        rows = rows[~np.isnan(worse[rows[:, None], columns[run - 1 : run + 1]]).any(axis=1)]
+        step = rows[:, None], columns[run - 1 : run + 1]
+        if len(rows) < _FEWEST_IN_MEAN or (
+            measured.latency is not None
+            and _by_eager(_mean(worse[step])[None], _mean(measured.latency[step])[None])
+        ):
+            continue
+        # From here on each model is held against its own earlier level, so that no error adds up.
+        levels = robust.median(worse[rows[:, None], columns[max(run - LEVEL_RUNS, 0) : run]])
+        since = _mean(worse[rows[:, None], columns[run:]] - levels[:, None])
+        since += runs.values[config, run] - found.level[place] - since[0]
+        excess[place, : len(since)] = pd.Series(since).ffill()
+        at_onset = np.log(measured.values[rows, columns[run]]).mean()
+        before[place], count[place] = np.exp(at_onset + metric.sign * since[0]), len(rows)
+    real = count > 0
+    found, before = found.where(real), before[real]
+    course = follow(excess[real], found)
+    after = before * np.exp(-metric.sign * course.size)
+    row = history.config_starts[found.row]
+    return _frame(
+        metric, runs, found, course, confirm_after, row=row, mean_of=count[real], before=before, after=after
+    )
+
+
+def _frame(
+    metric: Metric, runs: Runs, found: Onsets, course: Course, confirm_after: int, **columns: Floats | Ints
+) -> pd.DataFrame:
+    needed = np.maximum(found.seen_after, confirm_after)
+    frame = episodes_frame(
+        kind=REGRESSION,
+        metric=metric.name,
+        eased=runs.column(found.row, found.run + course.eased_after),
+        threshold=np.abs(np.expm1(-metric.sign * found.threshold)),
+        peak=course.peak,
+        size=course.size,
+        **timeline(runs, found.row, found.run, found.run + course.bad_runs, needed),
+        **columns,
+    )
+    # A step that was over before it could be seen was never an open problem.
+    return frame[course.bad_runs >= found.seen_after]
+
+
+def _measure(history: History, metric: Metric) -> _Measured:
+    values = history.values(metric.name)
+    scaled = robust.relative(values)
+    linear = ~robust.is_positive(values)
+    unit = np.full(len(values), np.nan)
+    unit[linear] = ratio(*(np.fmax.reduce(np.abs(one[linear]), axis=1) for one in (values, scaled)))
+    unit[linear & np.isnan(unit)] = 1
+    _bridge_setups(scaled, history.setup(metric.name))
+    scaled *= -metric.sign
+    latency = None
+    if metric.name == "speedup" and "abs_latency" in history.units:
+        latency = robust.relative(history.values("abs_latency"))
+    return _Measured(metric, values, scaled, unit, latency)
+
+
+def _bridge_setups(scaled: Floats, setup: Ints) -> None:
+    """Take out, in place, each jump that came with another batch size or unit."""
+    largest = setup.max(axis=1, keepdims=True)
+    for row in np.flatnonzero(((setup != largest) & (setup != 0)).any(axis=1)):
+        real = np.flatnonzero(~np.isnan(scaled[row]))
+        known = np.flatnonzero(setup[row, real])
+        for run in known[1:][np.diff(setup[row, real[known]]) != 0]:
+            scaled[row, real[run:]] -= scaled[row, real[run]] - scaled[row, real[run - 1]]
+
+
+def _chained_mean(worse: Floats) -> Floats:
+    """Add up the mean move from each run of a config to the next, over the models that are in both."""
+    level = np.full(worse.shape[1], np.nan)
+    ran = np.flatnonzero(np.count_nonzero(~np.isnan(worse), axis=0) >= _FEWEST_IN_MEAN)
+    if len(ran):
+        level[ran] = np.append(0, np.nancumsum(_mean(np.diff(worse[:, ran], axis=1))))
+    return level
+
+
+def _mean(cells: Floats) -> Floats:
+    return ratio(np.nansum(cells, axis=0), np.count_nonzero(~np.isnan(cells), axis=0))
+
+
+def _by_eager(worse: Floats, latency: Floats) -> np.ndarray:
+    """Each argument has the run before and the first bad run as its columns."""
+    return moved_by_eager(*np.exp(-worse).T, *np.exp(latency).T)
+
+
+def _moved(value: Floats, by: Floats, unit: Floats) -> Floats:
+    linear = ~np.isnan(unit)
+    return np.where(linear, np.round(value + by * unit, 9), value * np.exp(np.where(linear, 0, by)))

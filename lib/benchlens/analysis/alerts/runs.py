@@ -1,0 +1,48 @@
+"""Each series' own runs with the gaps taken out, so that "the run before" is a neighbour."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from benchlens.analysis import robust
+from benchlens.analysis.history import Flags, Floats, Ints
+
+NEVER = 1 << 30  # a commit position that is later than any other
+NO_COMMIT = -1
+
+
+class Runs:
+    """A *run* counts a series' results from 0; a *column* is a commit's position in the history."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._real = np.isfinite(matrix)
+        self.width = matrix.shape[1]
+        self.length: Ints = self._real.sum(axis=1)
+        self.values = robust.earliest(matrix, self.width)
+
+    def window(self, row: Ints, start: Ints, size: int) -> Floats:
+        """Return `size` runs of each row from `start`, with NaN before its first run and after its last."""
+        if not len(row):
+            return np.empty((0, size))
+        before = max(-int(start.min()), 0)
+        after = max(int(start.max()) + size - self.width, 0)
+        rows, place = np.unique(row, return_inverse=True)
+        padded = np.pad(self.values[rows], ((0, 0), (before, after)), constant_values=np.nan)
+        cells: Floats = sliding_window_view(padded, size, axis=1)[place, start + before]
+        return cells
+
+    def column(self, row: Ints, run: Ints) -> Ints:
+        """Return where each run is in the history: NO_COMMIT before the first, NEVER after the last."""
+        first = np.cumsum(self.length) - self.length
+        found = self._columns.take(first[row] + run, mode="clip")
+        return np.select([run < 0, run >= self.length[row]], [NO_COMMIT, NEVER], found)
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.nonzero(self._real)[1]
+
+
+def first_true(flags: Flags) -> Ints:
+    """Return each row's first marked position, or NEVER."""
+    return np.where(flags.any(axis=1), flags.argmax(axis=1), NEVER)

@@ -1,0 +1,125 @@
+"""Everything that the on-call looks at, and one sentence about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from benchlens import labels
+from benchlens.analysis.alerts.alert import ACCEPTED, ACKNOWLEDGED, OPEN, RECOVERED, Alert
+from benchlens.analysis.alerts.episodes import FAILURE, MISSING, REGRESSION, STALE
+from benchlens.analysis.history import History
+from benchlens.analysis.outcomes import disabled_issues
+from benchlens.analysis.stability import flakiness
+from benchlens.errors import BenchlensError
+from benchlens.settings import Disabled
+from benchlens.table import SERIES
+
+FLAKY_COLUMNS = [*SERIES, "flips", "failing"]
+_SHORTEST_ID = 4
+_NEWS = {
+    FAILURE: ("fails", "fail"),
+    REGRESSION: ("got worse", "got worse"),
+    MISSING: ("has no result", "have no result"),
+}
+
+
+@dataclass(frozen=True)
+class DisabledEntry:
+    name: str
+    where: dict[str, str]
+    issue: str
+    last_result: pd.Timestamp | None  # None when the store has no result of it
+    age: pd.Timedelta  # since its last result; without one, at least the span of the store
+    still_reports: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Watchlist:
+    alerts: list[Alert]
+    flaky: pd.DataFrame
+    disabled: list[DisabledEntry]
+    has_results: bool
+
+    @cached_property
+    def open(self) -> list[Alert]:
+        return self._ranked(OPEN, ACKNOWLEDGED)
+
+    @cached_property
+    def accepted(self) -> list[Alert]:
+        return self._ranked(ACCEPTED)
+
+    @cached_property
+    def recovered(self) -> list[Alert]:
+        return sorted(self._ranked(RECOVERED), key=lambda alert: alert.since + alert.lasted, reverse=True)
+
+    def find(self, name: str) -> Alert:
+        """Return the alert with this id, or with an id that starts so."""
+        found = [alert for alert in self.alerts if len(name) >= _SHORTEST_ID and alert.id.startswith(name)]
+        if len(found) != 1:
+            problem = "Several alerts' ids start with" if found else "No alert has the id"
+            raise BenchlensError(f"{problem} {name!r}. `benchlens alerts --all` lists them.")
+        return found[0]
+
+    @cached_property
+    def headline(self) -> str:
+        if not self.has_results:
+            return "No results on the main branch to watch."
+        new, older = ([alert for alert in self.open if alert.is_new == flag] for flag in (True, False))
+        parts = [f"New: {labels.listed(_news(new), 4)}"] if new else []
+        if older:
+            gaps = _news([alert for alert in older if alert.kind in (MISSING, STALE)])
+            still = f"{labels.counted(len(older), 'earlier alert is', 'earlier alerts are')} still open"
+            parts += [] if new else ["Nothing new"]
+            parts.append(f"{still} ({labels.listed(gaps)})" if gaps else still)
+        elif not new:
+            unresolved = _news([alert for alert in self.accepted if alert.kind in (MISSING, STALE)])
+            accepted = f"No open alerts; as accepted, {labels.listed(unresolved)}"
+            parts.append(accepted if unresolved else "All clear: no open alerts")
+        if over := sum(alert.newly_recovered and alert.confirmed for alert in self.recovered):
+            parts.append(f"{labels.counted(over, 'alert')} recovered")
+        return "; ".join(parts) + "."
+
+    def _ranked(self, *states: str) -> list[Alert]:
+        chosen = [alert for alert in self.alerts if alert.state in states]
+        return sorted(chosen, key=lambda alert: (-alert.impact, alert.id))
+
+
+def flaky_series(history: History) -> pd.DataFrame:
+    """Return FLAKY_COLUMNS, indexed by series position. `failing` is about its newest result."""
+    rows = history.failed.any(axis=1).nonzero()[0]
+    failed, reported = history.failed[rows], history.reported[rows]
+    found = flakiness(history.ok[rows], failed)
+    failing = failed[range(len(rows)), -1 - reported[:, ::-1].argmax(axis=1)]
+    frame = history.series[SERIES].take(rows).assign(flips=found.flips, failing=failing)
+    return frame[found.flaky].sort_values("flips", ascending=False, kind="stable")
+
+
+def disabled_entry(history: History, entry: Disabled) -> DisabledEntry:
+    rows = disabled_issues(history.series, [entry]) != ""
+    times = history.commits["time"]
+    seen = times[history.reported[rows].any(axis=0)]
+    last = seen.iloc[-1] if len(seen) else None
+    return DisabledEntry(
+        name=" · ".join(value for column, value in entry.where.items() if column != "project")
+        or history.project,
+        where=entry.where,
+        issue=entry.issue,
+        last_result=last,
+        age=times.iloc[-1] - (times.iloc[0] if last is None else last),
+        still_reports=last == times.iloc[-1],
+    )
+
+
+def _news(alerts: Sequence[Alert]) -> list[str]:
+    phrases = []
+    for kind, (one, many) in _NEWS.items():
+        own = [alert for alert in alerts if alert.kind == kind]
+        if count := len({(alert.project, model) for alert in own for model in alert.models}):
+            phrases.append(f"{labels.counted(count, 'model')} {one if count == 1 else many}")
+        elif own:
+            phrases.append("a suite's mean got worse")
+    if late := sum(alert.episodes["config"].nunique() for alert in alerts if alert.kind == STALE):
+        phrases.append(f"{labels.counted(late, 'config is', 'configs are')} overdue")
+    return phrases

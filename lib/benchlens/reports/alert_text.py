@@ -1,0 +1,163 @@
+"""Alerts as text: tables, JSON, and an issue that is ready to file."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from benchlens import labels
+from benchlens.analysis.alerts.alert import Alert
+from benchlens.analysis.rows import failure_reason
+from benchlens.logs import Line
+from benchlens.reports.json_text import records
+from benchlens.reports.links import commit_link, page_link, range_link
+from benchlens.reports.markdown import code_block, escape, link, markdown_table
+from benchlens.settings import Settings
+
+_FIELDS = [
+    *("id", "project", "kind", "title", "models", "last_good", "first_bad", "since", "bad_runs", "confirmed"),
+    *("state", "recovered_at", "is_new", "impact", "cause", "owner", "text", "command"),
+    *("command_reconstructed", "issue"),
+]
+_NOTE_FIELDS = ["author", "time", "action", "text", "issue"]
+_DONE = {"acknowledge": "acknowledged", "accept": "accepted", "reopen": "reopened", "note": "noted"}
+_ROWS_IN_ISSUE = 20
+_LINE_IN_ISSUE = 300  # characters
+
+
+def alerts_json(alerts: Iterable[Alert]) -> list[dict[str, Any]]:
+    return [
+        _facts(alert)
+        | {
+            "members": records(alert.members),
+            "aggregates": records(alert.aggregates),
+            "notes": [{name: getattr(note, name) for name in _NOTE_FIELDS} for note in alert.notes],
+        }
+        for alert in alerts
+    ]
+
+
+def alerts_frame(alerts: Iterable[Alert]) -> pd.DataFrame:
+    """Return a row per alert, for a spreadsheet."""
+    rows = [_facts(alert) | {"models": ", ".join(alert.models)} for alert in alerts]
+    return pd.DataFrame(rows, columns=_FIELDS)
+
+
+def alerts_table(alerts: Iterable[Alert]) -> pd.DataFrame:
+    rows = [
+        (
+            alert.id,
+            labels.ALERT_KINDS[alert.kind],
+            full_title(alert),
+            commits_of(alert),
+            labels.alert_status(alert),
+        )
+        for alert in alerts
+    ]
+    return pd.DataFrame(rows, columns=["Id", "Kind", "What", "Last good → first bad", "Status"])
+
+
+def full_title(alert: Alert) -> str:
+    return f"{alert.title}: {alert.cause}" if alert.cause else alert.title
+
+
+def commits_of(alert: Alert) -> str:
+    good = labels.short_commit(alert.last_good) if alert.last_good else labels.NO_VALUE
+    return f"{good} → {labels.short_commit(alert.first_bad)}"
+
+
+def members_table(alert: Alert, settings: Settings) -> pd.DataFrame:
+    """Return an alert's series in words, worst first."""
+    members = alert.members
+    columns = {"Model": members["model"].tolist(), "Config": _configs(members)}
+    if alert.kind == "regression":
+        return pd.DataFrame(columns | _moves(members, settings))
+    if alert.kind == "failure":
+        columns["What happened"] = [failure_reason(row | {"cause": None}) for row in labels.records(members)]
+    return pd.DataFrame(columns)
+
+
+def aggregates_table(alert: Alert, settings: Settings) -> pd.DataFrame:
+    means = alert.aggregates
+    return pd.DataFrame(
+        {"Config": _configs(means), "Models": means["count"].tolist()} | _moves(means, settings)
+    )
+
+
+def issue_text(alert: Alert, settings: Settings, excerpt: Sequence[Line] = ()) -> str:
+    """Return Markdown whose first line is the issue's title."""
+    parts = [f"# {escape(full_title(alert))}", "\n".join(f"- {fact}" for fact in _summary(alert, settings))]
+    for heading, table in [
+        ("Affected", members_table(alert, settings)),
+        ("Geometric means", aggregates_table(alert, settings)),
+    ]:
+        if len(table):
+            parts += [f"## {heading}", markdown_table(table.head(_ROWS_IN_ISSUE))]
+        if len(table) > _ROWS_IN_ISSUE:
+            parts.append(f"And {len(table) - _ROWS_IN_ISSUE:,} more.")
+    if (
+        shown := "\n".join(f"{line.number:>6}  {line.text[:_LINE_IN_ISSUE]}" for line in excerpt)
+        or alert.text
+    ):
+        parts += ["## Log", code_block(shown, "text")]
+    if alert.command:
+        parts += ["## To reproduce", code_block(alert.command, "sh")]
+    if alert.command_reconstructed:
+        parts.append("This command is reconstructed from the config, not taken from a log.")
+    if alert.notes:
+        said = [
+            f"- {escape(note.author)} {_DONE[note.action]} on {labels.day(note.time)}"
+            + (f": {escape(note.text)}" if note.text else "")
+            + (f" ({link('issue', note.issue)})" if note.issue else "")
+            for note in alert.notes
+        ]
+        parts += ["## Notes", "\n".join(said)]
+    if alert.disable_entry:
+        parts += ["## To disable it meanwhile", code_block(alert.disable_entry.rstrip(), "toml")]
+    return "\n\n".join(parts) + "\n"
+
+
+def alert_link(alert: Alert, settings: Settings) -> str | None:
+    root = settings.dashboard_url
+    return root and page_link("alerts", root, project=alert.project, alert=alert.id)
+
+
+def _facts(alert: Alert) -> dict[str, Any]:
+    return {name: getattr(alert, name) for name in _FIELDS} | {"impact": round(alert.impact, 3)}
+
+
+def _summary(alert: Alert, settings: Settings) -> list[str]:
+    repository = settings.repository_of(alert.project)
+
+    def linked(text: str, address: str | None) -> str:
+        return link(text, address) if address else escape(text)
+
+    def commit(name: str) -> str:
+        return linked(labels.short_commit(name), commit_link(repository, name))
+
+    between = alert.last_good and range_link(repository, alert.last_good, alert.first_bad)
+    facts = {
+        "Project": escape(labels.project_name(alert.project)),
+        "Last good": commit(alert.last_good) if alert.last_good else "none in the store",
+        "First bad": f"{commit(alert.first_bad)}, {labels.day(alert.since)}",
+        "Suspects": between and link("the commits in between", between),
+        "Status": f"{labels.alert_status(alert)}; {labels.counted(alert.bad_runs, 'bad run')}",
+        "Owner": escape(alert.owner),
+        "Advice": escape(alert.advice),
+        "Alert": linked(alert.id, alert_link(alert, settings)),
+    }
+    return [f"**{name}:** {fact}" for name, fact in facts.items() if fact]
+
+
+def _configs(rows: pd.DataFrame) -> list[str]:
+    return [labels.config_name(row) for row in labels.records(rows)]
+
+
+def _moves(rows: pd.DataFrame, settings: Settings) -> dict[str, list[str]]:
+    moves = [(row, settings.metric(row["metric"])) for row in labels.records(rows)]
+    return {
+        "Metric": [metric.label for _, metric in moves],
+        "Before": [labels.quantity(row["before"], metric, row["unit"]) for row, metric in moves],
+        "After": [labels.quantity(row["after"], metric, row["unit"]) for row, metric in moves],
+        "Change": [labels.change_of(row | {"delta": row["after"] - row["before"]}) for row, _ in moves],
+    }
