@@ -8,6 +8,6 @@ source = log_source.choose(view)
 
 causes, viewer = st.columns([1, 2.4], gap="medium")
 with causes:
-    failures = log_causes.show(source)
+    failures = log_causes.show(view, source)
 with viewer:
     log_viewer.show(view, source, failures)

@@ -1,15 +1,17 @@
-from benchlens.workspace.watching import watchlist
-
-from benchlens.ui import overview
+from benchlens.ui import draw, overview
 from benchlens.ui.view import current_view
 from benchlens.workspace.board import Board
+from benchlens.workspace.watching import watchlist
 
 view = current_view()
 board = Board(view.snapshot, view.project, view.selection, view.convention)
+if board.is_empty:
+    draw.stop("No results match these filters in this time range.", "Clear a filter or widen the range.")
 watched = watchlist(view.snapshot, view.selection)
+period = overview.chosen_period(board)
 
-overview.show_headline(view, board, watched)
+overview.show_headline(view, board, watched, period)
+overview.show_other_projects(view)
 overview.show_attention(view, watched)
-if not board.is_empty:
-    overview.show_matrix(view, board)
-    overview.show_trends(view, board)
+overview.show_matrix(view, board, period)
+overview.show_trends(view, board)

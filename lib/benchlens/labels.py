@@ -39,6 +39,7 @@ ALERT_KINDS = {
     "missing": "○ No result",
     "stale": "◷ Overdue",
 }
+ACTIONS_DONE = {"acknowledge": "acknowledged", "accept": "accepted", "reopen": "reopened", "note": "noted"}
 MARKS = {"regressed": "▼", "improved": "▲", "changed": "◆"}
 STAGES = {
     "eager": "fails in eager too",
@@ -58,6 +59,11 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 def short_commit(commit: str) -> str:
     return commit[:7] if _HASH.fullmatch(commit) else commit
+
+
+def is_its_date(commit: str, time: Any) -> bool:
+    """A nightly folder's commit is its date, which need not be said twice."""
+    return commit == f"{time:%Y-%m-%d}"
 
 
 def commit_range(step: Mapping[str, Any]) -> str:

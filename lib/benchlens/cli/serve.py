@@ -50,9 +50,7 @@ def serve(
     if read_only and (watch or (paths and store)):
         raise BenchlensError("--read-only turns off every write, so it cannot add files to a store.")
     if not _is_loopback(host):
-        warn(
-            f"Warning: listening on {host}. Benchlens has no sign-in of its own; put a reverse proxy in front."
-        )
+        warn(f"Warning: listening on {host}. Benchlens has no sign-in of its own; put a proxy in front.")
     options = Options(series=assignments(series), each_folder=each_folder)
     config = config or next((path / FILE_NAME for path in paths or [] if (path / FILE_NAME).is_file()), None)
     with ExitStack() as stack:

@@ -47,7 +47,7 @@ def bars_spec(*, named: bool) -> Spec:
         "title": "Change",
         "axis": alt.Axis(format="+~%", tickCount=5),
     }
-    chart = _clickable().mark_bar(cursor="pointer")
+    chart = _clickable().mark_bar(cursor="pointer").properties(data=alt.NamedData("rows"))
     if named:
         names = alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=200, labelOverlap=False))
         return plain_spec(chart.encode(alt.X(**change), names))
@@ -63,7 +63,7 @@ def bars_spec(*, named: bool) -> Spec:
 @lru_cache(maxsize=64)
 def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
     scale = alt.Scale(type="log" if logarithmic else "linear", zero=False, nice=False, padding=12)
-    axis = alt.Axis(tickCount=5, format=",~r")
+    axis = alt.Axis(tickCount=5, format=",~r", grid=False, labelSeparation=8)
     x, y = (
         alt.X("base:Q", title=base, scale=scale, axis=axis),
         alt.Y("head:Q", title=head, scale=scale, axis=axis),
@@ -79,5 +79,5 @@ def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
 
 
 def _clickable() -> alt.Chart:
-    chart: alt.Chart = alt.Chart(alt.NamedData("rows")).encode(_COLOUR, tooltip=_TOOLTIP)
+    chart: alt.Chart = alt.Chart().encode(_COLOUR, tooltip=_TOOLTIP)
     return chart.add_params(alt.selection_point(PICK, fields=["rank"]))

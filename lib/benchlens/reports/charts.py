@@ -1,8 +1,8 @@
-"""Vega-Lite specs that pages and the report share. Each is built once with Altair and reused with new data."""
+"""Vega-Lite specs that pages and the report share. Each is built once and reused with new data."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import altair as alt
 import pandas as pd
@@ -11,6 +11,7 @@ from benchlens import labels
 from benchlens.metrics import PASS_RATE, Metric
 
 Spec = dict[str, Any]
+T = TypeVar("T")
 
 BAD, GOOD, WARNING, QUIET, MAIN = "#e5484d", "#2f9e68", "#d98a0b", "#8b919c", "#3b82f6"
 # Legible on white and on near-black, and no pure red or green, which mean worse and better.
@@ -36,14 +37,25 @@ _TIME = alt.X(
 _WHEN = [alt.Tooltip("date:N", title="Date"), alt.Tooltip("commit:N", title="Commit")]
 
 
+def backend_order(name: str) -> tuple[bool, str]:
+    """Eager baselines go last."""
+    return "eager" in name, name
+
+
 def colours(backends: Iterable[str]) -> dict[str, str]:
     """Give each of a project's backends the colour that it keeps on every page."""
-    names = sorted(set(backends), key=lambda name: ("eager" in name, name))
+    names = sorted(set(backends), key=backend_order)
     return {name: _PALETTE[number % len(_PALETTE)] for number, name in enumerate(names)}
 
 
 def dashes(dtypes: Iterable[str]) -> dict[str, list[float]]:
     return {name: _DASHES[number % len(_DASHES)] for number, name in enumerate(sorted(set(dtypes)))}
+
+
+def used(styles: dict[str, T], names: "pd.Series[str]") -> dict[str, T]:
+    """Keep the colours or dashes that a legend has to explain."""
+    present = set(names.unique())
+    return {name: style for name, style in styles.items() if name in present}
 
 
 def drawable(points: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
@@ -69,7 +81,7 @@ def value_axis(metric: Metric, title: str | None, field: str = "value") -> alt.Y
 def lines_spec(
     metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]], *, legend: bool
 ) -> Spec:
-    """For points with `line` (its colour), `style` (its dashes), `segment`, `alone`, `incomplete` and `note`."""
+    """For points with `line` (colour), `style` (dashes), `segment`, `alone`, `incomplete` and `note`."""
     styles = tuple((name, tuple(pattern)) for name, pattern in dash.items())
     return _lines_spec(metric, unit, tuple(colour.items()), styles, legend)
 
@@ -145,7 +157,7 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
 def course_data(
     points: pd.DataFrame, steps: pd.DataFrame, absences: pd.DataFrame, sides: pd.DataFrame
 ) -> pd.DataFrame:
-    """Stack a series' points and marks. `sides` has `commit`, `time` and a `note` for each commit to point out."""
+    """Stack a series' points and marks. `sides` has `commit`, `time` and `note` for commits to point out."""
     marks = [
         points.assign(kind="point", note=""),
         steps.assign(kind="step", note=steps["change"].map(labels.percent)),

@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from benchlens import labels
 from benchlens.reports import charts, links
 
-_SPARK_WIDTH, _SPARK_HEIGHT = 72, 22
-_FLATTEST = 0.08  # of the level: less than this must not fill the height, or noise would look like news
+_SPARK_WIDTH, _SPARK_HEIGHT = 54, 22
+_FLATTEST = 0.12  # of the level: less than this must not fill the height, or noise would look like news
 
 
 def fragment(macro: str, *arguments: Any, **keywords: Any) -> str:
@@ -38,16 +38,18 @@ def environment() -> Environment:
     return jinja
 
 
+def spark_heights(values: Sequence[float]) -> list[float]:
+    """Scale values into 0 to 1, around the middle."""
+    low, high = min(values, default=0), max(values, default=0)
+    span = max(high - low, _FLATTEST * abs(high)) or 1
+    return [0.5 + (value - (low + high) / 2) / span for value in values]
+
+
 def sparkline(values: Sequence[float]) -> str:
     """Return an image, as a data address."""
-    low, high = min(values), max(values)
-    span = max(high - low, _FLATTEST * abs(high)) or 1
     points = [
-        (
-            2 + (_SPARK_WIDTH - 5) * number / (len(values) - 1),
-            _SPARK_HEIGHT / 2 - (_SPARK_HEIGHT - 5) * (value - (low + high) / 2) / span,
-        )
-        for number, value in enumerate(values)
+        (2 + (_SPARK_WIDTH - 5) * number / (len(values) - 1), 2.5 + (_SPARK_HEIGHT - 5) * (1 - height))
+        for number, height in enumerate(spark_heights(values))
     ]
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
     return _image(

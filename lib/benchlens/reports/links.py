@@ -37,6 +37,14 @@ def series_query(series: Mapping[Any, Any]) -> dict[str, str]:
     return {f"open_{column}": series[column] for column in DIMENSIONS if series[column]}
 
 
+def config_query(config: Mapping[str, Any]) -> dict[str, str | None]:
+    """Return what opens the comparison of one row of a matrix."""
+    narrowed = {
+        column: config[column] or None for column in DIMENSIONS if column not in ("model", "platform")
+    }
+    return narrowed | {"base": config["base"] or None, "head": config["head"]}
+
+
 def commit_link(repository: str | None, commit: str) -> str | None:
     return f"{repository}/commit/{commit}" if repository and _HASH.fullmatch(commit) else None
 

@@ -4,35 +4,34 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from benchlens import labels
+from benchlens.reports.charts import backend_order
 from benchlens.table import CONFIG
 from benchlens.workspace.board import Matrix
+
+_DETAILS = ["dtype", "mode", "device", "os", "params"]
 
 
 class MatrixRow(NamedTuple):
     config: Mapping[str, Any]
-    detail: str  # what tells it from its backend's other configs
+    detail: str  # what tells it from the other configs of its backend and suite
     cells: list[dict[str, Any] | None]  # one per metric
     link: str | None
 
 
 def matrix_rows(matrix: Matrix, link: Callable[[Mapping[str, Any]], str | None]) -> list[MatrixRow]:
     """Configs with bad news come first."""
-    columns = [column for column in labels.telling_columns(matrix.configs) if column != "backend"]
-    cells = {
-        (*(cell[column] for column in CONFIG), cell["metric"]): cell for cell in labels.records(matrix.cells)
-    }
+    varying = [column for column in labels.telling_columns(matrix.configs) if column in _DETAILS]
+    cells = {(*(cell[key] for key in CONFIG), cell["metric"]): cell for cell in labels.records(matrix.cells)}
     rows = [
         MatrixRow(
             config,
-            labels.config_name(
-                config,
-                columns or [column for column in CONFIG if column not in ("project", "backend", "platform")],
-            ),
-            [cells.get((*(config[column] for column in CONFIG), metric.name)) for metric in matrix.metrics],
+            " · ".join(filter(None, (config[column] for column in varying or _DETAILS))),
+            [cells.get((*(config[key] for key in CONFIG), metric.name)) for metric in matrix.metrics],
             link(config),
         )
-        for config in labels.records(matrix.configs.sort_values(["platform", "backend"], kind="stable"))
+        for config in labels.records(matrix.configs)
     ]
+    rows.sort(key=lambda row: (row.config["platform"], backend_order(row.config["backend"]), row.detail))
     return sorted(rows, key=_is_calm)
 
 

@@ -108,7 +108,7 @@ def _authorise(request: Request, *, read_only: bool) -> None:
 
 
 async def _receive(request: Request, folder: Path, commit: str | None) -> Path:
-    """Save the body under a name that makes a repeated upload, or another shard of the commit, the same run."""
+    """Save the body under a name that puts a repeated upload, or a commit's next shard, in the same run."""
     too_large = HTTPException(413, f"An upload may be {MAX_UPLOAD_BYTES >> 20} MB at most.")
     if int(request.headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
         raise too_large

@@ -12,7 +12,9 @@ from starlette.routing import BaseRoute, Route
 from benchlens.errors import BenchlensError
 from benchlens.server import api
 from benchlens.workspace.hosting import current_host
+from benchlens.workspace.snapshot import Context
 from benchlens.workspace.watcher import Watcher
+from benchlens.workspace.watching import watchlist
 
 SHELL = Path(__file__).resolve().parents[1] / "ui" / "shell.py"
 _POLL_SECONDS = 2
@@ -40,17 +42,32 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
 
 def _keep_current(stopping: threading.Event) -> None:
-    """Open the store before the first reader comes, then ingest what arrives in watched folders."""
+    """Ingest what arrives in watched folders, and read each new version before a reader asks for it."""
     try:
         host = current_host()
     except BenchlensError as error:
         logger.error("%s", error)  # each page says the same
         return
     watchers = [Watcher(host.context, folder, host.options) for folder in host.watch]
-    while watchers and not stopping.is_set():
-        for watcher in watchers:
+    chores = [*(watcher.poll for watcher in watchers), _Preparer(host.context).poll]
+    while not stopping.is_set():
+        for chore in chores:
             try:
-                watcher.poll()
+                chore()
             except Exception:  # one bad round must not end the watch
-                logger.exception("Watching %s failed; trying again.", watcher.folder)
+                logger.exception("Keeping the store current failed; trying again.")
         stopping.wait(_POLL_SECONDS)
+
+
+class _Preparer:
+    """Finds the alerts, which reads every run. It waits until an ingest has ended, to do so only once."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._seen, self._prepared = "", ""
+
+    def poll(self) -> None:
+        before, self._seen = self._seen, self._context.storage.table.version()
+        if before in ("", self._seen) and self._prepared != self._seen:
+            self._prepared = self._seen
+            watchlist(self._context.snapshot())

@@ -6,6 +6,7 @@ import streamlit as st
 from benchlens import labels
 from benchlens.analysis.aggregates import explain_move
 from benchlens.analysis.comparison import Comparison
+from benchlens.analysis.verdicts import Reason
 from benchlens.metrics import PASS_RATE
 from benchlens.reports.comment import comment, coverage_line
 from benchlens.reports.links import range_link, series_query
@@ -16,6 +17,14 @@ from benchlens.ui.view import View, shared_query
 from benchlens.workspace.hosting import APP_FOLDER
 
 _TONES = {"new_failure": "bad", "missing": "warn", "failing": "", "fixed": "good"}
+_REMARKS = {
+    Reason.EAGER_SLOWER: ": eager got slower",
+    Reason.EAGER_FASTER: ": eager got faster",
+    Reason.RETURNED: ": back from an outlier",
+    Reason.PAST_FIXED: " (short history)",
+    Reason.WITHIN_FIXED: " (short history)",
+}
+_UNJUDGED = ["not_comparable", "not_reported"]
 _LISTED, _MOST_LISTED, _MOST_CHANGES = 10, 300, 5000
 
 
@@ -106,7 +115,7 @@ def aggregates(view: View, comparison: Comparison, metric: str | None = None) ->
         "verdict": "Verdict",
         "models": "Models",
         "mix_change": draw.percent_column(
-            "Entering or leaving",
+            "Model mix",
             "How much more the plain mean moved, only because models entered or left it.",
         ),
         "movers": st.column_config.TextColumn("Contribute most", help="Each model's part of the change."),
@@ -118,7 +127,7 @@ def the_rest(view: View, comparison: Comparison, *, linked: bool = True) -> None
     rows = comparison.rows
     with st.container(gap="xsmall"):
         for outcome in ("failing", "fixed", "disabled", "new", "not_run"):
-            chosen = rows[rows["outcome"] == outcome]
+            chosen = rows[rows["outcome"] == outcome].sort_values("model", kind="stable")
             _folded_outcomes(
                 view,
                 comparison,
@@ -126,7 +135,7 @@ def the_rest(view: View, comparison: Comparison, *, linked: bool = True) -> None
                 f"{comparison.outcome_names[outcome]} ({len(chosen):,})",
                 linked=linked,
             )
-        odd = rows[rows["verdict"].isin(["not_comparable", "not_reported"])]
+        odd = rows[rows["verdict"].isin(_UNJUDGED)]
         if len(odd):
             with draw.folded(f"Not comparable, or on one side only ({len(odd):,})", "odd") as is_open:
                 if is_open:
@@ -143,10 +152,23 @@ def downloads(view: View, comparison: Comparison) -> None:
         )
 
 
+def verdict_words(comparison: Comparison, rows: pd.DataFrame) -> "pd.Series[str]":
+    """Return each row's verdict, with its reason only where that is not the usual one."""
+    words = rows["verdict"].map(comparison.verdict_names).astype("str")
+    if comparison.of_commits:
+        words += rows["reason"].map(_REMARKS).fillna("").astype("str")
+    else:
+        words = words.mask(rows["verdict"].isin(MOVED[:2]), words.str[:2] + rows["reason"])
+    words = words.mask(rows["verdict"].isin(_UNJUDGED), rows["reason"])
+    for flag, remark in [("fails_gate", ", fails the gate"), ("noisy", ", noisy"), ("flaky", ", flaky")]:
+        words = words.mask(rows[flag] & (comparison.of_commits or flag != "fails_gate"), words + remark)
+    return words
+
+
 def _outcomes(view: View, comparison: Comparison, rows: pd.DataFrame, *, linked: bool) -> None:
     def listed(row: dict[str, str]) -> dict[str, str | None]:
         return row | {
-            "config": labels.config_name(row, comparison.telling_columns),
+            "config": labels.config_name(row, view.model_columns(comparison.telling_columns)),
             "model_link": view.model_link(row) if linked else None,
             "log_link": view.log_link(comparison.head.commit, row["log"], row["line"]) if linked else None,
         }
@@ -173,30 +195,27 @@ def _folded_outcomes(
 def _change_grid(view: View, comparison: Comparison, rows: pd.DataFrame, *, linked: bool) -> None:
     names = {name: view.settings.metric(name).label for name in rows["metric"].unique()}
     table = draw.for_grid(rows, ["base", "head", "delta"], ["change", "threshold"]).assign(
-        config=labels.config_names(rows, comparison.telling_columns),
+        config=labels.config_names(rows, view.model_columns(comparison.telling_columns)),
         metric=rows["metric"].map(names) + (" (" + rows["unit"] + ")").where(rows["unit"] != "", ""),
-        verdict=rows["verdict"].map(comparison.verdict_names)
-        + rows["fails_gate"].map({True: ", fails the gate", False: ""}),
+        verdict=verdict_words(comparison, rows),
     )
-    columns = {"model": "Model", "config": "Config", "metric": "Metric"}
-    numbers = {
+    columns = {
+        "model": "Model",
+        "metric": "Metric",
+        "change": draw.percent_column("Change"),
+        **({"delta": draw.number_column("Difference")} if (rows["base"] == 0).any() else {}),
         "base": draw.number_column("Base"),
         "head": draw.number_column("Head"),
-        "change": draw.percent_column("Change"),
-    }
-    if (rows["base"] == 0).any():
-        numbers["delta"] = draw.number_column("Difference")
-    evidence = {
-        "threshold": draw.percent_column("Threshold", signed=False),
         "verdict": "Verdict",
-        "reason": "Why",
+        "threshold": draw.percent_column("Threshold", "The change that this series needed.", signed=False),
+        "config": "Config",
     }
     choosing = (
         {"on_select": "rerun", "selection_mode": "single-cell", "key": f"changes-{rows.index[0]}"}
         if linked
         else {}
     )
-    event = draw.grid(table, columns | numbers | evidence, **choosing)
+    event = draw.grid(table, columns, **choosing)
     if linked and event.selection.cells:
         [row] = labels.records(rows.iloc[[event.selection.cells[0][0]]])
         query = shared_query() | series_query(row) | {"metric": row["metric"]}

@@ -13,7 +13,7 @@ from benchlens.workspace.housekeeping import runs_table
 
 _STATES = {
     "All passed": ("#2f9e6855", ""),
-    "Some failed": ("#3b82f666", "·"),
+    "Some failed (how many)": ("#3b82f6b0", ""),
     "Incomplete": (charts.WARNING, "◐"),
     "Planned, no result": ("#a970e8", "○"),
     "All failed": (charts.BAD, "✕"),
@@ -33,15 +33,11 @@ def show_coverage(view: View) -> None:
         grid["state"].isin(["Incomplete", "Planned, no result", "All failed"]), "commit"
     ].nunique()
     older = "Choose a custom time range for older ones" if len(points) > len(shown) else None
-    draw.banner(
-        f"{gaps or 'None'} of the last {labels.counted(len(shown), 'commit')} had a config that was incomplete or failed whole.",
-        "plain",
-        older,
-    )
-    grid = grid.assign(
-        config=labels.config_names(grid),
-        mark=grid["state"].map({state: mark for state, (_, mark) in _STATES.items()}),
-    )
+    which = f"{gaps or 'None'} of the last {labels.counted(len(shown), 'commit')}"
+    draw.banner(f"{which} had a config that was incomplete or failed whole.", "plain", older)
+    marks = grid["state"].map({state: mark for state, (_, mark) in _STATES.items()})
+    marks = marks.mask((marks == "") & (grid["failed"] > 0), grid["failed"].astype(str))
+    grid = grid.assign(config=labels.config_names(grid), mark=marks)
     data = charts.drawable(grid, ["config", "state", "mark", "passed", "failed"]).assign(
         place=pd.factorize(grid["commit"])[0]
     )
@@ -110,5 +106,5 @@ def _grid_spec(dates: list[str]) -> charts.Spec:
     )
     scale = alt.Scale(domain=list(_STATES), range=[colour for colour, _ in _STATES.values()])
     cells = base.mark_rect(cornerRadius=2).encode(alt.Color("state:N", scale=scale, legend=None))
-    marks = base.mark_text(fontSize=11, color="white").encode(text="mark:N").transform_filter("datum.mark")
+    marks = base.mark_text(fontSize=10, color="white").encode(text="mark:N").transform_filter("datum.mark")
     return charts.plain_spec(alt.layer(cells, marks, data=alt.NamedData("rows")))

@@ -22,7 +22,8 @@ _ROWS_SHOWN, _LINES_DRAWN, _BARS_DRAWN = 5000, 10, 25
 
 def show_table(view: View) -> None:
     rows = _filtered(view)
-    shown: pd.DataFrame = rows.slice(max(len(rows) - _ROWS_SHOWN, 0)).to_pandas().iloc[::-1]
+    shown = exploring.newest_first(rows, _ROWS_SHOWN)
+    shown["commit"] = shown["commit"].map(labels.short_commit)
     telling = [
         column
         for column in dict.fromkeys(["commit", *DIMENSIONS, "metric", "value", "unit", *COLUMNS])
@@ -74,7 +75,8 @@ def _filtered(view: View, metric: str | None = None) -> pa.Table:
     )
     if older:
         draw.line(
-            f"To stay quick, this leaves out the {labels.counted(older, 'oldest commit')}. Narrow the filters, or use `benchlens export`.",
+            f"To stay quick, this leaves out the {labels.counted(older, 'oldest commit')}. "
+            "Narrow the filters, or use “benchlens export”.",
             style="warn small",
         )
     if not len(rows):

@@ -8,10 +8,9 @@ import streamlit as st
 from benchlens import labels
 from benchlens.analysis.comparison import Comparison
 from benchlens.analysis.pairing import AmbiguousSideError
-from benchlens.analysis.verdicts import Reason
 from benchlens.metrics import Metric, in_order_of_interest
 from benchlens.reports import change_charts
-from benchlens.reports.charts import axis_title
+from benchlens.reports.charts import axis_title, backend_order
 from benchlens.reports.tables import MOVED
 from benchlens.ui import comparison as parts
 from benchlens.ui import draw, model_links, url
@@ -23,28 +22,24 @@ from benchlens.workspace.model_views import with_sparks
 from benchlens.workspace.points import Point
 
 _VARIABLE = ["backend", "dtype", "mode", "device", "platform", "os", "params"]
+_PLURALS = {"os": "OS versions", "params": "settings"}
 _NARROWING = ["base_is", "head_is"]
-_REMARKS = {
-    Reason.EAGER_SLOWER: ": eager got slower",
-    Reason.EAGER_FASTER: ": eager got faster",
-    Reason.RETURNED: ": back from an outlier",
-    Reason.PAST_FIXED: " (short history)",
-    Reason.WITHIN_FIXED: " (short history)",
-}
 
 
-def show(view: View) -> None:
+def choose_dimension(view: View) -> str:
     varying = [column for column in _VARIABLE if view.project.configs[column].nunique() > 1]
-    words = {column: labels.COLUMNS[column] for column in ["commit", *varying]}
-    dimension = url.select(
+    words = {column: f"Between two {_PLURALS.get(column, column + 's')}" for column in ["commit", *varying]}
+    return url.select(
         "What differs",
         "by",
         words,
         resets=["a", "b", *_NARROWING],
-        width=170,
+        width=230,
         label_visibility="collapsed",
-        icon=":material/compare:",
     )
+
+
+def show(view: View, dimension: str) -> None:
     if dimension == "commit":
         base, head = commit_picker(view)
         comparison = compare_points(view.snapshot, view.project, base, head, view.selection, view.convention)
@@ -61,7 +56,7 @@ def show(view: View) -> None:
 def _between_configs(view: View, dimension: str) -> Comparison:
     selection = view.selection.without(dimension)
     series = view.project.series.take(view.project.choose(selection).rows)
-    values = sorted(series[dimension].unique(), key=lambda value: ("eager" in value, value))
+    values = sorted(series[dimension].unique(), key=backend_order)
     if len(values) < 2:
         draw.stop(f"The filters leave only one {labels.COLUMNS[dimension].lower()}.")
     at = named_commit(view, "head") or newest_commit(view)
@@ -112,7 +107,7 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
     with st.container(horizontal=True, vertical_alignment="center"):
         metric = model_links.metric_switch(view, in_order_of_interest(judged["metric"].unique()))
         rows = judged[judged["metric"] == metric.name]
-        rows = model_links.search(rows.assign(config=labels.config_names(rows, comparison.telling_columns)))
+        rows = model_links.search(view, rows, comparison.telling_columns)
         if url.toggle("Only significant", "significant"):
             rows = rows[rows["verdict"].isin(MOVED)]
         st.space("stretch")
@@ -122,7 +117,7 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
     else:
         _table(comparison, with_sparks(view.snapshot, view.project, head, rows, metric.name), metric)
         draw.line(
-            f"{metric.label}: {metric.definition}" if metric.definition else None,
+            f"{metric.label}: {metric.definition.rstrip('.')}" if metric.definition else None,
             "Click a row, bar or point to open that model",
         )
         _charts(comparison, rows, metric)
@@ -130,15 +125,10 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
 
 
 def _table(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
-    verdict = rows["verdict"].map(comparison.verdict_names)
-    if comparison.of_commits:
-        verdict += rows["reason"].map(_REMARKS).fillna("")
-    else:
-        verdict = verdict.mask(rows["verdict"].isin(MOVED[:2]), verdict.str[:2] + rows["reason"])
     table = draw.for_grid(rows, ["base", "head", "delta"], ["change", "noise", "threshold"])
     unit = f" ({unit})" if (unit := rows["unit"].iloc[0] or "×" * (metric.kind == "ratio")) else ""
     columns = {
-        "model": st.column_config.TextColumn("Model", pinned=True),
+        "model": "Model",
         "change": draw.percent_column("Change"),
         **({"delta": draw.number_column("Difference")} if rows["change"].isna().any() else {}),
         "base": draw.number_column(f"Base{unit}"),
@@ -154,8 +144,7 @@ def _table(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
         "spark": draw.spark_column(),
         "config": "Config",
     }
-    marks = rows["noisy"].map({True: ", noisy", False: ""}) + rows["flaky"].map({True: ", flaky", False: ""})
-    model_links.model_grid(table.assign(verdict=verdict + marks), columns, "models")
+    model_links.model_grid(table.assign(verdict=parts.verdict_words(comparison, rows)), columns, "models")
 
 
 def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:

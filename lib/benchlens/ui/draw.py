@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from benchlens.readers import spreadsheet_csv
 from benchlens.reports.charts import Spec
-from benchlens.reports.html import fragment
+from benchlens.reports.html import fragment, spark_heights
 from benchlens.reports.markdown import escape
 
 Part = str | tuple[str, str | None] | None  # a text, or a text and its address
@@ -38,6 +37,12 @@ def stop(sentence: str, *details: Part) -> NoReturn:
     """End the page with a sentence that says why there is nothing more."""
     banner(sentence, "warn", *details)
     st.stop()
+
+
+def command(text: str, *, reconstructed: bool) -> None:
+    with st.container(gap=None):
+        line("Reproduce this one model" + " (reconstructed from its config, not from a log)" * reconstructed)
+        st.code(text, "bash", wrap_lines=True)
 
 
 def chart(data: pd.DataFrame, spec: Spec, height: int, description: str) -> None:
@@ -68,15 +73,23 @@ def percent_column(label: str, explanation: str | None = None, *, signed: bool =
 
 
 def spark_column(label: str = "Recent runs") -> Any:
-    return st.column_config.LineChartColumn(label, width=110, color="gray")
+    """For values that `scaled_sparks` has prepared."""
+    return st.column_config.LineChartColumn(label, width=100, color="gray", y_min=1, y_max=2)
+
+
+def scaled_sparks(frame: pd.DataFrame) -> pd.DataFrame:
+    """Lift the heights clear of zero, where the table would draw an axis."""
+    return frame.assign(spark=frame["spark"].map(lambda values: [1 + y for y in spark_heights(values)]))
 
 
 def for_grid(frame: pd.DataFrame, numbers: list[str], fractions: list[str]) -> pd.DataFrame:
     """Round to four significant digits and turn fractions into percents. Both still sort as numbers."""
-    values = frame[numbers].astype(float)
-    decimals = (3 - np.floor(np.log10(values.abs().where(values != 0, 1)))).clip(0, 12)
-    rounded = (values * 10**decimals).round() / 10**decimals
+    rounded = frame[numbers].astype(float).map(_rounded)
     return frame.assign(**rounded, **frame[fractions].astype(float) * 100)
+
+
+def _rounded(value: float) -> float:
+    return round(value, 0) if abs(value) >= 1000 else float(f"{value:.4g}")
 
 
 def csv_button(name: str, frame: Callable[[], pd.DataFrame]) -> None:

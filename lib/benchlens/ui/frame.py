@@ -14,10 +14,17 @@ from benchlens.workspace.snapshot import Snapshot
 
 ICON = str(Path(__file__).with_name("icon.svg"))
 STYLE = """
-[data-testid="stMainBlockContainer"] { padding: 3.2rem 2rem 4rem; max-width: 1500px; }
+[data-testid="stMainBlockContainer"] { padding: 3.9rem 2.6rem 4rem; max-width: 1500px; }
+/* Beside an open sidebar Streamlit's header holds only its menu, so the page links take its place. */
+.stApp:has([data-testid="stSidebar"][data-collapsed="false"]) {
+  [data-testid="stHeader"], [data-testid="stHeader"] div { background: none; pointer-events: none; }
+  [data-testid="stHeader"] button { pointer-events: auto; }
+  .st-key-navigation { padding-right: 1rem; }
+  [data-testid="stMainBlockContainer"] { padding-top: .9rem; }
+}
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: .6rem; }
 [data-testid="stSidebarHeader"] { margin-bottom: 0; }
-.st-key-causes button > div, .st-key-causes button span { justify-content: flex-start; text-align: left; }
+:is(.st-key-causes, .st-key-alerts) button :is(div, span) { justify-content: flex-start; text-align: left; }
 div:has(> .st-key-side-base), div:has(> .st-key-side-head) { flex: 1 1 20rem; }
 /* Out of the flow, so that the page does not shift under the reader when it appears. */
 div:has(> .st-key-notices) { position: absolute; }
@@ -87,9 +94,7 @@ def empty_store(host: Host, snapshot: Snapshot) -> None:
     st.code(
         "benchlens ingest artifacts/ --store STORE\nbenchlens serve --store STORE --watch incoming/", "bash"
     )
-    draw.line(
-        "CI can also send zips to /api/runs when BENCHLENS_TOKEN is set, and `benchlens pull` reads ClickHouse."
-    )
+    draw.line("CI can also send zips to /api/runs, and “benchlens pull” reads them from ClickHouse.")
     draw.heading("Or compare two sets of files now")
     uploads.compare_files(
         View(host, snapshot, snapshot.project(DEFAULT_PROJECT), EVERYTHING, host.context.convention())

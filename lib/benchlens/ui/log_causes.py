@@ -7,19 +7,24 @@ from benchlens import labels
 from benchlens.reports.markdown import escape
 from benchlens.ui import draw, url
 from benchlens.ui.log_source import LogSource
+from benchlens.ui.view import View
 from benchlens.workspace.log_browser import problems
 
 _MOST_SHOWN = 30
 
 
-def show(source: LogSource) -> pd.DataFrame:
+def show(view: View, source: LogSource) -> pd.DataFrame:
     """Draw the list, and return the failures within its filters."""
     failures = problems(source.logs, source.base_logs)
+    if models := view.selection.get("model"):
+        failures = failures[failures["model"].isin(models) | failures["model"].isna()]
     if failures.empty:
-        draw.banner(f"No failures in {labels.counted(len(source.logs), 'log')}.", "good")
+        whose = f" of {labels.listed(models)}" if models else ""
+        draw.banner(f"No failures{whose} in {labels.counted(len(source.logs), 'log')}.", "good")
         return failures
     new = failures.loc[failures["known"].eq(False), "signature"].nunique()
-    sentence = f"{labels.counted(len(failures), 'failure')} with {labels.counted(failures['signature'].nunique(), 'cause')}"
+    causes = labels.counted(failures["signature"].nunique(), "cause")
+    sentence = f"{labels.counted(len(failures), 'failure')} with {causes}"
     since = (
         f"; {new or 'none'} new since {labels.short_commit(source.base.commit)}"
         if source.base and source.base_logs

@@ -14,7 +14,14 @@ from benchlens.ui import draw, log_tools, url
 from benchlens.ui.log_causes import go_to
 from benchlens.ui.log_source import LogSource
 from benchlens.ui.view import View
-from benchlens.workspace.log_browser import MOST_MATCHES, BrowsedLog, command_for, same_section, search
+from benchlens.workspace.log_browser import (
+    MOST_MATCHES,
+    BrowsedLog,
+    command_for,
+    same_section,
+    search,
+    short_names,
+)
 
 _BEFORE, _LINES, _SECTION_LINES = 8, 40, 150
 _TABS = {"log": "Log", "base": "Beside base", "tensors": "Tensors", "pattern": "Try a pattern"}
@@ -27,7 +34,7 @@ def show(view: View, source: LogSource, failures: pd.DataFrame) -> None:
     _explain(log, line)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         tab = url.segments("View", "tab", _TABS)
-        names = {one.key: one.name for one in source.logs}
+        names = short_names(source.logs)
         bound = url.controlled("log", log.key, lambda key: url.put(log=key, line=None, top=None))
         st.selectbox("Log", list(names), format_func=names.__getitem__, label_visibility="collapsed", **bound)
     match tab:
@@ -41,7 +48,7 @@ def show(view: View, source: LogSource, failures: pd.DataFrame) -> None:
             log_tools.try_pattern(view, source)
 
 
-def draw_lines(
+def _draw_lines(
     lines: Sequence[Line],
     focus: int | None,
     address: Callable[[int], str | None] = lambda _: None,
@@ -83,12 +90,7 @@ def _explain(log: BrowsedLog, line: int | None) -> None:
         )
     command, reconstructed = command_for(section, log.analysis.project) if section else ("", False)
     if command:
-        with st.container(gap=None):
-            draw.line(
-                "Reproduce this one model"
-                + (" (reconstructed: the log has no launch command)" if reconstructed else "")
-            )
-            st.code(command, "bash", wrap_lines=True)
+        draw.command(command, reconstructed=reconstructed)
 
 
 def _window(view: View, source: LogSource, log: BrowsedLog, line: int | None, failures: pd.DataFrame) -> None:
@@ -117,7 +119,7 @@ def _window(view: View, source: LogSource, log: BrowsedLog, line: int | None, fa
             st.rerun()
         _stepper(source, matches, (log.key, line or 0), "match" if query else "failure")
     top = max(1, min(url.number("top") or (line or 1) - _BEFORE, text.line_count))
-    draw_lines(
+    _draw_lines(
         text.window(top, top + _LINES - 1),
         line,
         lambda number: source.commit and view.log_link(source.commit, log.key, number),
@@ -183,4 +185,4 @@ def _beside_base(source: LogSource, log: BrowsedLog, line: int | None) -> None:
         first = max(part.first_line, (focus or 0) - _SECTION_LINES // 2)
         with column:
             draw.line(f"{name}: {part.result or 'no result'}", style="name")
-            draw_lines(whose.open().window(first, min(part.last_line, first + _SECTION_LINES)), focus)
+            _draw_lines(whose.open().window(first, min(part.last_line, first + _SECTION_LINES)), focus)

@@ -9,8 +9,6 @@ from benchlens.ui import draw, model_links, url
 from benchlens.ui.view import View
 from benchlens.workspace import model_views
 
-_MODEL = st.column_config.TextColumn("Model", pinned=True)
-
 
 def show_since_start(view: View) -> None:
     sentence = st.container()
@@ -20,9 +18,7 @@ def show_since_start(view: View) -> None:
         )
         found = model_views.since_start(view.snapshot, view.project, view.selection, metric)
         worse = found[found["verdict"] != "improved"]
-        rows = model_links.search(
-            found.assign(config=labels.config_names(found, labels.telling_columns(view.project.configs)))
-        )
+        rows = model_links.search(view, found)
         rows = rows if url.toggle("Improvements too", "better") else rows[rows["verdict"] != "improved"]
         st.space("stretch")
         draw.csv_button("since-start.csv", lambda: rows.drop(columns=["spark", "id"]))
@@ -30,11 +26,11 @@ def show_since_start(view: View) -> None:
         size, drifting = worse["model"].nunique(), worse.loc[worse["drift"], "model"].nunique()
         slowly = f", {drifting:,} of them by slow drift" if drifting else ""
         words = f"{metric.label} is {'worse' if metric.sign else 'different'} than at the start of the range"
-        better = f"{labels.counted(found.loc[found['verdict'] == 'improved', 'model'].nunique(), 'model')} improved"
+        better = found.loc[found["verdict"] == "improved", "model"].nunique()
         draw.banner(
             f"{words} for {labels.counted(size, 'model') if size else 'no model'}{slowly}.",
             "warn" if size else "good",
-            better,
+            f"{labels.counted(better, 'model')} improved",
         )
     if rows.empty:
         return
@@ -48,7 +44,7 @@ def show_since_start(view: View) -> None:
         range_link(view.repository, step["previous_commit"], step["commit"]) for step in steps
     ]
     columns = {
-        "model": _MODEL,
+        "model": "Model",
         "change": draw.percent_column("Change"),
         "start": draw.number_column("At the start"),
         "end": draw.number_column("Now"),
@@ -72,16 +68,14 @@ def show_stability(view: View) -> None:
             view, model_views.metrics_of(view.snapshot, view.project, view.selection)
         )
         found = model_views.stability(view.snapshot, view.project, view.selection, metric)
-        rows = model_links.search(
-            found.assign(config=labels.config_names(found, labels.telling_columns(view.project.configs)))
-        )
+        rows = model_links.search(view, found)
         st.space("stretch")
         draw.csv_button("stability.csv", lambda: rows.drop(columns=["spark", "id"]))
     if found.empty:
         draw.stop("There are too few runs in this range to measure variation.")
     with sentence:
         draw.banner(
-            f"Of {len(found):,} series, {found['noisy'].sum():,} noisy and {found['flaky'].sum():,} flaky.",
+            f"Of {len(found):,} series: {found['noisy'].sum():,} noisy, {found['flaky'].sum():,} flaky.",
             "plain",
             f"{metric.label} typically varies by {labels.share(found['variation'].median())} from run to run",
         )
@@ -108,7 +102,7 @@ def show_stability(view: View) -> None:
         rows["noisy"].map({True: "Noisy ", False: ""}) + rows["flaky"].map({True: "Flaky", False: ""})
     ).astype("str")
     columns = {
-        "model": _MODEL,
+        "model": "Model",
         "variation": variation,
         "marks": "Marked",
         "flips": "Pass-fail flips",

@@ -131,11 +131,15 @@ def _verdict(view: View, history: History, row: int, metric: Metric, head: Point
         (f"{name} {labels.short_commit(point.commit)}", commit_link(view.repository, point.commit))
         for name, point in [("Base", base), ("Head", head)]
     ]
-    source = labels.listed(model_views.source_files(view.snapshot, head, series), 2)
+    source = labels.listed(model_views.source_files(view.snapshot, head, series, result["metric"]), 2)
     if result["outcome"] == "compared":
         before, after = (labels.quantity(result[side], metric, result["unit"]) for side in ("base", "head"))
-        sentence = f"{labels.VERDICTS[result['verdict']]}: {metric.label.lower()} {before} → {after} ({labels.change_of(result)}). {result['reason']}."
-        evidence: draw.Part = f"Threshold {labels.share(result['threshold'])}, from {labels.counted(result['runs'] or 0, 'run')}"
+        move = f"{metric.label.lower()} {before} → {after} ({labels.change_of(result)})"
+        sentence = f"{labels.VERDICTS[result['verdict']]}: {move}. {result['reason']}."
+        evidence: draw.Part = None
+        if pd.notna(result["threshold"]):
+            runs = labels.counted(int(result["runs"]), "run")
+            evidence = f"Threshold {labels.share(result['threshold'])}, from {runs}"
     else:
         sentence, address = (
             f"{labels.OUTCOMES[result['outcome']]}. {result['reason']}.",
@@ -150,7 +154,8 @@ def _verdict(view: View, history: History, row: int, metric: Metric, head: Point
 def _steps(view: View, steps: pd.DataFrame, metric: Metric) -> None:
     for step in labels.records(steps.tail(5)):
         before, after = (labels.quantity(step[level], metric, step["unit"]) for level in ("before", "after"))
-        words = f"{labels.VERDICTS[step['verdict']]} on {labels.day(step['time'])}: {before} → {after} ({labels.percent(step['change'])})"
+        move = f"{before} → {after} ({labels.percent(step['change'])})"
+        words = f"{labels.VERDICTS[step['verdict']]} on {labels.day(step['time'])}: {move}"
         inside = view.link("commits", base=step["previous_commit"], head=step["commit"])
         outside = range_link(view.repository, step["previous_commit"], step["commit"])
         draw.line(

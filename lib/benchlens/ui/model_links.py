@@ -1,11 +1,12 @@
 """Tables and charts in which a click opens a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from benchlens import labels
 from benchlens.metrics import Metric
 from benchlens.reports.change_charts import PICK
 from benchlens.reports.charts import Spec
@@ -38,7 +39,7 @@ def model_grid(table: pd.DataFrame, columns: Mapping[str, Any], name: str) -> No
         for row, _ in st.session_state[key].selection.cells:
             open_model(table.iloc[row].to_dict())
 
-    draw.grid(table, columns, key=key, on_select=clicked, selection_mode="single-cell")
+    draw.grid(draw.scaled_sparks(table), columns, key=key, on_select=clicked, selection_mode="single-cell")
 
 
 def model_chart(data: pd.DataFrame, spec: Spec, rows: pd.DataFrame, height: int, description: str) -> None:
@@ -54,8 +55,9 @@ def model_chart(data: pd.DataFrame, spec: Spec, rows: pd.DataFrame, height: int,
     )
 
 
-def search(rows: pd.DataFrame) -> pd.DataFrame:
-    """Draw a search box, and return the rows whose model or config has every word of it."""
+def search(view: View, rows: pd.DataFrame, among: Sequence[str] = ()) -> pd.DataFrame:
+    """Draw a search box, and return the rows whose model or config has every word of it, with `config`."""
+    rows = rows.assign(config=labels.config_names(rows, view.model_columns(among)))
     typed = url.text(
         "Search",
         "q",

@@ -56,7 +56,7 @@ def named_commit(view: View, name: str) -> Point | None:
         on_click=url.put,
         kwargs=dict.fromkeys(["base", "head", name, "log", "line"]),
     )
-    st.stop()
+    return st.stop()
 
 
 def newest_commit(view: View) -> Point:
@@ -73,7 +73,7 @@ def commit_words(view: View, points: list[Point]) -> dict[str, str]:
     """Return each commit with its date and what it ran, newest first."""
 
     def words(point: Point) -> str:
-        date = labels.day(point.time) if point.commit != f"{point.time:%Y-%m-%d}" else ""
+        date = "" if labels.is_its_date(point.commit, point.time) else labels.day(point.time)
         parts = [
             labels.short_commit(point.commit),
             date,
@@ -104,7 +104,7 @@ def _side(view: View, label: str, name: str, chosen: Point) -> None:
         horizontal=True, vertical_alignment="bottom", gap="xsmall", wrap=False, key=f"side-{name}"
     ):
         if len(tips) > 1:
-            branches = sorted(reversed(tips), key=lambda branch: branch != view.settings.main_branch)
+            branches = sorted([*tips][::-1], key=lambda branch: branch != view.settings.main_branch)
             st.selectbox(
                 f"{label} branch",
                 branches,

@@ -107,7 +107,7 @@ def text(label: str, name: str, resets: Sequence[str] = (), **layout: Any) -> st
 
 
 def controlled(key: str, value: Any, on_change: Callable[[Any], None]) -> dict[str, Any]:
-    """Return the keywords that make a widget show `value` and report a change, keeping no state of its own."""
+    """Return the keywords that make a widget show `value` and report a change, with no state of its own."""
     key = f"widget:{key}"
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: on_change(st.session_state[key])}

@@ -1,6 +1,6 @@
 """What a page looks at: one version of the store, a project, and the reader's filters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from benchlens import labels
 from benchlens.analysis.conventions import Convention
 from benchlens.reports import charts
 from benchlens.reports.links import page_link, series_query
@@ -46,6 +47,16 @@ class View:
     @cached_property
     def _shared(self) -> dict[str, Any]:
         return shared_query() | {"project": self.project.name}
+
+    def model_columns(self, telling: Sequence[str] = ()) -> list[str]:
+        """Return the config columns to write beside a model's name, which as a rule implies its suite."""
+        telling = telling or labels.telling_columns(self.project.configs)
+        implied = ["suite"] if self._models_have_one_suite else []
+        return [column for column in telling if column not in implied] or ["backend", "device"]
+
+    @cached_property
+    def _models_have_one_suite(self) -> bool:
+        return bool(self.project.series[["suite", "model"]].drop_duplicates()["model"].is_unique)
 
     def link(self, page: str, **query: Any) -> str:
         return page_link(page, None, **(self._shared | query))

@@ -1,6 +1,7 @@
 """The overview: every config's newest numbers with their change, and its trends."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from benchlens import labels
 from benchlens.analysis.aggregates import compare_aggregates
 from benchlens.analysis.cadence import overdue
 from benchlens.analysis.conventions import Convention
-from benchlens.analysis.history import History
+from benchlens.analysis.history import Flags, History, Ints
 from benchlens.analysis.lines import lines, sparks
 from benchlens.analysis.summary import summarize
 from benchlens.analysis.trends import Coverage, coverage, trend
@@ -44,12 +45,8 @@ class Board:
     def __init__(
         self, snapshot: Snapshot, project: Project, selection: Selection, convention: Convention
     ) -> None:
-        self.snapshot, self.project, self.selection, self.convention = (
-            snapshot,
-            project,
-            selection,
-            convention,
-        )
+        self.snapshot, self.project = snapshot, project
+        self.selection, self.convention = selection, convention
         self.points = regular_points(project, selection)
         self.history = snapshot.history(project, self.points, selection)
         self._key = (project.name, selection, convention.name)
@@ -65,11 +62,16 @@ class Board:
     def coverage(self) -> Coverage:
         return self.snapshot.remember(("coverage", self._key), lambda: coverage(self.history))
 
-    def matrix(self) -> Matrix:
-        return self.snapshot.remember(("matrix", self._key), self._matrix)
+    def matrix(self, cut: datetime | None = None) -> Matrix:
+        """Set each config's last run against the one before, or its last complete runs around `cut`."""
+
+        def compute() -> Matrix:
+            return self._matrix(*(self._around(cut) if cut else self._last_two()))
+
+        return self.snapshot.remember(("matrix", self._key, cut), compute)
 
     def trend_lines(self, metric: Metric, *, fixed_models: bool, complete_only: bool) -> pd.DataFrame:
-        """Return the points to draw, with their config's columns, `commit`, `time`, `models` and `incomplete`."""
+        """Return the points to draw, with config columns, `commit`, `time`, `models` and `incomplete`."""
 
         def compute() -> pd.DataFrame:
             found = trend(self.history, self.convention, metric, fixed_models=fixed_models)
@@ -87,10 +89,22 @@ class Board:
 
         return self.snapshot.remember(("trend", self._key, metric.name, fixed_models, complete_only), compute)
 
-    def _matrix(self) -> Matrix:
+    def _last_two(self) -> tuple[Ints, Ints]:
+        ran = self.coverage().reported > 0
+        head = _last(ran)
+        return _last(ran & (np.arange(len(self.points)) < head[:, None])), head
+
+    def _around(self, cut: datetime) -> tuple[Ints, Ints]:
+        ran = self.coverage().reported > 0
+        complete, earlier = (
+            ran & ~self.coverage().incomplete,
+            (self.history.commits["time"] <= cut).to_numpy(),
+        )
+        base, head = _last(complete & earlier), _last(complete & ~earlier)
+        return np.where(head >= 0, base, -1), np.where(head >= 0, head, _last(ran))
+
+    def _matrix(self, base: Ints, head: Ints) -> Matrix:
         history, ran = self.history, self.coverage()
-        columns = np.where(ran.reported > 0, np.arange(len(self.points)), -1)
-        base, head = np.sort(np.pad(columns, ((0, 0), (1, 0)), constant_values=-1))[:, -2:].T
         rows, commits = np.arange(len(head)), np.append(history.commits["commit"].to_numpy(), "")
         late = overdue(history, len(self.points) - 1, self.snapshot.settings.disabled)
         configs = history.configs.assign(
@@ -140,6 +154,11 @@ class Board:
         values = trend(recent, self.convention, metric, fixed_models=True).values
         shown = ~recent.commits["on_demand"].to_numpy()
         return recent.configs.assign(metric=metric.name, spark=sparks(values[:, shown], _SPARK_RUNS))
+
+
+def _last(cells: Flags) -> Ints:
+    """Return each row's last marked column, or -1."""
+    return np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1)
 
 
 def regular_points(project: Project, selection: Selection) -> list[Point]:

@@ -67,6 +67,13 @@ def newest_rows(snapshot: Snapshot, project: Project, selection: Selection) -> t
     return snapshot.remember(("rows", project.name, selection), compute)
 
 
+def newest_first(table: pa.Table, most: int) -> pd.DataFrame:
+    """Return the last rows for reading: the newest commit first, each with its leading metrics first."""
+    rows: pd.DataFrame = table.slice(max(len(table) - most, 0)).to_pandas()
+    interest = pd.Index(in_order_of_interest(rows["metric"].unique())).get_indexer(rows["metric"])
+    return rows.take(np.lexsort([interest, -pd.factorize(rows["commit"])[0]]))
+
+
 def pivot(table: pa.Table, metric: str, down: str, across: str, statistic: str) -> pd.DataFrame:
     """Combine one metric's passing values. Commits keep their order in time."""
     wanted = (pc.field("metric") == metric) & (pc.field("status") == OK) & pc.field("value").is_valid()
@@ -105,7 +112,7 @@ def coverage_grid(
         "Not started": passed + failed == 0,
         "All failed": passed == 0,
         "Incomplete": coverage(history).incomplete | (planned > 0),
-        "Some failed": failed > 0,
+        "Some failed (how many)": failed > 0,
     }
     config, commit = np.indices(passed.shape).reshape(2, -1)
     parts = [history.configs.take(config), history.commits[["commit", "time"]].take(commit)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from posixpath import commonpath, dirname
 
 import pandas as pd
 
@@ -54,6 +55,12 @@ def logs_at(snapshot: Snapshot, point: Point) -> list[BrowsedLog]:
         for log in logs_of(snapshot, point.runs)
     }
     return list(found.values())
+
+
+def short_names(logs: Sequence[BrowsedLog]) -> dict[str, str]:
+    """Return each log's name by its key, without the folders that all of them share."""
+    shared = commonpath([dirname(log.name) for log in logs])
+    return {log.key: log.name.removeprefix(f"{shared}/") for log in logs}
 
 
 def stored_logs(snapshot: Snapshot, commit: str, project: str | None) -> list[BrowsedLog]:

@@ -60,7 +60,7 @@ def metrics_of(snapshot: Snapshot, project: Project, selection: Selection) -> li
 def model_history(
     snapshot: Snapshot, project: Project, model: str, selection: Selection, extra: Point | None
 ) -> History:
-    """Return all configs of one model in the time range, with `extra`, such as a branch's head, in its place."""
+    """Return one model's configs in the time range, with `extra`, such as a branch's head, in its place."""
     points = project.timeline(Selection((), selection.since, selection.until))
     if extra and extra.commit not in [point.commit for point in points]:
         points = sorted([*points, extra], key=lambda point: point.time)
@@ -73,9 +73,11 @@ def closest_series(series: pd.DataFrame, wanted: Mapping[str, str], keep: str) -
     return int(np.argmax(agreement + len(DIMENSIONS) * matches(series, {keep: [wanted.get(keep, "")]})))
 
 
-def source_files(snapshot: Snapshot, point: Point, series: Mapping[str, str]) -> list[str]:
-    rows = snapshot.rows(point.runs, {column: [series[column]] for column in SERIES}, ["source"])
-    return sorted(rows["source"].unique().to_pylist())
+def source_files(snapshot: Snapshot, point: Point, series: Mapping[str, str], metric: str) -> list[str]:
+    """Return the names of the files that gave this metric of a series, or any when it is empty."""
+    where = {column: [series[column]] for column in SERIES} | ({"metric": [metric]} if metric else {})
+    sources = snapshot.rows(point.runs, where, ["source"])["source"].unique().to_pylist()
+    return sorted(source.rpartition("/")[2] for source in sources)
 
 
 def _in_range(snapshot: Snapshot, project: Project, selection: Selection) -> History:
