@@ -59,7 +59,8 @@ _TABLE = [
     _ratio("speedup", "Speedup", "Median eager time over median compiled time."),
     _compile_time("compilation_latency", "Compiled warm-up time minus eager warm-up time."),
     _ratio("compression_ratio", "Memory compression", "Eager peak memory over compiled peak memory."),
-    _time("abs_latency", "Latency", "Median time of the compiled model.", gated=True),
+    # A slow machine moves latency but not speedup, so latency alone must move further to fail the gate.
+    replace(_time("abs_latency", "Latency", "Median time of the compiled model.", gated=True), gate=0.20),
     Metric("eager_latency", "Eager latency", "ms", None, "Speedup times latency.", kind="time"),
     _memory("dynamo_peak_mem", "Peak memory", "Peak memory of the compiled model.", "GB"),
     Metric("eager_peak_mem", "Eager peak memory", "GB", None, "Peak memory without the compiler."),

@@ -6,7 +6,22 @@ from typing import Annotated
 
 import typer
 
-from benchlens.cli import compare, diff, export, ingest, logs, runs, serve, summarize_perf, summary, tensors
+from benchlens.cli import (
+    alerts,
+    compare,
+    diff,
+    export,
+    ingest,
+    logs,
+    plan,
+    pull,
+    report,
+    runs,
+    serve,
+    summarize_perf,
+    summary,
+    tensors,
+)
 from benchlens.cli.output import warn
 from benchlens.errors import BenchlensError
 
@@ -14,6 +29,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     serve.serve,
     ingest.ingest,
+    pull.pull,
     summary.summary,
     summarize_perf.summarize_perf,
     export.export,
@@ -21,6 +37,9 @@ for command in (
     diff.diff,
     logs.logs,
     tensors.tensors,
+    alerts.alerts,
+    plan.plan,
+    report.report,
 ):
     app.command()(command)
 app.add_typer(runs.app, name="runs")

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from benchlens.analysis.alerts.alert import Alert
+from benchlens.analysis.alerts.alert import Alert, Episodes
 from benchlens.analysis.alerts.assembly import EVIDENCE, assemble, describe
+from benchlens.analysis.alerts.disabling import DisabledEntry, disabled_entry
 from benchlens.analysis.alerts.episodes import FAILURE, STALE
 from benchlens.analysis.alerts.grouping import find_episodes, group
 from benchlens.analysis.alerts.runs import NEVER
-from benchlens.analysis.alerts.watchlist import DisabledEntry, disabled_entry, flaky_series
+from benchlens.analysis.alerts.watchlist import flaky_series
 from benchlens.analysis.history import History
 from benchlens.analysis.rows import failure_reason
-from benchlens.labels import records
 from benchlens.logs import UNCLASSIFIED, reconstruct_command
 from benchlens.table import DIMENSIONS, SERIES
 from benchlens.workspace.failures import failures_at
@@ -65,10 +68,10 @@ def detect(snapshot: Snapshot, project: Project, points: Sequence[Point], select
     return snapshot.remember(("alerts", key, filters), narrowed)
 
 
-def anchors(episodes: pd.DataFrame) -> dict[str, str]:
-    """Return the alert of each failure, by a name that holds when a late log or a new pattern regroups it."""
-    failures = episodes.loc[episodes["kind"] == FAILURE, ["id", "first_bad", "alert"]]
-    return {f"{series}@{commit}": alert for series, commit, alert in failures.to_numpy()}
+def anchors(episodes: Episodes | pd.DataFrame) -> dict[str, str]:
+    """Return each failure's alert, by a name that holds when a late log or a new pattern regroups it."""
+    rows = zip(*(episodes[column].tolist() for column in ("kind", "id", "first_bad", "alert")), strict=True)
+    return {f"{series}@{commit}": alert for kind, series, commit, alert in rows if kind == FAILURE}
 
 
 def _within(shown: pd.DataFrame, history: History, rows: np.ndarray, filters: Selection) -> pd.DataFrame:
@@ -85,38 +88,40 @@ def _with_causes(
     snapshot: Snapshot, project: Project, points: Sequence[Point], history: History, found: pd.DataFrame
 ) -> pd.DataFrame:
     """Add why each failure began. Where that commit has no log, the newest failure's log stands in."""
-    failures = found[found["kind"] == FAILURE]
+    logged = [any(run.logs for run in point.runs) for point in points]
 
-    def said_at(columns: "pd.Series[int]") -> pd.DataFrame:
-        ids = history.series["id"].to_numpy()
-        parts = [
-            failures_at(snapshot, project, points[column])
-            .reindex(ids[rows])
-            .set_axis(rows.index)
-            .assign(log_commit=points[column].commit)
-            for column in columns.unique()
-            for rows in [failures.loc[columns.index[columns == column], "row"]]
-        ]
-        said = pd.concat(parts) if parts else pd.DataFrame()
-        return said.reindex(columns=[*_TEXTS, "line"]).astype(
-            dict.fromkeys(_TEXTS, "str") | {"line": "Int64"}
+    @cache
+    def said_at(column: int) -> dict[int, dict[str, Any]]:
+        failures = failures_at(snapshot, project, points[column])
+        rows = zip(
+            failures.index.tolist(),
+            pa.Table.from_pandas(failures, preserve_index=False).to_pylist(),
+            strict=True,
         )
+        return {series: row | {"log_commit": points[column].commit} for series, row in rows}
 
-    said = said_at(failures["first"]).reindex(failures.index)
-    known = said["cause"].notna() & (said["cause"] != UNCLASSIFIED)
-    reasons = pd.Series(list(map(failure_reason, records(said))), said.index, "str")
-    said["signature"] = said["signature"].where(said["log"].notna(), reasons)
-    said["cause"] = said["cause"].where(known, reasons.str.extract(": (.*)", expand=False))
-    logged = np.array([any(run.logs for run in point.runs) for point in points])
-    later = failures[said["log"].isna() & (failures["end"] == NEVER) & logged[failures["last"]]]
-    said.update(said_at(later["last"]).dropna(subset="log")[[*EVIDENCE, "line"]])
-    return found.join(said).fillna(dict.fromkeys(_TEXTS, ""))
+    def explain(series: int, first: int, last: int, end: int) -> dict[str, Any]:
+        said = said_at(first).get(series) or dict.fromkeys([*_TEXTS, "line"])
+        reason = failure_reason(said | {"cause": None})
+        signature = said["signature"] if said["log"] else reason
+        if not said["log"] and end == NEVER and logged[last]:
+            newest = said_at(last).get(series, said)
+            said = said | {name: newest[name] for name in [*EVIDENCE, "line"]}
+        cause = reason.partition(": ")[2] if said["cause"] in (None, UNCLASSIFIED) else said["cause"]
+        return said | {"signature": signature, "cause": cause}
+
+    failures = found[found["kind"] == FAILURE]
+    ids = history.series["id"].to_numpy()[failures["row"]]
+    rows = list(map(explain, ids, failures["first"], failures["last"], failures["end"]))
+    causes = pd.DataFrame(rows, failures.index, [*_TEXTS, "line"]).reindex(found.index)
+    return found.join(causes[_TEXTS].astype("str").fillna("")).assign(line=causes["line"].astype(float))
 
 
 def _with_command(alert: Alert) -> Alert:
     if alert.command or alert.kind == STALE or not alert.models:
         return alert
-    worst = alert.episodes.iloc[(alert.episodes["count"].to_numpy() == 0).argmax()]
+    place = (alert.episodes["count"] == 0).argmax()
+    worst = {column: values[place] for column, values in alert.episodes.items()}
     target = "accuracy" if worst["stage"] in ("accuracy", "eager") else "performance"
     command = reconstruct_command({column: worst[column] for column in SERIES}, target)
     return replace(alert, command=command, command_reconstructed=bool(command))

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from benchlens.analysis.alerts.alert import ACTIONS, RECOVERED, Alert
-from benchlens.analysis.alerts.watchlist import FLAKY_COLUMNS, DisabledEntry, Watchlist
+from benchlens.analysis.alerts.disabling import DisabledEntry
+from benchlens.analysis.alerts.watchlist import FLAKY_COLUMNS, Watchlist
 from benchlens.errors import BenchlensError
 from benchlens.logs import Line
 from benchlens.settings import WEB_ADDRESS

@@ -1,21 +1,22 @@
 """An alert: one problem, with its evidence and what people have said about it."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
 import pandas as pd
 
-from benchlens.analysis.alerts.episodes import FAILURE, MISSING
+from benchlens.analysis.alerts.disabling import as_toml
 from benchlens.table import CONFIG, SERIES
 
 OPEN, ACKNOWLEDGED, ACCEPTED, RECOVERED = "open", "acknowledged", "accepted", "recovered"
 STATE_AFTER = {"acknowledge": ACKNOWLEDGED, "accept": ACCEPTED, "reopen": OPEN}
 ACTIONS = (*STATE_AFTER, "note")
-LONG_FAILING = pd.Timedelta(days=7)
+
+Episodes = Mapping[str, np.ndarray]  # the columns of one alert's episodes, worst first
 
 _MOVE = ["metric", "unit", "before", "after", "change", "threshold"]
 MEMBER_COLUMNS = [*SERIES, *_MOVE, "stage", "detail", "last_good", "first_bad", "bad_runs", "log", "line"]
@@ -42,11 +43,12 @@ class Alert:
     kind: str
     title: str
     models: list[str]  # worst first
-    episodes: pd.DataFrame = field(repr=False)  # worst first; read `members` and `aggregates`
+    episodes: Episodes = field(repr=False)  # `members` and `aggregates` are the readable form
     last_good: str | None  # None when there never was a good run
     first_bad: str
     since: pd.Timestamp
     lasted: pd.Timedelta
+    as_of: pd.Timestamp  # the time of the project's newest commit
     bad_runs: int
     confirmed: bool
     state: str
@@ -64,17 +66,18 @@ class Alert:
     log_commit: str = ""
     command: str = ""
     command_reconstructed: bool = False
+    to_disable: Sequence[Mapping[str, str]] = ()
     notes: Sequence[Note] = ()
 
     @cached_property
     def members(self) -> pd.DataFrame:
         """A row per series and metric, worst first. While the alert is open, those that are still bad."""
-        return self.episodes.loc[self.episodes["count"] == 0, MEMBER_COLUMNS].reset_index(drop=True)
+        return self._frame(self.episodes["count"] == 0, MEMBER_COLUMNS).astype({"line": "Int64"})
 
     @cached_property
     def aggregates(self) -> pd.DataFrame:
         """The configs whose geometric mean moved, on `count` models."""
-        return self.episodes.loc[self.episodes["count"] > 0, AGGREGATE_COLUMNS].reset_index(drop=True)
+        return self._frame(self.episodes["count"] > 0, AGGREGATE_COLUMNS)
 
     @property
     def issue(self) -> str:
@@ -84,21 +87,15 @@ class Alert:
     @property
     def disable_entry(self) -> str:
         """TOML for benchlens.toml that switches off exactly these series, once they have long been broken."""
-        if self.kind not in (FAILURE, MISSING) or self.state == RECOVERED or self.lasted < LONG_FAILING:
-            return ""
-        link = _quoted(self.issue) if self.issue else '""  # required: the link to the issue'
-        entries = [
-            [f"{column} = {_quoted(value)}" for column, value in zip(SERIES, series, strict=True) if value]
-            for series in self.members[SERIES].to_numpy()
-        ]
-        return "\n".join("\n".join(["[[disabled]]", *lines, f"issue = {link}", ""]) for lines in entries)
+        return as_toml(self.to_disable, self.issue)
 
     def with_notes(self, notes: Sequence[Note]) -> "Alert":
         """`notes` are oldest first, and the last action decides. Nobody can keep a recovered alert open."""
         states = [self.state, *(STATE_AFTER[note.action] for note in notes if note.action in STATE_AFTER)]
         return replace(self, notes=tuple(notes), state=RECOVERED if self.state == RECOVERED else states[-1])
 
-
-def _quoted(text: str) -> str:
-    """A JSON string is a TOML string, but for the delete character."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    def _frame(self, chosen: np.ndarray, columns: list[str]) -> pd.DataFrame:
+        parts = {name: self.episodes[name][chosen] for name in columns}
+        return pd.DataFrame(
+            {name: pd.array(part, "str") if part.dtype == object else part for name, part in parts.items()}
+        )

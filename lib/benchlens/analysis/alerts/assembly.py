@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchlens.analysis.alerts.alert import OPEN, RECOVERED, Alert
-from benchlens.analysis.alerts.episodes import FAILURE, REGRESSION
+from benchlens.analysis.alerts.alert import OPEN, RECOVERED, Alert, Episodes
+from benchlens.analysis.alerts.disabling import LONG_FAILING, shortest_entries
+from benchlens.analysis.alerts.episodes import FAILURE, MISSING, REGRESSION
 from benchlens.analysis.alerts.runs import NEVER, NO_COMMIT
-from benchlens.analysis.alerts.titles import Titles
+from benchlens.analysis.alerts.titles import Titles, impact_of
 from benchlens.analysis.history import Floats, History
 from benchlens.analysis.summary import ratio
 from benchlens.metrics import METRICS
@@ -36,8 +37,8 @@ def describe(history: History, grouped: pd.DataFrame, settings: Settings) -> pd.
         alert_end=whole["end"].transform("max"),
     )
     frame = frame[(frame["end"] == NEVER) | (frame["alert_end"] < NEVER)].reset_index(drop=True)
-    commits = np.append(history.commits["commit"].to_numpy(), None)
-    series = history.series[[*SERIES, "id"]].take(frame["row"]).reset_index(drop=True)
+    commits = np.array([*history.commits["commit"], None], object)  # NO_COMMIT picks the last
+    series = history.series[[*SERIES, "id"]].take(frame["row"].to_numpy()).reset_index(drop=True)
     frame = pd.concat([series, frame.rename(columns={"mean_of": "count"})], axis=1)
     frame.loc[frame["count"] > 0, "model"] = ""
     frame["after"] = frame["after"].where(frame["alert_end"] == NEVER, _at_peak(frame))
@@ -64,25 +65,30 @@ def assemble(history: History, shown: pd.DataFrame, settings: Settings) -> Itera
         start, end, confirmed = lead["start"], lead["alert_end"], lead["confirmed"]
         good = mode(own["good"][own["first"] == own["first"].min()])
         is_open, single = end == NEVER, own["count"] == 0
+        lasted = times[-1 if is_open else end] - times[start]
+        long_failing = is_open and lead["kind"] in (FAILURE, MISSING) and lasted >= LONG_FAILING
         yield Alert(
             id=lead["alert"],
             project=history.project,
             kind=lead["kind"],
             title=titles.of(own),
             models=list(dict.fromkeys(own["model"][single])),
-            episodes=shown.take(rows),
+            episodes=own,
             last_good=None if good == NO_COMMIT else commits[good],
             first_bad=commits[start],
             since=times[start],
-            lasted=times[-1 if is_open else end] - times[start],
+            lasted=lasted,
+            as_of=times[-1],
             bad_runs=int(own["bad_runs"].max()),
             confirmed=bool(confirmed < NEVER),
             state=OPEN if is_open else RECOVERED,
             recovered_at=None if is_open else times[end],
             is_new=bool(is_open and (start >= newest or newest <= confirmed < NEVER)),
             newly_recovered=bool(newest <= end < NEVER),
-            impact=_impact(own["row"], own["weight"], single),
+            # A mean counts only where it says more than its models.
+            impact=max(impact_of(own, single), impact_of(own, ~single)),
             parent=lead["parent"],
+            to_disable=shortest_entries(history.series, own["row"]) if long_failing else (),
             **_evidence(own),
         )
 
@@ -99,7 +105,7 @@ def _weights(frame: pd.DataFrame, settings: Settings) -> Floats:
     speed = METRICS["speedup"].min_effect
     scale = {name: speed / max(settings.metric(name).min_effect, speed) for name in frame["metric"].unique()}
     size = frame["size"].where(frame["alert_end"] == NEVER, frame["peak"])
-    rules = [
+    rules: list[tuple[Any, Any]] = [
         (frame["kind"] == REGRESSION, _PER_LOG_SLOWDOWN * size * frame["metric"].map(scale).astype(float)),
         (frame["stage"] == "eager", _BROKEN_IN_EAGER),
         (frame["good"] == NO_COMMIT, _NEVER_PASSED),
@@ -109,17 +115,8 @@ def _weights(frame: pd.DataFrame, settings: Settings) -> Floats:
     return np.asarray(weight * np.maximum(frame["count"], 1))
 
 
-def _impact(row: np.ndarray, weight: Floats, single: np.ndarray) -> float:
-    """Each series counts once, by its worst metric. A mean counts only where it says more than its models."""
-
-    def total(chosen: np.ndarray) -> float:
-        return float(weight[chosen][np.unique(row[chosen], return_index=True)[1]].sum())
-
-    return max(total(single), total(~single))
-
-
-def _evidence(own: dict[str, np.ndarray]) -> dict[str, Any]:
-    logged = np.flatnonzero(own["log"] != "")
-    if not len(logged):
-        return {}
-    return {name: own[name][logged[0]] for name in EVIDENCE} | {"line": int(own["line"][logged[0]])}
+def _evidence(own: Episodes) -> dict[str, Any]:
+    best = (own["log"] != "").argmax()
+    if not own["log"][best]:
+        return {"cause": own["cause"][best]}
+    return {name: own[name][best] for name in EVIDENCE} | {"line": int(own["line"][best])}

@@ -14,7 +14,7 @@ from benchlens.analysis.outcomes import disabled_issues
 from benchlens.settings import Settings
 
 RECOVERED_KEPT = pd.Timedelta(days=30)
-_BROAD = 10  # series; a regression this broad is over when most of it is
+_BROAD = 20  # models; a regression this broad is over when most of it is
 _MOST = 0.8
 _ID_DIGITS = 8
 
@@ -35,7 +35,7 @@ def find_episodes(history: History, settings: Settings) -> pd.DataFrame:
             episodes.failures(history, confirm_after),
             missing,
             stale[~told],
-            *regressions(history, metrics, confirm_after),
+            regressions(history, metrics, confirm_after),
         ],
         ignore_index=True,
     )
@@ -49,7 +49,8 @@ def group(history: History, found: pd.DataFrame) -> pd.DataFrame:
 
     `found` needs a `signature`, which is equal for failures with one cause.
     """
-    found = found.assign(start=_starts(history, found), parent="")
+    model = history.series.groupby(["suite", "model"], sort=False).ngroup().to_numpy()[found["row"]]
+    found = found.assign(start=_starts(found.assign(model=model)), parent="")
     commits = history.commits["commit"].to_numpy()
     # When a config counts as due can change as its cadence is learned; when it was last seen cannot.
     anchor = np.where(found["kind"] == STALE, found["good"], found["start"])
@@ -58,8 +59,8 @@ def group(history: History, found: pd.DataFrame) -> pd.DataFrame:
     found["alert"] = pd.array([ids[key] for key in keys], "str")
     # Once some of an alert has lasted, what came and went within a run was noise beside it.
     lasted = found["confirmed"] < NEVER
-    found = found[lasted | (found["end"] == NEVER) | ~lasted.groupby(found["alert"]).transform("any")]
-    return _split_off_leftovers(found.reset_index(drop=True))
+    counts = lasted | (found["end"] == NEVER) | ~lasted.groupby(found["alert"]).transform("any")
+    return _split_off_leftovers(found.assign(model=model)[counts]).drop(columns="model")
 
 
 def _switched_off(history: History, found: pd.DataFrame, settings: Settings) -> np.ndarray:
@@ -73,11 +74,10 @@ def _switched_off(history: History, found: pd.DataFrame, settings: Settings) -> 
     return np.asarray(listed[row] & silent & (found["mean_of"] == 0))
 
 
-def _starts(history: History, found: pd.DataFrame) -> np.ndarray:
+def _starts(found: pd.DataFrame) -> np.ndarray:
     """A config that runs less often sees a break later. It joins the same model's break within its range."""
     start = found["first"].to_numpy().copy()
-    model = history.series.groupby(["suite", "model"], sort=False).ngroup().to_numpy()
-    keyed = found.assign(model=model[found["row"]], place=np.arange(len(found)))
+    keyed = found.assign(place=np.arange(len(found)))
     keyed = keyed[(keyed["kind"] != STALE) & (keyed["mean_of"] == 0)]
     same = ["kind", "model", "metric", "signature"]
     late = keyed.loc[keyed["first"] > keyed["good"] + 1, [*same, "good", "first", "place"]]
@@ -92,8 +92,8 @@ def _split_off_leftovers(found: pd.DataFrame) -> pd.DataFrame:
     """Close a broad regression when most of it is undone. What is still worse goes on as a new alert."""
     lasting = found[(found["kind"] == REGRESSION) & (found["confirmed"] < NEVER) & (found["mean_of"] == 0)]
     over = {}
-    for alert, members in lasting[["row", "eased", "peak"]].groupby(lasting["alert"]):
-        if members["row"].nunique() >= _BROAD:
+    for alert, members in lasting[["model", "eased", "peak"]].groupby(lasting["alert"]):
+        if members["model"].nunique() >= _BROAD:
             ordered = members.sort_values("eased")
             undone = ordered["peak"].cumsum() >= _MOST * ordered["peak"].sum()
             over[alert] = ordered["eased"][undone].iloc[0]

@@ -12,12 +12,14 @@ from benchlens.analysis import robust
 from benchlens.analysis.alerts.runs import NEVER, Runs, first_true
 from benchlens.analysis.history import Flags, Floats, Ints
 from benchlens.analysis.noise import ALONE, LEVEL_RUNS, MIN_RUNS, WINDOW, Basis, estimate_noise, judge
-from benchlens.analysis.steps import ABRUPT, find_steps
+from benchlens.analysis.steps import ABRUPT, SIGNIFICANCE, find_steps
 from benchlens.analysis.steps import MIN_RUNS as LASTING_RUNS
 
 _STEP_HORIZONS = (LASTING_RUNS, 8)  # the step finder looks again after this many runs
 _WORTH_JUDGING = 2.5  # deviations; a cheap sieve, well below what a verdict or a step needs
 _NOISE_BLOCK = 16  # the sieve's noise is learned afresh after this many runs
+_REVIEWS = (12, WINDOW)  # bad runs after which an onset is held against the noise seen since
+_DISTINCT = 3.0  # standard errors; more where a short history set the level
 _MOSTLY_UNDONE = 0.25
 _LARGEST = 50.0  # keeps exp() finite for a series that is not on a logarithmic scale
 
@@ -30,7 +32,7 @@ class Onsets(NamedTuple):
     seen_after: Ints  # the bad runs that it took to find
 
     def where(self, keep: Flags) -> "Onsets":
-        return Onsets(*(column[keep] for column in self))  # type: ignore[arg-type]
+        return Onsets._make(column[keep] for column in self)
 
 
 class Course(NamedTuple):
@@ -59,7 +61,7 @@ def find_onsets(runs: Runs, min_effect: float, fallback: Floats, spread: Floats 
     for horizon in _STEP_HORIZONS:
         fresh = ~_near(found, row, run, runs.width) & (run + horizon <= runs.length[row])
         steps = _stepped(runs, row[fresh], run[fresh], horizon, min_effect)
-        found = Onsets(*map(np.concatenate, zip(found, steps, strict=True)))
+        found = Onsets._make(map(np.concatenate, zip(found, steps, strict=True)))
     return found
 
 
@@ -71,7 +73,8 @@ def follow(excess: Floats, onsets: Onsets) -> Course:
     peak = np.where(blip, start[:, 0], robust.median(excess[:, :LASTING_RUNS]))
     # Two bad runs and a good one have a median that is bad; one bad run of two is a blip.
     undone = peak[:, None] * _MOSTLY_UNDONE
-    bad_runs = np.where(blip, 1, _back(excess, np.minimum(peak[:, None] / 2, threshold), undone))
+    back = _back(excess, np.minimum(peak[:, None] / 2, threshold), undone)
+    bad_runs = np.where(blip, 1, np.minimum(back, _lost_in_noise(excess, onsets)))
     eased_after = np.minimum(_back(excess, undone, undone), bad_runs)
     newest = excess[np.arange(len(excess)), robust.count(excess) - 1]
     size = np.where((bad_runs == NEVER) & (eased_after < NEVER), newest, peak)
@@ -88,6 +91,21 @@ def _back(excess: Floats, line: Floats, clearly: Floats) -> Ints:
     holds &= good[:, 1 : 1 - LASTING_RUNS] | (excess[:, :-LASTING_RUNS] <= clearly)
     holds[:, 0] = False
     return first_true(holds)
+
+
+def _lost_in_noise(excess: Floats, onsets: Onsets) -> Ints:
+    """Return the run at which a series proves too noisy to tell its two levels apart, or NEVER.
+
+    A few lucky runs can make a noisy series look steady, and set a level that it never returns to.
+    """
+    lost = np.full(len(excess), NEVER)
+    needed = np.where(onsets.run < MIN_RUNS, SIGNIFICANCE, _DISTINCT)
+    for count in reversed([count for count in _REVIEWS if count <= excess.shape[1]]):
+        since = excess[:, :count]
+        # The standard error of a median is about 1.25 times that of a mean.
+        error = 1.25 * robust.deviation(since) * np.sqrt(1 / np.minimum(onsets.run, LEVEL_RUNS) + 1 / count)
+        lost[~np.isnan(since[:, -1]) & (robust.median(since) < needed * error)] = count - 1
+    return lost
 
 
 def _judged(

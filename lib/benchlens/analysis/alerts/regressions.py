@@ -10,6 +10,7 @@ from benchlens.analysis import robust
 from benchlens.analysis.alerts.episodes import REGRESSION, episodes_frame, timeline
 from benchlens.analysis.alerts.onsets import Course, Onsets, find_onsets, follow
 from benchlens.analysis.alerts.runs import Runs
+from benchlens.analysis.alerts.side_effects import undone_side_effects
 from benchlens.analysis.history import Floats, History, Ints
 from benchlens.analysis.noise import LEVEL_RUNS
 from benchlens.analysis.summary import ratio
@@ -30,12 +31,14 @@ class _Measured:
     latency: Floats | None  # beside a speedup: `worse` of the compiled model's own time
 
 
-def regressions(history: History, metrics: Sequence[Metric], confirm_after: int) -> Iterator[pd.DataFrame]:
-    for metric in metrics:
-        if metric.gated and metric.sign:
-            measured = _measure(history, metric)
-            yield from _of_series(history, measured, confirm_after)
-            yield _of_means(history, measured, confirm_after)
+def regressions(history: History, metrics: Sequence[Metric], confirm_after: int) -> pd.DataFrame:
+    watched = [metric for metric in metrics if metric.gated and metric.sign]
+    frames = [episodes_frame(row=np.empty(0, int))]
+    for metric in watched:
+        measured = _measure(history, metric)
+        frames += [*_of_series(history, measured, confirm_after), _of_means(history, measured, confirm_after)]
+    found = pd.concat(frames, ignore_index=True)
+    return found.drop(undone_side_effects(history, found, watched))
 
 
 def _of_series(history: History, measured: _Measured, confirm_after: int) -> Iterator[pd.DataFrame]:
@@ -49,7 +52,10 @@ def _of_series(history: History, measured: _Measured, confirm_after: int) -> Ite
             runs, metric.min_effect, fallback[chunk], None if spread is None else spread[chunk]
         )
         if measured.latency is not None:
-            cells = chunk[found.row, None], runs.column(found.row[:, None], found.run[:, None] + [-1, 0])
+            cells = (
+                chunk[found.row, None],
+                runs.column(found.row[:, None], np.column_stack([found.run - 1, found.run])),
+            )
             found = found.where(~_by_eager(measured.worse[cells], measured.latency[cells]))
         course = follow(runs.window(found.row, found.run, runs.width) - found.level[:, None], found)
         row, first = chunk[found.row], runs.column(found.row, found.run)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from benchlens import labels
 from benchlens.analysis.alerts.alert import ACCEPTED, ACKNOWLEDGED, OPEN, RECOVERED, Alert
+from benchlens.analysis.alerts.disabling import DisabledEntry
 from benchlens.analysis.alerts.episodes import FAILURE, MISSING, REGRESSION, STALE
 from benchlens.analysis.history import History
-from benchlens.analysis.outcomes import disabled_issues
 from benchlens.analysis.stability import flakiness
 from benchlens.errors import BenchlensError
-from benchlens.settings import Disabled
 from benchlens.table import SERIES
 
 FLAKY_COLUMNS = [*SERIES, "flips", "failing"]
@@ -23,16 +23,6 @@ _NEWS = {
     REGRESSION: ("got worse", "got worse"),
     MISSING: ("has no result", "have no result"),
 }
-
-
-@dataclass(frozen=True)
-class DisabledEntry:
-    name: str
-    where: dict[str, str]
-    issue: str
-    last_result: pd.Timestamp | None  # None when the store has no result of it
-    age: pd.Timedelta  # since its last result; without one, at least the span of the store
-    still_reports: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,28 +78,12 @@ class Watchlist:
 
 def flaky_series(history: History) -> pd.DataFrame:
     """Return FLAKY_COLUMNS, indexed by series position. `failing` is about its newest result."""
-    rows = history.failed.any(axis=1).nonzero()[0]
+    rows = np.flatnonzero(history.failed.any(axis=1))
     failed, reported = history.failed[rows], history.reported[rows]
     found = flakiness(history.ok[rows], failed)
-    failing = failed[range(len(rows)), -1 - reported[:, ::-1].argmax(axis=1)]
+    failing = failed[np.arange(len(rows)), -1 - reported[:, ::-1].argmax(axis=1)]
     frame = history.series[SERIES].take(rows).assign(flips=found.flips, failing=failing)
     return frame[found.flaky].sort_values("flips", ascending=False, kind="stable")
-
-
-def disabled_entry(history: History, entry: Disabled) -> DisabledEntry:
-    rows = disabled_issues(history.series, [entry]) != ""
-    times = history.commits["time"]
-    seen = times[history.reported[rows].any(axis=0)]
-    last = seen.iloc[-1] if len(seen) else None
-    return DisabledEntry(
-        name=" · ".join(value for column, value in entry.where.items() if column != "project")
-        or history.project,
-        where=entry.where,
-        issue=entry.issue,
-        last_result=last,
-        age=times.iloc[-1] - (times.iloc[0] if last is None else last),
-        still_reports=last == times.iloc[-1],
-    )
 
 
 def _news(alerts: Sequence[Alert]) -> list[str]:
@@ -120,6 +94,6 @@ def _news(alerts: Sequence[Alert]) -> list[str]:
             phrases.append(f"{labels.counted(count, 'model')} {one if count == 1 else many}")
         elif own:
             phrases.append("a suite's mean got worse")
-    if late := sum(alert.episodes["config"].nunique() for alert in alerts if alert.kind == STALE):
+    if late := sum(len(set(alert.episodes["config"])) for alert in alerts if alert.kind == STALE):
         phrases.append(f"{labels.counted(late, 'config is', 'configs are')} overdue")
     return phrases

@@ -1,0 +1,149 @@
+import getpass
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from benchlens import labels
+from benchlens.cli.options import (
+    ConfigOption,
+    EachFolderOption,
+    Format,
+    FormatOption,
+    Paths,
+    SetOption,
+    StoreOption,
+    assignments,
+    opened,
+    with_filters,
+)
+from benchlens.cli.output import print_frame, print_json, say, warn
+from benchlens.errors import BenchlensError
+from benchlens.readers import Options
+from benchlens.reports import webhook
+from benchlens.reports.alert_text import alerts_frame, alerts_json, alerts_table, full_title, issue_text
+from benchlens.reports.markdown import escape
+from benchlens.workspace.notifying import notify
+from benchlens.workspace.selection import Selection
+from benchlens.workspace.snapshot import Context
+from benchlens.workspace.watching import Alert, Watchlist, act, log_excerpt, watchlist
+
+
+def _on_one(name: str, words: str, metavar: str = "ID", **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=words, rich_help_panel="One alert", **more)
+
+
+@with_filters
+def alerts(
+    paths: Paths = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    series: SetOption = None,
+    each_folder: EachFolderOption = False,
+    form: FormatOption = Format.TABLE,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List accepted and recovered alerts too.")
+    ] = False,
+    announce: Annotated[
+        bool, typer.Option("--notify", help="Post newly confirmed and recovered alerts to the webhook.")
+    ] = False,
+    show: Annotated[str | None, _on_one("--show", "Print it in full, as an issue text in Markdown.")] = None,
+    acknowledge: Annotated[str | None, _on_one("--acknowledge", "Say that someone is on it.")] = None,
+    accept: Annotated[str | None, _on_one("--accept", "Close it as the new normal.")] = None,
+    reopen: Annotated[str | None, _on_one("--reopen", "Take back either of those.")] = None,
+    note: Annotated[str | None, _on_one("--note", "Only add --text or --issue to it.")] = None,
+    text: Annotated[str, _on_one("--text", "A note to go with the action.", "TEXT")] = "",
+    issue: Annotated[str, _on_one("--issue", "An issue to link.", "URL")] = "",
+    author: Annotated[
+        str, _on_one("--author", "In place of your login name.", "NAME", envvar="BENCHLENS_USER")
+    ] = "",
+    *,
+    selection: Selection,
+) -> None:
+    """List the open problems on the main branch, worst first, or act on one.
+
+    Example: benchlens alerts --store store --acknowledge 3f2a91c0 --text "Bisecting"
+    """
+    asked = {"acknowledge": acknowledge, "accept": accept, "reopen": reopen, "note": note}
+    actions = {action: id for action, id in asked.items() if id is not None}
+    _check_usage(
+        len(actions), paths, selection, show=show is not None, announce=announce, noted=bool(text or issue)
+    )
+    options = Options(series=assignments(series), each_folder=each_folder)
+    with opened(paths, store, config, options) as context:
+        snapshot = context.snapshot()
+        for action, id in actions.items():
+            alert = act(snapshot, id, action, author or getpass.getuser(), text, issue)
+            warn(f"Saved. {full_title(alert)} ({labels.alert_status(alert)}).")
+            if form in (Format.JSON, Format.CSV):
+                _print([alert], form)
+            return
+        watched = watchlist(snapshot, selection)
+        if show is not None:
+            alert = watched.find(show)
+            if form == Format.JSON:
+                print_json(alerts_json([alert])[0])
+            else:
+                say(issue_text(alert, context.settings, log_excerpt(snapshot, alert)).rstrip())
+            return
+        _print_list(watched, form, everything=everything)
+        if announce:
+            _announce(context, selection)
+
+
+def _check_usage(
+    actions: int, paths: list[Path] | None, selection: Selection, *, show: bool, announce: bool, noted: bool
+) -> None:
+    if actions + show + announce > 1:
+        raise BenchlensError(
+            "Give only one of --show, --acknowledge, --accept, --reopen, --note and --notify."
+        )
+    if noted and not actions:
+        raise BenchlensError("--text and --issue go with --acknowledge, --accept, --reopen or --note.")
+    if paths and (actions or announce):
+        raise BenchlensError(
+            "Notes and announcements are kept in a store. Ingest the files, then give --store alone."
+        )
+    if selection.where(["branch", "commit"]):
+        raise BenchlensError(
+            "Alerts watch the main branch. Use --until for an earlier night, or `compare` for a branch."
+        )
+
+
+def _print(listed: list[Alert], form: Format) -> None:
+    if form == Format.JSON:
+        print_json(alerts_json(listed))
+    elif listed or form == Format.CSV:
+        print_frame(alerts_frame(listed), form, lambda _: alerts_table(listed))
+
+
+def _print_list(watched: Watchlist, form: Format, *, everything: bool) -> None:
+    for_people = form in (Format.TABLE, Format.MARKDOWN)
+    if for_people:
+        say(f"{escape(watched.headline) if form == Format.MARKDOWN else watched.headline}\n")
+    _print(watched.open + (watched.accepted + watched.recovered if everything else []), form)
+    for heading, table in _apart(watched).items():
+        if for_people and len(table):
+            say(f"\n{heading}\n")
+            print_frame(table, form)
+
+
+def _apart(watched: Watchlist) -> dict[str, pd.DataFrame]:
+    flaky = [
+        (row["model"], labels.config_name(row), row["flips"], "fails" if row["failing"] else "passes")
+        for row in labels.records(watched.flaky)
+    ]
+    disabled = [(entry.name, entry.status, entry.issue) for entry in watched.disabled]
+    return {
+        "Flaky, and not alerted on:": pd.DataFrame(flaky, columns=["Model", "Config", "Flips", "Now"]),
+        "Disabled:": pd.DataFrame(disabled, columns=["What", "Status", "Issue"]),
+    }
+
+
+def _announce(context: Context, selection: Selection) -> None:
+    address = webhook.webhook_address(context.settings)
+    sent = notify(
+        context, selection, lambda news: webhook.post(address, webhook.message(news, context.settings))
+    )
+    warn(f"Posted {labels.counted(len(sent), 'alert')}." if sent else "Nothing new to post.")
