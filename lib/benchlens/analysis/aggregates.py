@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from benchlens import labels
+from benchlens.analysis.columns import Columns, frame_of, picked, repeated, stacked
 from benchlens.analysis.conventions import Convention, Roles
 from benchlens.analysis.history import Flags
 from benchlens.analysis.noise import judge
 from benchlens.analysis.summary import like_for_like, mean_in, mean_per_config, ratio, roles_in, terms
-from benchlens.analysis.verdicts import Reason, Sides, fixed_thresholds, moved_by_eager, verdict_frame
+from benchlens.analysis.verdicts import Reason, Sides, fixed_threshold, moved_by_eager, name_moves
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.settings import Settings
 from benchlens.table import CONFIG
@@ -34,14 +35,16 @@ def compare_aggregates(sides: Sides, convention: Convention, metrics: Sequence[M
     if history.series.empty:
         return pd.DataFrame(columns=AGGREGATE_COLUMNS)
     roles = roles_in(history, convention)
-    frames = [_pass_rates(sides, roles), *(_means(sides, roles, convention, metric) for metric in metrics)]
-    frame = pd.concat(frames).rename_axis("config").sort_index(kind="stable")
-    frame = frame[frame["head_all"].notna() | frame["base_all"].notna()]
-    frame["mix_change"] = (
-        ratio((frame["head_all"] * frame["base"]).to_numpy(), (frame["base_all"] * frame["head"]).to_numpy())
-        - 1
-    )
-    return history.configs.join(frame, how="right").reset_index(drop=True).reindex(columns=AGGREGATE_COLUMNS)
+    parts = [_pass_rates(sides, roles), *(_means(sides, roles, convention, metric) for metric in metrics)]
+    rows = stacked(parts)
+    config = np.tile(np.arange(len(history.configs)), len(parts))
+    shown = np.flatnonzero(~(np.isnan(rows["head_all"]) & np.isnan(rows["base_all"])))
+    shown = shown[np.argsort(config[shown], kind="stable")]
+    rows = picked(rows, shown)
+    rows["mix_change"] = ratio(rows["head_all"] * rows["base"], rows["base_all"] * rows["head"]) - 1
+    names = {column: history.configs[column].array.take(config[shown]) for column in CONFIG}
+    unknown = {column: np.full(len(shown), np.nan) for column in ("threshold", "noise", "runs")}
+    return frame_of(names | unknown | rows, AGGREGATE_COLUMNS)
 
 
 def explain_move(
@@ -69,24 +72,26 @@ def explain_move(
     return words.reindex(range(len(summary)), fill_value="").tolist()
 
 
-def _pass_rates(sides: Sides, roles: Roles) -> pd.DataFrame:
+def _pass_rates(sides: Sides, roles: Roles) -> Columns:
     per_config, both = sides.history.per_config, [sides.base, sides.head]
     passed, in_total = roles.passed[:, both], roles.in_total[:, both]
-    shared = in_total.all(axis=1)
+    shared = in_total[:, 0] & in_total[:, 1]
     count = per_config(shared)
     base, head = ratio(per_config(passed & shared[:, None]), count[:, None]).T
     base_all, head_all = ratio(per_config(passed), per_config(in_total)).T
     verdict = np.select(
         [count == 0, head < base, head > base], ["not_reported", "regressed", "improved"], "unchanged"
     )
-    return pd.DataFrame(
-        {"metric": PASS_RATE, "unit": "", "base": base, "head": head, "change": ratio(head, base) - 1}
-        | {"count": count, "total": per_config(in_total.any(axis=1)), "verdict": verdict, "reason": ""}
+    blank = repeated("", len(count))
+    return (
+        {"metric": repeated(PASS_RATE, len(count)), "unit": blank, "reason": blank}
+        | {"base": base, "head": head, "change": ratio(head, base) - 1, "verdict": verdict.astype(object)}
+        | {"count": count, "total": per_config(in_total[:, 0] | in_total[:, 1])}
         | {"base_all": base_all, "head_all": head_all}
     )
 
 
-def _means(sides: Sides, roles: Roles, convention: Convention, metric: Metric) -> pd.DataFrame:
+def _means(sides: Sides, roles: Roles, convention: Convention, metric: Metric) -> Columns:
     history, both = sides.history, [sides.base, sides.head]
     mean = mean_in(history, convention, metric)
     cells = terms(history.measured(metric.name), roles, mean)
@@ -100,7 +105,7 @@ def _means(sides: Sides, roles: Roles, convention: Convention, metric: Metric) -
         later,
         between=between,
         min_effect=metric.min_effect * _MIN_EFFECT_SHARE,
-        fallback=fixed_thresholds(history.configs, metric),
+        fallback=fixed_threshold(sides.series_on_phones[history.config_starts], metric),
     )
     base, head, count = levels[:, sides.base], levels[:, sides.head], counted[:, sides.head]
     exceptions = [(count == 0, "not_reported", "No model counts on both sides")]
@@ -108,15 +113,14 @@ def _means(sides: Sides, roles: Roles, convention: Convention, metric: Metric) -
         no_win = judgement.moved & (head > base) & moved_by_eager(base, head, *_latencies(sides, shared))
         exceptions.append((no_win, "changed", Reason.EAGER_SLOWER))
     base_all, head_all = mean_per_config(history, cells[:, both], mean)[0].T
-    total = history.per_config(present.any(axis=1) | roles.in_total[:, both].any(axis=1))
-    return verdict_frame(base, head, metric, judgement, exceptions, same_commit=sides.same_commit).assign(
-        metric=metric.name,
-        unit=history.units[metric.name],
-        count=count,
-        total=total,
-        base_all=base_all,
-        head_all=head_all,
-    )
+    total = history.per_config(np.asarray((present | roles.in_total[:, both]).any(axis=1)))
+    return name_moves(base, head, metric, judgement, exceptions, same_commit=sides.same_commit) | {
+        "unit": repeated(history.units[metric.name], len(count)),
+        "count": count,
+        "total": total,
+        "base_all": base_all,
+        "head_all": head_all,
+    }
 
 
 def _latencies(sides: Sides, shared: Flags) -> np.ndarray:

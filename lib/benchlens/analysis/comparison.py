@@ -8,7 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from benchlens import labels
-from benchlens.table import SERIES
+from benchlens.table import CONFIG, SERIES
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Comparison:
     head: Side
     notes: tuple[str, ...] = ()
     of_commits: bool = True  # false for a difference between configs, where nothing "regresses"
+    overdue: int = 0  # the configs that were due by their own cadence and did not run
 
     @cached_property
     def verdict(self) -> Literal["regressed", "cannot_judge", "clean"]:
@@ -51,6 +52,10 @@ class Comparison:
         else:
             opening = "Regressed" if self.verdict == "regressed" else "Nothing fails the gate"
         news = self._news() or (["no change beyond noise"] if self.counts["compared"] else [])
+        if self.overdue:
+            news.append(
+                f"{labels.counted(self.overdue, 'config that was', 'configs that were')} due did not run"
+            )
         joint = ": " if self.verdict == "regressed" or not self.of_commits else "; "
         return f"{opening}{joint}{labels.listed(news, len(news))}." if news else f"{opening}."
 
@@ -65,7 +70,12 @@ class Comparison:
     @cached_property
     def telling_columns(self) -> list[str]:
         """The config columns that differ between the rows that were paired."""
-        paired = self.rows if self.of_commits else self.rows[self.rows["outcome"] != "not_run"]
+        paired = self.rows[self.rows["outcome"] != ("disabled" if self.of_commits else "not_run")]
+        if self.of_commits and len(paired) < len(self.rows):  # a disabled entry leaves most columns blank
+            named = labels.telling_columns(paired)
+            listed = self.rows[self.rows["outcome"] == "disabled"]
+            other = [one for one in CONFIG if not listed[one].isin(["", *paired[one].unique()]).all()]
+            return [column for column in CONFIG if column in named or column in other]
         return labels.telling_columns(paired)
 
     @property
@@ -91,6 +101,10 @@ class Comparison:
         rows = self.rows
         new_failure, worse = rows["outcome"] == "new_failure", rows["verdict"] == "regressed"
         better = rows["verdict"] == "improved"
+        gating, all_worse = (
+            rows.loc[chosen, "model"].nunique() for chosen in (worse & rows["fails_gate"], worse)
+        )
+        got_worse = "got worse" + (f" ({gating} enough to fail the gate)" if 0 < gating < all_worse else "")
         if self.of_commits:
             kinds = [
                 (new_failure & ~rows["flaky"], "newly fails", "newly fail"),
@@ -100,7 +114,7 @@ class Comparison:
                     "fail but are known to be flaky",
                 ),
                 (rows["outcome"] == "missing", "has no result", "have no result"),
-                (worse, "got worse", "got worse"),
+                (worse, got_worse, got_worse),
                 (better, "improved", "improved"),
                 (rows["outcome"] == "fixed", "is fixed", "are fixed"),
             ]

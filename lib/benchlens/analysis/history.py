@@ -58,7 +58,7 @@ class History:
     @cached_property
     def config_of(self) -> Ints:
         """Each series' row in `configs`."""
-        return np.cumsum(~self.series.duplicated(CONFIG).to_numpy()) - 1
+        return np.asarray(np.cumsum(~self.series.duplicated(CONFIG).to_numpy()) - 1)
 
     @cached_property
     def config_starts(self) -> Ints:

@@ -126,7 +126,9 @@ class _Rescaled:
 
 def _rescale(past: Floats, base: Floats, head: Floats, between: Floats | None) -> _Rescaled:
     recent = robust.latest(past, WINDOW)
-    since = [] if between is None else [robust.latest(np.hstack([recent, between]), WINDOW)]
+    since = (
+        [] if between is None or not between.size else [robust.latest(np.hstack([recent, between]), WINDOW)]
+    )
     values = np.column_stack([recent, *since, base, head])
     scaled = robust.relative(values, unit=np.abs(np.where(base == 0, head, base)))
     recent, base, head = scaled[:, :WINDOW], scaled[:, -2], scaled[:, -1]

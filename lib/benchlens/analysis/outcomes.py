@@ -5,40 +5,49 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from benchlens.analysis.history import Flags, History, Job
+from benchlens import labels
+from benchlens.analysis.columns import Columns, first_that_applies
+from benchlens.analysis.history import History, Ints, Job
 from benchlens.analysis.stability import flakiness
 from benchlens.settings import Disabled
 from benchlens.standing import State, state_of
 
+ON_DISABLED_LIST = "On the disabled list"
 
-def outcomes(history: History, base: int, head: int, disabled: Sequence[Disabled]) -> pd.DataFrame:
-    """Return `outcome`, `reason`, `issue`, `flaky` and `fails_gate` for each series that has a part."""
+
+def outcomes(history: History, base: int, head: int, disabled: Sequence[Disabled]) -> Columns:
+    """Return each series' `outcome` (None for no part), `reason`, `issue`, `flaky` and `fails_gate`."""
     ok, failed, reported = history.ok, history.failed, history.reported
     issue = disabled_issues(history.series, disabled)
     listed, absent = issue != "", ~reported[:, head]
     planned = state_of(history.standing[:, head]) == State.PLANNED
     job = np.where(reported[:, base], history.job[:, head], Job.UNKNOWN)
-    was_failing = np.where(reported[:, base], failed[:, base], _last_result_failed(history, head))
+    last = np.where(reported[:, base], base, _last_reported(history, head))
+    was_failing = (last >= 0) & failed[np.arange(len(last)), last]
     rules = [
         (ok[:, base] & ok[:, head], "compared", ""),
         (failed[:, head] & was_failing, "failing", "Still fails"),
         (failed[:, head], "new_failure", "Newly fails"),
         (failed[:, base] & ok[:, head], "fixed", "Failed at base and passes now"),
         (ok[:, head], "new", "No result at base"),
-        (absent & listed, "disabled", "On the disabled list"),
+        (absent & listed, "disabled", ON_DISABLED_LIST),
         (planned, "missing", "No result, though it was planned"),
         (job != Job.UNKNOWN, "missing", "No result, though its job ran"),
         (reported[:, base], "not_run", "Not run at head"),
     ]
-    rule = np.select([condition for condition, _, _ in rules], range(len(rules)), -1)
-    named = pd.DataFrame([words for _, *words in rules], columns=["outcome", "reason"])
-    frame = named.take(rule).reset_index(drop=True)
-    frame["issue"] = issue
+    outcome, reason = first_that_applies(rules)
+    # A config that runs weekly is absent from most bases, and is not new to its reader.
+    back = np.flatnonzero((outcome == "new") & (last >= 0))
+    commits = history.commits["commit"].tolist()
+    reason[back] = [
+        f"Not run at base; last {'failed' if had_failed else 'passed'} at {labels.short_commit(commits[at])}"
+        for at, had_failed in zip(last[back], was_failing[back], strict=True)
+    ]
     before = slice(0, max(base, head))
-    frame["flaky"] = flakiness(ok[:, before], failed[:, before]).flaky
-    frame["fails_gate"] = (frame["outcome"] == "new_failure") & ~frame["flaky"]
-    frame["fails_gate"] |= (frame["outcome"] == "missing") & (planned | (job == Job.RAN_ON_SCHEDULE))
-    return frame[rule >= 0]
+    flaky = flakiness(ok[:, before], failed[:, before]).flaky
+    fails_gate = (outcome == "new_failure") & ~flaky
+    fails_gate |= (outcome == "missing") & (planned | (job == Job.RAN_ON_SCHEDULE))
+    return {"outcome": outcome, "reason": reason, "issue": issue, "flaky": flaky, "fails_gate": fails_gate}
 
 
 def disabled_issues(series: pd.DataFrame, disabled: Sequence[Disabled]) -> np.ndarray:
@@ -50,8 +59,7 @@ def disabled_issues(series: pd.DataFrame, disabled: Sequence[Disabled]) -> np.nd
     return issues
 
 
-def _last_result_failed(history: History, head: int) -> Flags:
-    if not head:
-        return np.zeros(len(history.series), bool)
-    last = head - 1 - history.reported[:, head - 1 :: -1].argmax(axis=1)
-    return np.asarray(history.failed[np.arange(len(last)), last])
+def _last_reported(history: History, head: int) -> Ints:
+    """Return the column of each series' last result before `head`, or -1."""
+    last: Ints = np.where(history.reported[:, :head], np.arange(head), -1).max(axis=1, initial=-1)
+    return last

@@ -11,12 +11,18 @@ from numpy.typing import NDArray
 from benchlens import labels
 from benchlens.analysis.history import Floats, History, Ints
 from benchlens.analysis.stability import variation
-from benchlens.analysis.verdicts import Sides
+from benchlens.analysis.verdicts import Reason, Sides
 from benchlens.errors import BenchlensError
 from benchlens.settings import Settings
 from benchlens.table import CONFIG, DIMENSIONS, SERIES
 
 _SPEEDS = {"speedup", "throughput", "token_per_sec", "tokens_per_second", "tok/s", "requests_per_second"}
+_SET_UP = {
+    "compilation_latency": " to compile",
+    "compilation_time": " to compile",
+    "model_load_time": " to load",
+    "llm_model_load_time": " to load",
+}
 
 
 class AmbiguousSideError(BenchlensError):
@@ -48,6 +54,11 @@ def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> t
     _refuse_ambiguity("head", right, left, key)
     matched = right.merge(left[[*key, "row"]].rename(columns={"row": "base_row"}), on=key, how="left")
     alone = left[~left["row"].isin(matched["base_row"])].rename(columns={"row": "base_row"})
+    # What ran on the base side alone still belongs to the config that the rest of its models pair with.
+    shared = [column for column in key if column != "model"]
+    partners = matched.dropna(subset="base_row")[CONFIG].drop_duplicates(shared)
+    renamed = alone[[*shared, "model", "id", "base_row"]].merge(partners, on=shared)
+    alone = pd.concat([renamed, alone[~alone["id"].isin(renamed["id"])]])
     pairs = pd.concat([matched, alone]).sort_values([*CONFIG, "model"], ignore_index=True)
     base_rows, head_rows = pairs[["base_row", "row"]].fillna(-1).to_numpy(np.int64).T
 
@@ -74,23 +85,37 @@ def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> t
     return Sides(paired, base=0, head=1, past=0, of_commits=False), dropped
 
 
+def under_own_names(rows: pd.DataFrame, sides: Sides, history: History) -> pd.DataFrame:
+    """Give the series that ran on the base side alone their names back. `rows` are indexed by pair."""
+    places = pd.Index(history.series["id"]).get_indexer(pd.Index(sides.history.series["id"].take(rows.index)))
+    return rows.assign(**{column: history.series[column].array.take(places) for column in CONFIG})
+
+
 def in_words_of_difference(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Reword a comparison's reasons: between two configs a model is slower, but has not regressed."""
     moved = rows["verdict"].isin(["regressed", "improved"]).to_numpy()
     reasons = rows["reason"].to_numpy(object, copy=True)
-    reasons[moved] = [_times(row, settings) for row in rows[moved].to_dict("records")]
+    latency = rows.loc[rows["metric"] == "abs_latency", [*SERIES, "delta"]].rename(
+        columns={"delta": "latency"}
+    )
+    worded = rows[moved].merge(latency, how="left", on=SERIES)
+    reasons[moved] = [_times(row, settings) for row in labels.records(worded)]
     renamed = {
         "Not run at head": "Only on the base side",
         "No result at base": "Only on the head side",
         "Failed at base and passes now": "Fails only on the base side",
+        Reason.NOT_AT_HEAD: "Only on the base side",
+        Reason.NOT_AT_BASE: "Only on the head side",
     }
     return rows.assign(reason=pd.Series(reasons, rows.index, "str").replace(renamed))
 
 
 def _times(row: dict[Any, Any], settings: Settings) -> str:
     metric, worse = settings.metric(row["metric"]), row["verdict"] == "regressed"
-    if metric.kind == "time" or metric.name in _SPEEDS:
-        word = "slower" if worse else "faster"
+    # Each side's speedup is against its own eager time, so a higher one need not be the faster model.
+    contradicted = metric.name == "speedup" and row["latency"] * row["delta"] >= 0
+    if (metric.kind == "time" or metric.name in _SPEEDS) and not contradicted:
+        word = ("slower" if worse else "faster") + _SET_UP.get(metric.name, "")
     else:
         word = "higher" if row["head"] > row["base"] else "lower"
     low, high = sorted((row["base"], row["head"]))

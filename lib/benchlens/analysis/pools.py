@@ -20,9 +20,9 @@ class Phone(NamedTuple):
 
 def resolve_pools(series: pd.DataFrame) -> list[tuple[int, dict[str, str]]]:
     """Return each pool entry's id with each series that it covers. One that covers none is not listed."""
-    concrete, entries = series[series["concrete"]], series[~series["concrete"]]
-    if entries.empty:
+    if series["concrete"].all():
         return []
+    concrete, entries = series[series["concrete"]], series[~series["concrete"]]
     on_phones = concrete.loc[concrete["platform"].isin(PHONE_PLATFORMS), list(Phone._fields)]
     phones = [Phone(*row) for row in on_phones.drop_duplicates().to_numpy()]
     by_model: dict[str, list[dict[Any, str]]] = {}

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from benchlens import labels
-from benchlens.analysis.outcomes import outcomes
+from benchlens.analysis.columns import Columns, frame_of, picked, stacked
+from benchlens.analysis.history import Ints
+from benchlens.analysis.outcomes import ON_DISABLED_LIST, outcomes
 from benchlens.analysis.verdicts import Sides, judge_metric
 from benchlens.metrics import Metric
-from benchlens.settings import Settings
+from benchlens.settings import Disabled, Settings
 from benchlens.table import ACCURACY_NOT_CHECKED, SERIES
 
-FAILURE_COLUMNS = ["stage", "detail", "cause", "log", "line"]
+FAILURE_COLUMNS = ["stage", "detail", "source", "cause", "log", "line", "reproduce", "reconstructed"]
 ROW_COLUMNS = [
     *(*SERIES, "outcome", "reason", "metric", "unit", "base", "head", "delta", "change", "verdict"),
     *("threshold", "noise", "runs", "noisy", "flaky", "fails_gate", "issue", *FAILURE_COLUMNS),
@@ -31,58 +34,65 @@ def compare_rows(
     """
     history = sides.history
     fates = outcomes(history, sides.base, sides.head, settings.disabled)
-    judged = [
-        judge_metric(sides, metric).assign(metric=metric.name, unit=history.units[metric.name])
-        for metric in metrics
+    judged = [judge_metric(sides, metric) for metric in metrics]
+    rank = _places(fates["outcome"], {name: place for place, name in enumerate(labels.OUTCOMES)}, -1)
+    without_row = rank >= 0
+    for part in judged:
+        without_row[part["series"]] = False
+    rows = stacked([_one_row_each(sides, fates, np.flatnonzero(without_row), metrics), *judged])
+    worst_first = -np.nan_to_num(rows["worse"])
+    verdict_rank = _places(rows["verdict"], _VERDICT_ORDER, 1)
+    rows = picked(rows, np.lexsort([rows["series"], worst_first, verdict_rank, rank[rows["series"]]]))
+    series = rows["series"]
+    rows |= {column: fates[column][series] for column in ("outcome", "issue", "flaky")}
+
+    failed = history.failed[series, sides.head]
+    place = np.where(failed, failures.index.get_indexer(pd.Index(history.series["id"]))[series], -1)
+    evidence = {column: failures[column].array.take(place, allow_fill=True) for column in FAILURE_COLUMNS}
+    told = {column: evidence[column][failed].tolist() for column in ("stage", "cause", "detail")}
+    rows["reason"][failed] = [
+        failure_reason(dict(zip(told, words, strict=True))) for words in zip(*told.values(), strict=True)
     ]
-    has_row = np.zeros(len(history.series), bool)
-    for frame in judged:
-        has_row[frame.index] = True
-    others = _one_row_each(sides, fates[~has_row[fates.index]], failures, metrics)
-    rows = pd.concat([others, *judged])
-    fate = fates.loc[rows.index]
-    rank = pd.Index(labels.OUTCOMES).get_indexer(fates["outcome"])[fates.index.get_indexer(rows.index)]
-    verdict_rank = np.ones(len(rows))
-    for verdict, place in _VERDICT_ORDER.items():
-        verdict_rank[(rows["verdict"] == verdict).to_numpy()] = place
-    order = np.lexsort([rows.index, -rows["worse"].fillna(0).to_numpy(), verdict_rank, rank])
-    rows = pd.concat(
-        [history.series[SERIES].take(rows.index), fate[["outcome", "issue", "flaky"]], rows], axis=1
-    )
-    rows = rows.reindex(columns=ROW_COLUMNS).take(order)
-    rows["noisy"] = rows["noisy"].fillna(False).astype(bool)
-    return rows.astype(
-        {"runs": "Int64", "line": "Int64"} | dict.fromkeys(["metric", "verdict", "issue"], "str")
-    )
+    names = {column: history.series[column].array.take(series) for column in SERIES}
+    return frame_of(names | rows | evidence | {"runs": pd.array(rows["runs"], "Int64")}, ROW_COLUMNS, series)
 
 
-def _one_row_each(
-    sides: Sides, fates: pd.DataFrame, failures: pd.DataFrame, metrics: Sequence[Metric]
-) -> pd.DataFrame:
+def disabled_rows(project: str, entries: Sequence[Disabled], like: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each entry, with the series columns that it does not state left blank."""
+    blank = dict.fromkeys([*SERIES, "unit"], "") | dict.fromkeys(["noisy", "flaky", "fails_gate"], False)
+    words = {"project": project, "outcome": "disabled", "reason": ON_DISABLED_LIST}
+    rows = [blank | words | entry.where | {"issue": entry.issue} for entry in entries]
+    return pd.DataFrame(rows, columns=ROW_COLUMNS).astype(like.dtypes.to_dict())
+
+
+def _places(names: NDArray[Any], places: Mapping[str, int], otherwise: int) -> Ints:
+    return np.array([places.get(name, otherwise) for name in names.tolist()], np.int64)
+
+
+def _one_row_each(sides: Sides, fates: Columns, series: Ints, metrics: Sequence[Metric]) -> Columns:
     """Give the series with nothing to compare one row each, with their leading metric as context."""
-    history, count = sides.history, len(fates)
+    history, count = sides.history, len(series)
     values, leading = np.full((count, 2), np.nan), np.full(count, -1)
+    has_passed = history.ok[series][:, [sides.base, sides.head]].any(axis=1)
     for position, metric in enumerate(metrics):
-        if (leading >= 0).all():
+        if (leading[has_passed] >= 0).all():
             break
-        found = history.values(metric.name)[fates.index][:, [sides.base, sides.head]]
+        found = history.values(metric.name)[series][:, [sides.base, sides.head]]
         first = (leading < 0) & ~np.isnan(found).all(axis=1)
         values[first], leading[first] = found[first], position
-    names = [metric.name for metric in metrics]
-    rows = fates[["reason", "fails_gate"]].assign(
-        metric=pd.array([*names, None], "str")[leading],
-        unit=pd.array([*(history.units[name] for name in names), ""], "str")[leading],
-        base=values[:, 0],
-        head=values[:, 1],
-        verdict=pd.array(np.where(fates["outcome"] == "compared", "unchanged", None), "str"),
-        noisy=False,
-        worse=np.nan,
-    )
-    rows.loc[fates["outcome"] == "compared", "reason"] = "Passes on both sides"
-    evidence = failures.reindex(history.series["id"].to_numpy()[fates.index]).set_axis(fates.index)
-    failed = fates["outcome"].isin(["new_failure", "failing"])
-    rows.loc[failed, "reason"] = list(map(failure_reason, evidence[failed].to_dict("records")))
-    return pd.concat([rows, evidence[FAILURE_COLUMNS]], axis=1)
+    names, compared = [metric.name for metric in metrics], fates["outcome"][series] == "compared"
+    unknown = ("delta", "change", "threshold", "noise", "runs", "worse")
+    return {column: np.full(count, np.nan) for column in unknown} | {
+        "series": series,
+        "metric": np.array([*names, None], object)[leading],
+        "unit": np.array([*(history.units[name] for name in names), ""], object)[leading],
+        "base": values[:, 0],
+        "head": values[:, 1],
+        "verdict": np.array([None, "unchanged"], object)[compared.astype(int)],
+        "reason": np.where(compared, "Passes on both sides", fates["reason"][series]),
+        "noisy": np.zeros(count, bool),
+        "fails_gate": fates["fails_gate"][series],
+    }
 
 
 def failure_reason(failure: Mapping[Any, Any]) -> str:
@@ -90,4 +100,6 @@ def failure_reason(failure: Mapping[Any, Any]) -> str:
     where = labels.STAGES.get(failure["stage"], "fails").capitalize()
     known = [failure[column] for column in ("cause", "detail") if isinstance(failure[column], str)]
     why = next((words for words in known if words not in _NO_EXPLANATION), "")
+    if failure["stage"] == "eager" and why == "Fails without the compiler":
+        return where
     return f"{where}: {why}" if why else where

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchlens.analysis import robust
+from benchlens.analysis.columns import Columns, Rule, first_that_applies, picked, repeated
 from benchlens.analysis.history import Flags, Floats, History, Ints
 from benchlens.analysis.noise import Basis, Judgement, judge
 from benchlens.analysis.summary import ratio
@@ -47,7 +48,11 @@ class Sides:
 
     @cached_property
     def siblings(self) -> Ints:
-        return self.history.series.groupby(["suite", "model"], sort=False).ngroup().to_numpy()
+        return self.history.series.groupby(["suite", "model"], sort=False).ngroup().to_numpy(np.int64)
+
+    @cached_property
+    def series_on_phones(self) -> Flags:
+        return on_phones(self.history.series)
 
     def can_blame_eager(self, metric: Metric) -> bool:
         between_commits = self.of_commits and not self.same_commit
@@ -63,8 +68,8 @@ class Sides:
         return values[:, : self.past], values[:, earlier], values[:, between], values[:, later]
 
 
-def judge_metric(sides: Sides, metric: Metric) -> pd.DataFrame:
-    """Return a row for each series, by position, that passed on both sides and has this metric."""
+def judge_metric(sides: Sides, metric: Metric) -> Columns:
+    """Return a row for each series that passed on both sides and has this metric; `series` is its place."""
     history = sides.history
     values = history.values(metric.name)
     base, head = values[:, sides.base], values[:, sides.head]
@@ -75,7 +80,7 @@ def judge_metric(sides: Sides, metric: Metric) -> pd.DataFrame:
         later,
         between=between,
         min_effect=metric.min_effect,
-        fallback=fixed_thresholds(history.series, metric),
+        fallback=fixed_threshold(sides.series_on_phones, metric),
         siblings=sides.siblings,
         configs=history.config_of,
         spread=_known_spread(sides, metric.name),
@@ -95,24 +100,26 @@ def judge_metric(sides: Sides, metric: Metric) -> pd.DataFrame:
         )
         exceptions.append((by_eager & (head > base), "changed", Reason.EAGER_SLOWER))
         exceptions.append((by_eager, "regressed", Reason.EAGER_FASTER))
-    frame = verdict_frame(base, head, metric, judgement, exceptions, same_commit=sides.same_commit)
-    frame.loc[frame["verdict"] == "not_comparable", ["delta", "change"]] = np.nan
-    large = np.abs(worsening(base, head)) >= metric.gate - 1e-9
-    frame["fails_gate"] = (frame["verdict"] == "regressed") & metric.gated & large
+    rows = name_moves(base, head, metric, judgement, exceptions, same_commit=sides.same_commit)
+    for column in "delta", "change", "worse":
+        rows[column][rows["verdict"] == "not_comparable"] = np.nan
+    large = np.abs(worsening(base, head)) >= metric.gate - robust.ROUNDING
+    rows["fails_gate"] = (rows["verdict"] == "regressed") & metric.gated & large
+    rows |= {"series": np.arange(len(base)), "unit": repeated(history.units[metric.name], len(base))}
     passed = history.ok[:, sides.base] & history.ok[:, sides.head]
-    return frame[passed & ~(np.isnan(base) & np.isnan(head))]
+    return picked(rows, np.flatnonzero(passed & ~(np.isnan(base) & np.isnan(head))))
 
 
-def verdict_frame(
+def name_moves(
     base: Floats,
     head: Floats,
     metric: Metric,
     judgement: Judgement,
-    exceptions: list[tuple[Flags, str, str]],
+    exceptions: list[Rule],
     *,
     same_commit: bool,
-) -> pd.DataFrame:
-    """Name each move. The first rule that applies decides, starting with `exceptions`."""
+) -> Columns:
+    """Give each move a verdict. The first rule that applies decides, starting with `exceptions`."""
     moved, good = judgement.moved, np.sign(head - base) * metric.sign
     short = judgement.basis == Basis.SHORT_HISTORY
     rules = [
@@ -130,17 +137,21 @@ def verdict_frame(
         (short, "unchanged", Reason.WITHIN_FIXED),
         (~short, "unchanged", Reason.WITHIN_NOISE),
     ]
-    rule = np.select([condition for condition, _, _ in rules], range(len(rules)))
-    named = pd.DataFrame([words for _, *words in rules], columns=["verdict", "reason"])
-    return (
-        named.take(rule)
-        .reset_index(drop=True)
-        .assign(base=base, head=head, delta=head - base, change=ratio(head - base, np.abs(base)))
-        .assign(
-            threshold=judgement.threshold, noise=judgement.noise, runs=judgement.runs, noisy=judgement.noisy
-        )
-        .assign(worse=worsening(base, head) * -metric.sign)
-    )
+    verdict, reason = first_that_applies(rules)
+    return {
+        "metric": repeated(metric.name, len(base)),
+        "verdict": verdict,
+        "reason": reason,
+        "base": base,
+        "head": head,
+        "delta": head - base,
+        "change": ratio(head, base) - 1,
+        "threshold": judgement.threshold,
+        "noise": judgement.noise,
+        "runs": judgement.runs,
+        "noisy": judgement.noisy,
+        "worse": worsening(base, head) * -metric.sign,
+    }
 
 
 def worsening(base: Floats, head: Floats) -> Floats:
@@ -155,8 +166,15 @@ def moved_by_eager(base: Floats, head: Floats, base_latency: Floats, head_latenc
 
 
 def fixed_thresholds(series: pd.DataFrame, metric: Metric) -> Floats:
-    on_phone = series["platform"].isin(PHONE_PLATFORMS).to_numpy()
+    return fixed_threshold(on_phones(series), metric)
+
+
+def fixed_threshold(on_phone: Flags, metric: Metric) -> Floats:
     return np.where(on_phone, max(metric.threshold, PHONE_THRESHOLD), metric.threshold)
+
+
+def on_phones(series: pd.DataFrame) -> Flags:
+    return series["platform"].isin(PHONE_PLATFORMS).to_numpy()
 
 
 def _echo(sides: Sides, metric: str) -> Floats | None:

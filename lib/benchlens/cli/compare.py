@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +19,7 @@ from benchlens.cli.options import (
     temporary_store,
     with_filters,
 )
+from benchlens.errors import BenchlensError
 from benchlens.reports.links import comparison_link
 from benchlens.workspace.refs import LATEST
 from benchlens.workspace.selection import Selection
@@ -51,13 +53,15 @@ def compare(
 
     Example: benchlens compare before/ after/ --check --format markdown
     """
+    if not store:
+        _expect_two_paths(base, head)
     source = (
         nullcontext(existing_store(store, config, git_repo)) if store else temporary_store(config, git_repo)
     )
     with source as context:
         snapshot, chosen = context.snapshot(), context.convention(convention)
-        sides = (None, base) if head is None else (base, head)
-        comparison = compare_named(snapshot, *sides, selection, chosen, assignments(series))
+        first, second = (None, base) if head is None else (base, head)
+        comparison = compare_named(snapshot, first, second, selection, chosen, assignments(series))
     root = context.settings.dashboard_url
     dashboard = root and comparison_link(
         comparison, root, {run.commit for run in snapshot.runs}, dict(selection.filters)
@@ -65,3 +69,11 @@ def compare(
     print_comparison(comparison, context.settings, form, everything=everything, dashboard=dashboard)
     if check:
         raise typer.Exit(_EXIT_CODES[comparison.verdict])
+
+
+def _expect_two_paths(base: str, head: str | None) -> None:
+    advice = "Name two folders of results, or commits and a store (--store or BENCHLENS_STORE)."
+    if head is None:
+        raise BenchlensError(advice)
+    if absent := [name for name in (base, head) if not Path(name).exists()]:
+        raise BenchlensError(f"There is no folder or file {absent[0]!r}. {advice}")

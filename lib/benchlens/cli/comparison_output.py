@@ -1,14 +1,17 @@
 """Print a comparison, of commits or of configs, in any format."""
 
+import sys
+from textwrap import indent
+
 from benchlens.analysis.comparison import Comparison
 from benchlens.cli.options import Format
 from benchlens.cli.output import print_frame, print_json, print_table, say, warn
 from benchlens.reports.comment import comment, coverage_line, sections
 from benchlens.reports.json_text import comparison_json
-from benchlens.reports.tables import change_table, with_config_names
+from benchlens.reports.tables import change_table, grouped_table, with_config_names
 from benchlens.settings import Settings
 
-_ROWS = 25
+_ROWS, _MINOR_ROWS = 25, 10
 
 
 def print_comparison(
@@ -35,12 +38,20 @@ def print_comparison(
 
 def _print_tables(comparison: Comparison, settings: Settings, *, everything: bool) -> None:
     say("\n".join([comparison.headline, coverage_line(comparison), *comparison.notes]))
-    for section in sections(comparison, settings, len(comparison.rows) if everything else _ROWS):
+    for section in sections(comparison, settings, sys.maxsize if everything else _ROWS):
         say(f"\n{section.title} ({section.size:,})")
-        print_table(section.table)
-        if section.size > len(section.table):
-            say(f"{section.size - len(section.table):,} more; --all lists them.")
-    if everything:
-        rows = with_config_names(comparison).query("verdict == 'unchanged' and metric == metric")
-        say(f"\nNo change beyond noise ({len(rows):,})")
-        print_table(change_table(rows, comparison, settings))
+        table = section.table if everything or section.is_news else section.table.head(_MINOR_ROWS)
+        print_table(table)
+        if section.lines > len(table):
+            say(f"{section.lines - len(table):,} more; --all lists them.")
+        if section.commands:
+            say(f"To reproduce:\n{indent(section.commands, '  ')}")
+    if not everything:
+        return
+    rows = with_config_names(comparison)
+    if len(unchanged := rows[(rows["verdict"] == "unchanged") & rows["metric"].notna()]):
+        say(f"\nNo change beyond noise ({len(unchanged):,})")
+        print_table(change_table(unchanged, comparison, settings))
+    if comparison.of_commits and len(not_run := rows[rows["outcome"] == "not_run"]):
+        say(f"\nNot run ({len(not_run):,})")
+        print_table(grouped_table(not_run, by_config=True))

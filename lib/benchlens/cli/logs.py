@@ -1,3 +1,4 @@
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -58,11 +59,12 @@ def _print_problems(failures: pd.DataFrame) -> None:
         first = problem.iloc[0]
         say(f"{first['cause']} ({labels.counted(len(problem), 'failure')}; owner: {first['owner']})")
         say(f"  {first['text'][:300]}")
-        for row in labels.records(problem.head(_PLACES)):
-            say(
-                f"  {row['file']}:{row['line']}  {row['model'] if pd.notna(row['model']) else 'the whole job'}"
-            )
-        if len(problem) > _PLACES:
-            say(f"  and {len(problem) - _PLACES} more; --format csv lists all")
-        say(f"  Try next: {first['advice']}")
+        places = problem.fillna({"model": "the whole job"}).groupby("model", sort=False)
+        for model, own in islice(places, _PLACES):
+            again = f" and {labels.counted(len(own) - 1, 'other place')}" if len(own) > 1 else ""
+            say(f"  {model}: {own['file'].iloc[0]}:{own['line'].iloc[0]}{again}")
+        if len(places) > _PLACES:
+            say(f"  and {len(places) - _PLACES} more models; --format csv lists all")
+        if first["advice"]:
+            say(f"  Try next: {first['advice']}")
         say(f"  Reproduce: {first['command']}\n" if first["command"] else "")

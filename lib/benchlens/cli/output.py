@@ -3,12 +3,13 @@
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -19,8 +20,8 @@ from benchlens.reports.json_text import json_text, records
 from benchlens.reports.markdown import markdown_table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a name must not be able to steer a terminal
-_NUMBER = re.compile(r"[-+−–\d][^A-Za-z]*( [A-Za-z/]+)?|")
-_PIPE_WIDTH = 1000
+_NUMBER = re.compile(r"([▼▲◆] )?[-+−–\d][^A-Za-z]*(e[-+]\d+| [A-Za-z/]+)?( \(.*%\)| \d+)?|-?inf|nan|")
+_GAP = "  "
 
 
 def say(text: str = "") -> None:
@@ -51,19 +52,42 @@ def print_frame(
 
 
 def print_table(frame: pd.DataFrame) -> None:
-    cells = frame.astype(object).where(frame.notna(), "").map(lambda cell: _CONTROL.sub("?", str(cell)))
+    """Align the cells, a line per row. Only a terminal that is too narrow gets them wrapped."""
     columns = [
-        Column(
-            Text(str(name)),
-            justify="right" if cells[name].map(_NUMBER.fullmatch).all() else "left",
-            overflow="fold",
-        )
-        for name in cells.columns
+        [_one_line(cell) for cell in [name, *cells.astype(object).where(cells.notna(), "")]]
+        for name, cells in frame.items()
+    ]
+    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+    widths = [max(map(cell_len, column)) for column in columns]
+    header, *rows = zip(*columns, strict=True)
+    if (
+        sys.stdout.isatty()
+        and sum(widths) + len(_GAP) * (len(widths) - 1) > shutil.get_terminal_size().columns
+    ):
+        _print_wrapped(header, rows, numeric)
+        return
+
+    def pad(cell: str, width: int, right: bool) -> str:
+        space = " " * (width - cell_len(cell))
+        return space + cell if right else cell + space
+
+    for row in [header, tuple("─" * width for width in widths), *rows]:
+        print(_GAP.join(map(pad, row, widths, numeric)).rstrip())
+
+
+def _print_wrapped(header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
+    columns = [
+        Column(Text(name), justify="right" if right else "left", no_wrap=right, overflow="fold")
+        for name, right in zip(header, numeric, strict=True)
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for row in cells.to_numpy():
+    for row in rows:
         table.add_row(*map(Text, row))
-    Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+    Console().print(table)
+
+
+def _one_line(cell: object) -> str:
+    return _CONTROL.sub("?", " ".join(str(cell).split()))
 
 
 def save(data: bytes, out: Path | None) -> None:

@@ -1,3 +1,4 @@
+from benchlens import labels
 from benchlens.cli.options import (
     ConfigOption,
     ConventionOption,
@@ -11,11 +12,13 @@ from benchlens.cli.options import (
     opened,
     with_filters,
 )
-from benchlens.cli.output import print_frame, warn
+from benchlens.cli.output import print_frame, say, warn
 from benchlens.readers import Options
+from benchlens.reports.markdown import escape
 from benchlens.reports.tables import summary_table
 from benchlens.workspace import summaries
-from benchlens.workspace.refs import with_commits_resolved
+from benchlens.workspace.hints import unknown_values
+from benchlens.workspace.refs import UnknownCommitError, with_commits_resolved
 from benchlens.workspace.selection import Selection
 
 
@@ -39,7 +42,21 @@ def summary(
         paths, store, config, Options(series=assignments(series), each_folder=each_folder)
     ) as context:
         snapshot, chosen = context.snapshot(), context.convention(convention)
-        frame = summaries.summary(snapshot, with_commits_resolved(snapshot, selection), chosen)
-    print_frame(frame, form, lambda rows: summary_table(rows, context.settings))
-    if form in (Format.TABLE, Format.MARKDOWN):
-        warn(f"Convention {chosen.name}: {chosen.explanation}")
+        resolved = with_commits_resolved(snapshot, selection)
+        frame = summaries.summary(snapshot, resolved, chosen)
+        hints = unknown_values(snapshot.projects(), selection)
+    commits = {run.commit for run in snapshot.runs}
+    if (names := resolved.get("commit")) and not commits.intersection(names) and not hints:
+        raise UnknownCommitError(names[0])
+    for hint in hints:
+        warn(hint)
+    if frame.empty or form in (Format.CSV, Format.JSON):
+        print_frame(frame, form)
+        return
+    projects = frame.groupby("project", sort=False)
+    for number, (name, rows) in enumerate(projects):
+        if len(projects) > 1:
+            title = labels.project_name(str(name))
+            say("\n" * bool(number) + (f"### {escape(title)}\n" if form == Format.MARKDOWN else title))
+        print_frame(summary_table(rows, context.settings), form)
+    warn(f"Convention {chosen.name}: {chosen.explanation}")

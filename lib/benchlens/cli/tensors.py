@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 from benchlens.cli.options import Format, FormatOption
 from benchlens.cli.output import print_frame, print_json, say
 from benchlens.reports.json_text import records
+from benchlens.reports.markdown import escape
 from benchlens.workspace.loose_logs import only_log
 from benchlens.workspace.tensor_dumps import STATISTICS, read_dump
 
@@ -23,12 +25,18 @@ def tensors(
     dump = read_dump(only_log(log), only_log(other) if other else None)
     if form == Format.JSON:
         found = {"origin": dump.origin, "divergence": dump.divergence, "unfinished": dump.unfinished}
-        print_json(found | {"tensors": records(dump.tensors)})
+        print_json(found | {"tensors": records(_with_infinity_marked(dump.tensors))})
         return
     if form != Format.CSV:
-        say("\n".join([*dump.sentences, ""]))
+        sentences = map(escape, dump.sentences) if form == Format.MARKDOWN else dump.sentences
+        say("\n".join(sentences) + "\n" * bool(len(dump.tensors)))
     if form == Format.CSV or len(dump.tensors):
         print_frame(dump.tensors, form, _written)
+
+
+def _with_infinity_marked(rows: pd.DataFrame) -> pd.DataFrame:
+    """JSON has no infinity: such a statistic is null there, like NaN."""
+    return rows.assign(infinite=rows[STATISTICS].isin([math.inf, -math.inf]).any(axis=1))
 
 
 def _written(rows: pd.DataFrame) -> pd.DataFrame:

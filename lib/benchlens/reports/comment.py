@@ -6,81 +6,138 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.analysis.comparison import Comparison
-from benchlens.reports.markdown import escape, link, markdown_table
-from benchlens.reports.tables import MOVED, aggregate_table, change_table, outcome_table, with_config_names
+from benchlens.reports.markdown import code_block, escape, html_text, link, markdown_table
+from benchlens.reports.tables import (
+    aggregate_table,
+    change_table,
+    grouped_table,
+    one_sided_table,
+    outcome_table,
+    with_config_names,
+)
 from benchlens.settings import Settings
+from benchlens.table import SERIES
 
 GITHUB_LIMIT = 65_536
 _MARKS = {"regressed": "❌", "clean": "✅", "cannot_judge": "❔"}
-_OPEN_ROWS, _FOLDED_ROWS = 15, 200
+_OPEN_LINES, _NOTES, _LONGEST_TEXT, _LONGEST_LINK = 15, 10, 400, 4000
+_COMMANDS, _LONGEST_COMMAND = 3, 1000
+# Lines for each section of news, and for each other one. The first pair that fits is taken.
+_BUDGETS = [(300, 100), (300, 25), (150, 25), (75, 10), (30, 5), (10, 0), (3, 0), (0, 0)]
 
 
 class Section(NamedTuple):
     title: str
-    table: pd.DataFrame  # at most the first `most` rows
-    size: int
-    is_news: bool
+    size: int  # of the results that it tells of
+    table: pd.DataFrame  # the first lines
+    lines: int  # how many there are in all
+    is_news: bool = False
+    commands: str = ""  # shell lines that reproduce the first failures
 
 
 def sections(comparison: Comparison, settings: Settings, most: int) -> list[Section]:
     """Return what there is to tell, the worst first. What fails the gate leads its section."""
-    rows = with_config_names(comparison).sort_values("fails_gate", ascending=False, kind="stable")
+    rows, names = with_config_names(comparison), comparison.outcome_names
+    if comparison.of_commits:
+        rows = rows.sort_values("fails_gate", ascending=False, kind="stable")
 
-    def outcome(name: str, *, is_news: bool = False) -> Section:
-        chosen = rows[rows["outcome"] == name]
-        return Section(comparison.outcome_names[name], outcome_table(chosen.head(most)), len(chosen), is_news)
+    def news(outcome: str) -> Section:
+        chosen = rows[rows["outcome"] == outcome]
+        table = outcome_table(chosen.head(most), comparison)
+        return Section(names[outcome], len(chosen), table, len(chosen), True, _commands(chosen))
 
-    def changes(title: str, verdicts: list[str], *, is_news: bool = False) -> Section:
-        chosen = rows[rows["verdict"].isin(verdicts)]
-        return Section(title, change_table(chosen.head(most), comparison, settings), len(chosen), is_news)
+    def changes(title: str, verdict: str, *, is_news: bool = False) -> Section:
+        chosen = rows[rows["verdict"] == verdict]
+        table = change_table(chosen.head(most), comparison, settings)
+        return Section(title, len(chosen), table, len(chosen), is_news)
 
+    def whole(title: str, count: int, table: pd.DataFrame) -> Section:
+        return Section(title, count, table.head(most), len(table))
+
+    def grouped(outcome: str) -> Section:
+        chosen = rows[rows["outcome"] == outcome]
+        return whole(
+            names[outcome], len(chosen), grouped_table(chosen, by_config=outcome in ("new", "not_run"))
+        )
+
+    one_sided = rows[rows["verdict"] == "not_reported"]
+    listed = rows[(rows["issue"] != "") & (rows["outcome"] != "disabled")].drop_duplicates(SERIES)
     configs = aggregate_table(comparison, settings)
     found = [
-        outcome("new_failure", is_news=True),
-        outcome("missing", is_news=True),
-        changes("Worse", MOVED[:1], is_news=True),
-        changes("Better", MOVED[1:2]),
-        changes("Changed, neither better nor worse", MOVED[2:]),
-        changes("Not comparable, or on one side only", ["not_comparable", "not_reported"]),
-        *map(outcome, ["fixed", "failing", "disabled", "new"]),
-        Section("Configs, on the models that count on both sides", configs.head(most), len(configs), False),
+        news("new_failure"),
+        news("missing"),
+        changes("Worse", "regressed", is_news=True),
+        changes("Better", "improved"),
+        changes("Changed, neither better nor worse", "changed"),
+        changes("Not comparable", "not_comparable"),
+        whole("Measured on one side only", len(one_sided), one_sided_table(one_sided, settings)),
+        *map(grouped, ["fixed", "failing", "disabled", "new", *["not_run"] * (not comparison.of_commits)]),
+        whole("Still on the disabled list", len(listed), grouped_table(listed.assign(reason="It ran"))),
+        whole("By config, on the models that count on both sides", len(configs), configs),
     ]
     return [section for section in found if section.size]
 
 
 def coverage_line(comparison: Comparison) -> str:
-    not_run = comparison.counts["not_run"]
-    hidden = (
-        f"; {labels.counted(not_run, 'series', 'series')} not run"
-        if not_run and comparison.of_commits
-        else ""
-    )
-    return f"{comparison.head.label} against {comparison.base.label}, on {comparison.coverage}{hidden}."
+    base, head, not_run = comparison.base, comparison.head, comparison.counts["not_run"]
+    if not comparison.of_commits:
+        return f"On {comparison.coverage}" + (
+            f", at {labels.short_commit(head.commit)}." if base.commit == head.commit else "."
+        )
+    hidden = f"; {labels.counted(not_run, 'series', 'series')} not run" if not_run else ""
+    return f"{head.label} against {base.label}, on {comparison.coverage}{hidden}."
 
 
 def comment(comparison: Comparison, settings: Settings, dashboard: str | None = None) -> str:
-    mark = _MARKS[comparison.verdict] if comparison.of_commits else ""
-    opening = [f"### {mark} {escape(comparison.headline)}", escape(coverage_line(comparison))]
-    if dashboard:
+    mark = f"{_MARKS[comparison.verdict]} " if comparison.of_commits else ""
+    opening = [f"### {mark}{_cut(comparison.headline)}", _cut(coverage_line(comparison))]
+    if dashboard and len(dashboard) < _LONGEST_LINK:
         opening[-1] += f" {link('Open in Benchlens', dashboard)}"
-    opening += [f"> {escape(note[:500])}" for note in comparison.notes[:10]]
-    found, most = sections(comparison, settings, _FOLDED_ROWS), _FOLDED_ROWS
-    while True:
-        text = "\n\n".join([*opening, *(_written(section, most) for section in found)])
-        if len(text.encode()) < GITHUB_LIMIT or not most:
-            return text
-        most //= 2
+    opening += [f"> {_cut(note)}" for note in comparison.notes[:_NOTES]]
+    if len(comparison.notes) > _NOTES:
+        opening.append(f"> {len(comparison.notes) - _NOTES:,} more notes are left out.")
+    found = sections(comparison, settings, max(news for news, _ in _BUDGETS))
+    for news, others in _BUDGETS:
+        parts = (_written(section, news if section.is_news else others) for section in found)
+        text = "\n\n".join([*opening, *parts])
+        if len(text.encode()) < GITHUB_LIMIT:
+            break
+    return text
+
+
+def _commands(failures: pd.DataFrame) -> str:
+    """Return one command for each of the first few different causes."""
+    known = failures[failures["reproduce"].str.len() <= _LONGEST_COMMAND].drop_duplicates("reason")
+    return "\n".join(
+        row["reproduce"]
+        + ("  # reconstructed: no log has the launch command" if row["reconstructed"] else "")
+        for row in labels.records(known.head(_COMMANDS))
+    )
+
+
+def _cut(text: str) -> str:
+    return escape(_short(text))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
 def _written(section: Section, most: int) -> str:
-    title, table = f"{escape(section.title)} ({section.size:,})", section.table.head(most)
-    shown = min(len(table), _OPEN_ROWS) if section.is_news else 0
-    parts = [f"#### {title}", markdown_table(table.head(shown))] if shown else []
-    if section.size > shown:
-        left_out = (
-            f"\n\n{section.size - len(table):,} more are left out." if section.size > len(table) else ""
-        )
-        body = (markdown_table(table.iloc[shown:]) if len(table) > shown else "") + left_out
-        summary = f"{section.size - shown:,} more" if shown else title
-        parts.append(f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>")
+    title, table = f"{_cut(section.title)} ({section.size:,})", section.table.head(most).map(_short)
+    if "Issue" in table:
+        table["Issue"] = [
+            issue and link(issue.rpartition("/")[2], issue) for issue in section.table["Issue"][:most]
+        ]
+    shown = min(len(table), _OPEN_LINES) if section.is_news else 0
+    parts = [f"#### {title}", markdown_table(table.head(shown), ["Issue"])] if shown else []
+    if section.lines > shown:
+        body = [markdown_table(table.iloc[shown:], ["Issue"])] if len(table) > shown else []
+        if section.lines > len(table):
+            body.append(f"{section.lines - len(table):,} more are left out.")
+        summary = f"{section.lines - shown:,} more" if shown else html_text(_short(section.title))
+        summary += "" if shown else f" ({section.size:,})"
+        parts.append("\n\n".join([f"<details><summary>{summary}</summary>", *body, "</details>"]))
+    if section.commands:
+        parts += ["To reproduce:", code_block(section.commands, "sh")]
     return "\n\n".join(parts)

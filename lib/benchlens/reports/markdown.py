@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub finds mentions, issue numbers, emoji and bare links after unescaping; a word joiner stops it.
 _MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_PART_OF_ADDRESS = "%/:?#[]@!$&'()*+,;="
 
 
 def escape(text: object) -> str:
@@ -17,8 +19,13 @@ def escape(text: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", _MAGIC.sub("\u2060", one_line)).translate(_HTML)
 
 
+def html_text(text: str) -> str:
+    """Escape for the inside of an HTML tag such as <summary>, where a backslash would show."""
+    return _MAGIC.sub("\u2060", " ".join(text.split())).translate(_HTML)
+
+
 def link(text: str, address: str) -> str:
-    return f"[{escape(text)}](<{address}>)"
+    return f"[{escape(text)}](<{quote(address, safe=_PART_OF_ADDRESS)}>)"
 
 
 def code_block(text: str, language: str = "") -> str:

@@ -1,77 +1,154 @@
 """Results as tables of words and rounded numbers, for the terminal and for Markdown."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import pandas as pd
 
 from benchlens import labels
 from benchlens.analysis.comparison import Comparison
-from benchlens.metrics import PASS_RATE
+from benchlens.analysis.noise import MIN_RUNS
+from benchlens.analysis.verdicts import Reason
+from benchlens.metrics import PASS_RATE, in_order_of_interest
 from benchlens.settings import Settings
 from benchlens.table import CONFIG
 
 MOVED = ["regressed", "improved", "changed"]
+FAILS_GATE = "fails"
+# The threshold's cell already says these.
+_USUAL = {Reason.BEYOND_NOISE, Reason.WITHIN_NOISE, Reason.PAST_FIXED, Reason.WITHIN_FIXED}
 
 
 def with_config_names(comparison: Comparison) -> pd.DataFrame:
-    """Return the rows with a `config` column that names only what differs between them."""
-    return comparison.rows.assign(config=labels.config_names(comparison.rows, comparison.telling_columns))
+    """Return the rows with a `config` column that names what differs between them; "" when nothing does."""
+    rows, named = comparison.rows, _has_several_configs(comparison)
+    return rows.assign(config=labels.config_names(rows, comparison.telling_columns) if named else "")
 
 
-def outcome_table(rows: pd.DataFrame) -> pd.DataFrame:
-    flaky = rows["flaky"] & rows["outcome"].isin(["new_failure", "failing"])
-    reason = rows["reason"].mask(flaky, rows["reason"] + " (known to be flaky)")
-    table = pd.DataFrame({"Model": rows["model"], "Config": rows["config"], "What happened": reason})
-    return table.assign(Issue=rows["issue"]) if (rows["issue"] != "").any() else table
+def outcome_table(rows: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
+    """Return a line per series."""
+    return _without_empty_columns(
+        {
+            "Model": row["model"],
+            "Config": row["config"],
+            "Gate": FAILS_GATE if row["fails_gate"] and comparison.of_commits else "",
+            "What happened": row["reason"] + " (known to be flaky)" * _is_flake(row, comparison),
+            "Issue": row["issue"],
+        }
+        for row in labels.records(rows)
+    )
+
+
+def grouped_table(rows: pd.DataFrame, *, by_config: bool = False) -> pd.DataFrame:
+    """Return a line per model, or per config, for the series that share a story."""
+    groups: dict[tuple[str, str, str], list[dict[str, Any]]] = {}
+    for row in labels.records(rows):
+        groups.setdefault((row["config" if by_config else "model"], row["reason"], row["issue"]), []).append(
+            row
+        )
+
+    def line(group: list[dict[str, Any]]) -> dict[str, str]:
+        configs = {row["config"] for row in group}
+        return {
+            "Model": labels.listed((row["model"] for row in group), 2),
+            "Config": group[0]["config"] if len(configs) == 1 else labels.counted(len(configs), "config"),
+            "What happened": group[0]["reason"],
+            "Issue": group[0]["issue"],
+        }
+
+    return _without_empty_columns(map(line, groups.values()))
 
 
 def change_table(rows: pd.DataFrame, comparison: Comparison, settings: Settings) -> pd.DataFrame:
-    def describe(row: dict[str, str]) -> dict[str, str]:
+    def describe(row: dict[str, Any]) -> dict[str, str]:
         metric = settings.metric(row["metric"])
-        verdict = labels.VERDICTS[row["verdict"]] + (", fails the gate" if row["fails_gate"] else "")
         return {
             "Model": row["model"],
             "Config": row["config"],
+            "Gate": FAILS_GATE if row["fails_gate"] and comparison.of_commits else "",
             "Metric": metric.label,
             "Base": labels.quantity(row["base"], metric, row["unit"]),
             "Head": labels.quantity(row["head"], metric, row["unit"]),
             "Change": labels.change_of(row),
             "Threshold": labels.share(row["threshold"]),
-        } | (
-            {"Verdict": verdict, "Why": row["reason"]}
-            if comparison.of_commits
-            else {"Verdict": row["reason"]}
-        )
+            "Based on": _basis(row, comparison),
+            "Note": "" if row["reason"] in _USUAL else row["reason"],
+        }
 
-    return pd.DataFrame(map(describe, labels.records(rows)))
+    return _without_empty_columns(map(describe, labels.records(rows)))
+
+
+def one_sided_table(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Return a line per metric that only one side reported."""
+    return pd.DataFrame(
+        {"Metric": settings.metric(str(metric)).label, "Model": labels.listed(own["model"]), "Note": reason}
+        for (metric, reason), own in rows.groupby(["metric", "reason"], sort=False)
+    )
 
 
 def aggregate_table(comparison: Comparison, settings: Settings, most_metrics: int = 4) -> pd.DataFrame:
-    """Return a row per config: each leading metric's move on the models that count on both sides."""
+    """Return a line per config, those that moved first: its leading metrics on the shared models."""
     summary = comparison.summary[comparison.summary["count"] > 0]
     summary = summary[summary["metric"].isin(summary["metric"].unique()[:most_metrics])]
+    named = _has_several_configs(comparison)
     table: dict[str, dict[str, str]] = {}
     for row in labels.records(summary):
         metric, name = settings.metric(row["metric"]), labels.config_name(row, comparison.telling_columns)
         base, head = (labels.quantity(row[side], metric, row["unit"]) for side in ("base", "head"))
-        mark = labels.MARKS.get(row["verdict"], "")
-        words = f"{base} → {head}" if metric.name == PASS_RATE else f"{head} ({labels.change_of(row)})"
-        table.setdefault(name, {"Config": name})[metric.label] = f"{mark} {words}".strip()
+        if metric.name == PASS_RATE:
+            words = head if base == head else f"{base} → {head}"
+        else:
+            words = f"{head} ({labels.percent(row['change'])})"
+        line = table.setdefault(name, {"Config": name if named else "", "Models": ""})
+        line[metric.label] = f"{labels.MARKS.get(row['verdict'], '')} {words}".strip()
         if metric.name != PASS_RATE:
-            table[name].setdefault("Models", f"{row['count']} of {row['total']}")
-    frame = pd.DataFrame(table.values())
-    return frame[sorted(frame.columns, key=lambda column: column == "Models")]
+            line["Models"] = line["Models"] or f"{row['count']} of {row['total']}"
+
+    def place(line: dict[str, str]) -> list[bool]:
+        return [not any(cell.startswith(mark) for cell in line.values()) for mark in labels.MARKS.values()]
+
+    return _without_empty_columns(sorted(table.values(), key=place))
 
 
 def summary_table(summary: pd.DataFrame, settings: Settings, most_metrics: int = 5) -> pd.DataFrame:
-    """Return a row per commit and config, with a column for each of its project's leading metrics."""
-    leading = summary.drop_duplicates(["project", "metric"]).groupby("project").head(most_metrics)
+    """Return a line per commit and config of one project, with a column for each leading metric."""
+    leading = in_order_of_interest(summary["metric"].unique())[:most_metrics]
     columns = labels.telling_columns(summary)
+    metrics = {name: settings.metric(name) for name in leading}
     table: dict[tuple[str, ...], dict[str, str]] = {}
-    for row in labels.records(summary.merge(leading[["project", "metric"]])):
-        metric = settings.metric(row["metric"])
-        words = labels.quantity(row["value"], metric, row["unit"])
-        if metric.name == PASS_RATE:
-            apart = f" (+{row['broken_in_eager']} broken in eager)" if row["broken_in_eager"] else ""
-            words += f", {row['passed']}/{row['total']}{apart}"
-        names = {"Commit": labels.short_commit(row["commit"]), "Config": labels.config_name(row, columns)}
-        table.setdefault(tuple(row[column] for column in ["commit", *CONFIG]), names)[metric.label] = words
-    return pd.DataFrame(table.values())
+    for row in labels.records(summary[summary["metric"].isin(leading)]):
+        metric = metrics[row["metric"]]
+        line = table.setdefault(
+            tuple(row[column] for column in ["commit", *CONFIG]),
+            {"Commit": labels.short_commit(row["commit"]), "Config": labels.config_name(row, columns)}
+            | {"Passed": f"{row['passed']}/{row['total']}"}
+            | {one.label: "" for one in metrics.values()}
+            | {"Broken in eager": str(row["broken_in_eager"] or "")},
+        )
+        line[metric.label] = labels.quantity(row["value"], metric, row["unit"])
+    return _without_empty_columns(table.values())
+
+
+def _has_several_configs(comparison: Comparison) -> bool:
+    rows = comparison.rows
+    # In a difference, what ran on the base side alone still carries that side's names.
+    rows = rows if comparison.of_commits else rows[rows["outcome"] != "not_run"]
+    return len(rows[CONFIG].drop_duplicates()) > 1
+
+
+def _is_flake(row: dict[str, Any], comparison: Comparison) -> bool:
+    return bool(row["flaky"] and row["outcome"] == "new_failure" and comparison.of_commits)
+
+
+def _basis(row: dict[str, Any], comparison: Comparison) -> str:
+    """Say what a threshold rests on."""
+    if not comparison.of_commits or pd.isna(row["runs"]):
+        return ""
+    if row["runs"] < MIN_RUNS:
+        return "short history"
+    return labels.counted(row["runs"], "run") + (", noisy" if row["noisy"] else "")
+
+
+def _without_empty_columns(lines: Iterable[dict[str, str]]) -> pd.DataFrame:
+    frame = pd.DataFrame(list(lines)).fillna("")
+    return frame[[column for column in frame.columns if (frame[column] != "").any()]]

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _SMALL = 256
 _HISTORY_BYTES_PER_CELL = 12
+_FRAME_BYTES_PER_CELL = 16  # between a number and a name; asking pandas takes as long as a small query
 
 
 class Cache:
@@ -32,7 +33,7 @@ def _size(value: object) -> int:
         case np.ndarray():
             return value.nbytes
         case pd.DataFrame():
-            return int(value.memory_usage().sum())
+            return _SMALL + value.size * _FRAME_BYTES_PER_CELL
         case History():
             return value.standing.size * _HISTORY_BYTES_PER_CELL + _size(value.series)
         case dict():

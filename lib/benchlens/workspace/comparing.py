@@ -12,18 +12,18 @@ from benchlens.analysis.cadence import overdue
 from benchlens.analysis.comparison import Comparison, Side
 from benchlens.analysis.conventions import Convention
 from benchlens.analysis.history import Floats, History
-from benchlens.analysis.rows import ROW_COLUMNS, compare_rows
+from benchlens.analysis.rows import ROW_COLUMNS, compare_rows, disabled_rows
 from benchlens.analysis.verdicts import Sides
 from benchlens.metrics import PASS_RATE, Metric
-from benchlens.settings import Settings
-from benchlens.table import OK
+from benchlens.settings import Disabled, Settings
+from benchlens.table import OK, SERIES
 from benchlens.workspace.failures import failures_at
 from benchlens.workspace.points import Point
-from benchlens.workspace.project import Project
+from benchlens.workspace.project import Project, matches
 from benchlens.workspace.refs import has_results, nearest_with_results
 from benchlens.workspace.selection import Selection
 from benchlens.workspace.snapshot import Snapshot
-from benchlens.workspace.window import window_for
+from benchlens.workspace.window import last_results_outside, window_for
 
 
 def compare_points(
@@ -46,10 +46,19 @@ def compare_points(
         if (wanted := selection.get("metric")) is not None:
             rows = rows[rows["metric"].isin(wanted) | (rows["outcome"] != "compared")]
             summary = summary[summary["metric"].isin([*wanted, PASS_RATE])].reset_index(drop=True)
-        notes = _absences(snapshot, project, [base, head], selection) + _overdue_note(
-            narrowed, head, snapshot.settings
+        if unseen := _never_reported(project, selection, alone=len(snapshot.project_names) < 2):
+            rows = _by_outcome(pd.concat([rows, disabled_rows(project.name, unseen, rows)]))
+        notes = _absences(snapshot, project, [base, head], selection)
+        if late := _overdue(narrowed, head, snapshot.settings):
+            notes.append(f"Due and not run: {labels.listed(late)}.")
+        return Comparison(
+            summary,
+            rows.reset_index(drop=True),
+            side_of(base),
+            side_of(head),
+            tuple(notes),
+            overdue=len(late),
         )
-        return Comparison(summary, rows.reset_index(drop=True), side_of(base), side_of(head), tuple(notes))
 
     return snapshot.remember(
         ("compare", project.name, base.key, head.key, selection.filters, convention.name), compute
@@ -73,11 +82,16 @@ def joined(comparisons: Sequence[Comparison]) -> Comparison:
     """Return several projects' comparisons of the same two sides as one, in frames of its own."""
     rows = pd.concat([part.rows for part in comparisons], ignore_index=True)
     if len(comparisons) > 1:
-        rank = pd.Index(labels.OUTCOMES).get_indexer(rows["outcome"])
-        rows = rows.take(np.argsort(rank, kind="stable")).reset_index(drop=True)
+        rows = _by_outcome(rows)
     summary = pd.concat([part.summary for part in comparisons], ignore_index=True)
     notes = tuple(dict.fromkeys(note for part in comparisons for note in part.notes))
-    return replace(comparisons[0], rows=rows, summary=summary, notes=notes)
+    return replace(
+        comparisons[0],
+        rows=rows,
+        summary=summary,
+        notes=notes,
+        overdue=sum(part.overdue for part in comparisons),
+    )
 
 
 def metrics_in(history: History, selection: Selection, settings: Settings) -> list[Metric]:
@@ -89,6 +103,29 @@ def side_of(point: Point, label: str = "") -> Side:
     return Side(label or labels.short_commit(point.commit), point.commit, point.time)
 
 
+def _by_outcome(rows: pd.DataFrame) -> pd.DataFrame:
+    rank = pd.Index(labels.OUTCOMES).get_indexer(pd.Index(rows["outcome"]))
+    return rows.take(np.argsort(rank, kind="stable")).reset_index(drop=True)
+
+
+def _never_reported(project: Project, selection: Selection, *, alone: bool) -> list[Disabled]:
+    """Return the disabled entries within the filters that were switched off before their first result."""
+
+    def belongs(entry: Disabled) -> bool:
+        if matches(project.series, {column: [value] for column, value in entry.where.items()}).any():
+            return False
+        wanted = selection.where(SERIES)
+        if any(value not in wanted.get(column, [value]) for column, value in entry.where.items()):
+            return False
+        config = {column: [value] for column, value in entry.where.items() if column != "model"}
+        if not config:
+            return alone
+        others = selection.without("model", "suite").where(SERIES)
+        return bool(matches(project.series, {**others, **config}).any())
+
+    return list(filter(belongs, project.settings.disabled))
+
+
 def _judge_everything(
     snapshot: Snapshot, project: Project, base: Point, head: Point
 ) -> tuple[Sides, pd.DataFrame]:
@@ -97,6 +134,9 @@ def _judge_everything(
     def compute() -> tuple[Sides, pd.DataFrame]:
         window = window_for(project, base, head)
         history = snapshot.history(project, window.points)
+        if older := last_results_outside(snapshot, window, history):
+            window = window_for(project, base, head, older)
+            history = snapshot.history(project, window.points)
         one_commit = base.commit == head.commit and snapshot.storage_of(base.runs[0]) is snapshot.storage_of(
             head.runs[0]
         )
@@ -140,11 +180,11 @@ def _absences(
     return notes
 
 
-def _overdue_note(sides: Sides, head: Point, settings: Settings) -> list[str]:
+def _overdue(sides: Sides, head: Point, settings: Settings) -> list[str]:
+    """Return the names of the configs that were due at head."""
     if head.branch != settings.main_branch or head.on_demand or sides.history.series.empty or sides.past < 2:
         return []
     late = overdue(sides.history, sides.head, settings.disabled)
     if late.empty:
         return []
-    names = labels.listed(labels.config_names(late, labels.telling_columns(sides.history.configs)))
-    return [f"{labels.counted(len(late), 'config was', 'configs were')} due and did not run: {names}."]
+    return labels.config_names(late, labels.telling_columns(sides.history.configs)).tolist()

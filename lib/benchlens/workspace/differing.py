@@ -9,12 +9,13 @@ from benchlens import labels
 from benchlens.analysis.aggregates import compare_aggregates
 from benchlens.analysis.comparison import Comparison
 from benchlens.analysis.conventions import Convention
-from benchlens.analysis.pairing import Half, in_words_of_difference, pair
+from benchlens.analysis.pairing import Half, in_words_of_difference, pair, under_own_names
 from benchlens.analysis.rows import compare_rows
 from benchlens.errors import BenchlensError
 from benchlens.table import DIMENSIONS
 from benchlens.workspace.comparing import metrics_in, side_of
 from benchlens.workspace.failures import failures_at
+from benchlens.workspace.hints import unknown_values
 from benchlens.workspace.points import Point
 from benchlens.workspace.project import Project
 from benchlens.workspace.refs import LATEST, UnknownCommitError, latest, only_project, resolve
@@ -64,7 +65,7 @@ def difference(
     judged = compare_rows(sides, settings, failures_at(snapshot, project, points[1]), metrics)
     return Comparison(
         compare_aggregates(sides, convention, metrics),
-        in_words_of_difference(judged.reset_index(drop=True), settings),
+        in_words_of_difference(under_own_names(judged, sides, history).reset_index(drop=True), settings),
         side_of(points[0], _label(base, head)),
         side_of(points[1], _label(head, base)),
         tuple(_notes(points, dropped)),
@@ -90,7 +91,10 @@ def _project_with(snapshot: Snapshot, wanted: list[Selection], given: list[Filte
     for selection, filters in zip(wanted, given, strict=True):
         candidates = [project for project in candidates if len(project.choose(selection).rows)]
         if not candidates:
-            raise BenchlensError(f"Nothing has results for {_spelled(filters)} within the filters.")
+            hints = unknown_values(snapshot.projects(), selection)
+            raise BenchlensError(
+                " ".join([f"Nothing has results for {_spelled(filters)} within the filters.", *hints])
+            )
     only_project([project.name for project in candidates], "This difference")
     return candidates[0]
 

@@ -82,7 +82,8 @@ def _remembered(snapshot: Snapshot, files: LogFiles, digest: str) -> Analysis:
         with suppress(ValidationError):
             return _AS_JSON.validate_json(files.findings(digest, rules_fingerprint(settings.patterns)) or b"")
         analysis = analyse(Log(files.get(digest)), settings.patterns)
-        keep_analysis(files, digest, analysis, settings)
+        if not snapshot.context.read_only:
+            keep_analysis(files, digest, analysis, settings)
         return analysis
 
     settings = snapshot.settings

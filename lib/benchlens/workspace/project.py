@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from benchlens.analysis.history import Flags, Ints
 from benchlens.analysis.pools import resolve_pools
@@ -30,14 +32,22 @@ class Project:
         self.name, self.runs, self.settings = name, runs, settings
         self.catalogue = catalogue  # as stored: with pool entries, and without what only they imply
         pools = resolve_pools(catalogue)
-        implied = pd.DataFrame([covered for _, covered in pools], columns=SERIES, dtype="str")
-        implied["id"] = np.array([id_of(row) for row in implied[SERIES].to_numpy()], np.int64)
-        implied["config_id"] = np.array([id_of(row) for row in implied[CONFIG].to_numpy()], np.int64)
         self.pool_ids = np.array([pool for pool, _ in pools], np.int64)
-        series = pd.concat([catalogue[~catalogue["id"].isin(self.pool_ids)], implied]).drop_duplicates("id")
-        self.series = series.sort_values([*CONFIG, "model"], ignore_index=True)[[*SERIES, "id", "config_id"]]
+        implied = [
+            covered | {"id": _id(covered, SERIES), "config_id": _id(covered, CONFIG)} for _, covered in pools
+        ]
+        series = catalogue[[*SERIES, "id", "config_id"]]
+        if implied:
+            own = series[~series["id"].isin(self.pool_ids)]
+            series = pd.concat([own, pd.DataFrame(implied)]).drop_duplicates("id")
+        order = pc.sort_indices(
+            pa.table({column: series[column] for column in SERIES}),
+            [(column, "ascending") for column in [*CONFIG, "model"]],
+        )
+        self.series = series.take(order.to_numpy()).reset_index(drop=True)
         self.ids = pd.Index(self.series["id"])
-        self.pool_rows = self.ids.get_indexer(pd.Index(implied["id"]))  # what each of `pool_ids` covers
+        # What each of `pool_ids` covers.
+        self.pool_rows = self.ids.get_indexer(pd.Index([covered["id"] for covered in implied], dtype="int64"))
 
     @cached_property
     def points(self) -> list[Point]:
@@ -106,7 +116,7 @@ class Project:
 
     @cached_property
     def _pool_configs(self) -> set[tuple[int, int]]:
-        pools = self.catalogue.set_index("id")["config_id"].loc[self.pool_ids]
+        pools = self.catalogue.set_index("id")["config_id"].reindex(self.pool_ids)
         return set(zip(pools.tolist(), self.series["config_id"].take(self.pool_rows).tolist(), strict=True))
 
     def _allows(self, where: dict[str, tuple[object, ...]], run: Run) -> bool:
@@ -114,6 +124,10 @@ class Project:
             "branch": run.branch or self.settings.main_branch
         }
         return all(facts[column] in allowed for column, allowed in where.items())
+
+
+def _id(series: Mapping[str, str], columns: Sequence[str]) -> int:
+    return id_of([series[column] for column in columns])
 
 
 def matches(frame: pd.DataFrame, where: Mapping[str, Sequence[object]]) -> Flags:

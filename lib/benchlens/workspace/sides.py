@@ -14,6 +14,7 @@ from benchlens.errors import BenchlensError
 from benchlens.readers import Options
 from benchlens.store.storage import Storage, open_storage
 from benchlens.workspace.comparing import compare_points, empty_comparison, joined
+from benchlens.workspace.hints import unknown_values
 from benchlens.workspace.ingesting import NothingReadableError, describe, ingest
 from benchlens.workspace.points import Point, points_of
 from benchlens.workspace.project import Project
@@ -91,10 +92,11 @@ def _compare(
     heads = _points(
         snapshot, [project for project in projects if not bases or project in bases], head, selection
     )
-    if not heads and isinstance(head, str) and not _points(snapshot, projects, head, selection):
-        raise _not_found(head)
+    hints = unknown_values(list(map(snapshot.project, names)), selection) if selection.filters else []
     if isinstance(base, str) and not bases:
-        raise _not_found(base)
+        raise _not_found(base, hints)
+    if not heads and isinstance(head, str) and not _points(snapshot, projects, head, selection):
+        raise _not_found(head, hints)
     if base is None:
         found = {
             project: default_base(snapshot, project, point, selection) for project, point in heads.items()
@@ -105,10 +107,12 @@ def _compare(
         only_project([project.name for project in shared], f"`{LATEST}`")
     if not shared:
         reason = "Head has no results." if not heads else "No base has results of the same project as head."
-        return empty_comparison(next(iter(bases.values()), None), next(iter(heads.values()), None), reason)
-    return joined(
-        [compare_points(snapshot, one, bases[one], heads[one], selection, convention) for one in shared]
-    )
+        result = empty_comparison(next(iter(bases.values()), None), next(iter(heads.values()), None), reason)
+    else:
+        result = joined(
+            [compare_points(snapshot, one, bases[one], heads[one], selection, convention) for one in shared]
+        )
+    return replace(result, notes=(*hints, *result.notes))
 
 
 def _points(
@@ -125,15 +129,15 @@ def _points(
         if points:
             newest[project] = points[-1]
         if len(points) > 1:
-            side.notes.append(
-                f"{side.label} holds {len(points)} commits; the newest, {labels.short_commit(points[-1].commit)}, is compared."
-            )
+            commit = labels.short_commit(points[-1].commit)
+            side.notes.append(f"{side.label} holds {len(points)} commits; the newest, {commit}, is compared.")
     return newest
 
 
-def _not_found(name: str) -> BenchlensError:
-    if name == LATEST:
-        return BenchlensError("The main branch has no results within the filters.")
+def _not_found(name: str, hints: list[str]) -> BenchlensError:
+    if name == LATEST or hints:
+        where = "The main branch" if name == LATEST else repr(name)
+        return BenchlensError(" ".join([f"{where} has no results within the filters.", *hints]))
     return UnknownCommitError(name)
 
 

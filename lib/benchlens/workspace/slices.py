@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from benchlens.analysis.history import Floats, Ints
+from benchlens.analysis.summary import ratio
 from benchlens.metrics import unit_factor
 from benchlens.standing import Codes, has_reported, is_ok
 
@@ -30,20 +31,29 @@ class Slice:
 
 def slice_of(rows: pa.Table) -> Slice:
     """Turn one run's rows, in SLICE_COLUMNS, into a slice."""
-    series, ids = pd.factorize(rows["series_id"].to_numpy())
-    lead, value = np.asarray(rows["lead"]), rows["value"].to_numpy()
+    if not len(rows):
+        return Slice(np.zeros(0, np.int64), np.zeros(1, np.int16), np.zeros(1, np.int32), {})
+    [arrays] = rows.combine_chunks().to_batches()
+    numbered = arrays["series_id"].dictionary_encode()
+    series, ids = numbered.indices.to_numpy(), numbered.dictionary.to_numpy()
+    lead, value = (arrays[name].to_numpy(zero_copy_only=False) for name in ("lead", "value"))
     standing = np.zeros(len(ids) + 1, np.int16)
-    standing[series[lead]] = rows["standing"].to_numpy()[lead]
+    standing[series[lead]] = arrays["standing"].to_numpy()[lead]
     measured = np.flatnonzero(~np.isnan(value))
     series = series[measured]
     batch = np.zeros(len(ids) + 1, np.int32)
-    batch[series] = rows["batch_size"].fill_null(0).to_numpy()[measured]
-    metric, unit = (rows[name].dictionary_encode().combine_chunks() for name in ("metric", "unit"))
+    batch[series] = np.fmax(arrays["batch_size"].to_numpy(zero_copy_only=False)[measured], 0)
+    metric, unit = (
+        names if pa.types.is_dictionary(names.type) else names.dictionary_encode()
+        for names in (arrays["metric"], arrays["unit"])
+    )
     metrics, units = metric.dictionary.to_pylist(), unit.dictionary.to_pylist()
-    column, pairs = pd.factorize((metric.indices.to_numpy() * len(units) + unit.indices.to_numpy())[measured])
+    pair_of = (metric.indices.to_numpy() * len(units) + unit.indices.to_numpy())[measured]
+    present = np.bincount(pair_of) > 0
+    pairs = np.flatnonzero(present)
     values = np.full((len(pairs), len(ids) + 1), np.nan)
-    values[column, series] = value[measured]
-    names = [(metrics[pair // len(units)], units[pair % len(units)]) for pair in pairs]
+    values[(np.cumsum(present) - 1)[pair_of], series] = value[measured]
+    names = [(metrics[pair // len(units)], units[pair % len(units)]) for pair in pairs.tolist()]
     return Slice(ids, standing, batch, dict(zip(names, values, strict=True)))
 
 
@@ -52,6 +62,8 @@ def newest_of(slices: Sequence[Slice]) -> Slice:
     if len(slices) == 1:
         return slices[0]
     ids = pd.unique(np.concatenate([piece.ids for piece in slices]))
+    if len(ids) == sum(len(piece.ids) for piece in slices):
+        return _end_to_end(ids, slices)
     sources = [np.append(pd.Index(piece.ids).get_indexer(pd.Index(ids)), -1) for piece in slices]
     standing = np.stack([piece.standing[source] for piece, source in zip(slices, sources, strict=True)])
     age = np.arange(1, len(slices) + 1)[:, None]
@@ -65,10 +77,26 @@ def newest_of(slices: Sequence[Slice]) -> Slice:
     for column, runs in _in_common_units(slices, sources).items():
         found = usable & ~np.isnan(runs)
         values[column] = np.where(found, runs, np.nan)[(found * age).argmax(axis=0), everyone]
-        repeats = pd.DataFrame(np.where(is_ok(standing) & (batches == batch), runs, np.nan).T)
-        if (repeats.count(axis=1) > 1).any():
-            spread[column] = (repeats.std(axis=1) / repeats.mean(axis=1).abs().replace(0, np.nan)).to_numpy()
+        repeats = np.where(is_ok(standing) & (batches == batch), runs, np.nan)
+        if (again := (~np.isnan(repeats)).sum(axis=0) > 1).any():
+            size = np.abs(np.nanmean(repeats[:, again], axis=0))
+            spread[column] = np.full(len(everyone), np.nan)
+            spread[column][again] = ratio(np.nanstd(repeats[:, again], axis=0, ddof=1), size)
     return Slice(ids, standing[newest, everyone], batch, values, spread)
+
+
+def _end_to_end(ids: Ints, slices: Sequence[Slice]) -> Slice:
+    """Join runs that share no series, such as one per dtype."""
+    starts = np.cumsum([0, *(len(piece.ids) for piece in slices)])
+    standing, batch = np.zeros(len(ids) + 1, np.int16), np.zeros(len(ids) + 1, np.int32)
+    columns = dict.fromkeys(column for piece in reversed(slices) for column in piece.values)
+    values = dict(zip(columns, np.full((len(columns), len(ids) + 1), np.nan), strict=True))
+    for piece, start in zip(slices, starts, strict=False):
+        place = slice(start, start + len(piece.ids))
+        standing[place], batch[place] = piece.standing[:-1], piece.batch[:-1]
+        for column, own in piece.values.items():
+            values[column][place] = own[:-1]
+    return Slice(ids, standing, batch, values)
 
 
 def _in_common_units(slices: Sequence[Slice], sources: Sequence[NDArray[np.intp]]) -> dict[Column, Floats]:

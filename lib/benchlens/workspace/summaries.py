@@ -70,13 +70,12 @@ def _summaries(
     rest = [point for point in points if by_series or not _adds_up(point)]
     totals = _totals(snapshot, project, plain, selection)
     history = snapshot.history(project, rest, selection)
-    given = (
-        []
-        if totals.empty
-        else totals.loc[totals["value_count"] > 0, ["metric", "unit"]].drop_duplicates().to_numpy()
-    )
-    placeholders = [("speedup", "")] if not totals.empty and (totals["metric"] == "speedup").any() else []
-    units = units_of([*history.units.items(), *map(tuple, given), *placeholders], snapshot.settings)
+    given = list(history.units.items())
+    if not totals.empty:
+        measured = totals.loc[totals["value_count"] > 0, ["metric", "unit"]].drop_duplicates()
+        given += zip(measured["metric"], measured["unit"], strict=True)
+        given += [("speedup", "")] * bool((totals["metric"] == "speedup").any())  # if only as placeholders
+    units = units_of(given, snapshot.settings)
     frames = []
     if not totals.empty:
         frames.append(
@@ -106,5 +105,5 @@ def _totals(
     totals: pd.DataFrame = found.to_pandas(strings_to_categorical=True)
     revisions = totals["revision"].cat
     totals["commit"] = np.array([commit_of[revision] for revision in revisions.categories])[revisions.codes]
-    totals["config"] = project.configs.index.get_indexer(totals["config_id"])
+    totals["config"] = project.configs.index.get_indexer(pd.Index(totals["config_id"]))
     return totals.sort_values("commit", ascending=False)

@@ -57,7 +57,7 @@ def ranges_by_launch(tensors: pd.DataFrame) -> pd.DataFrame:
     written = tensors[tensors["written"]]
     finished = written["launch"].isin(written.loc[written["phase"] == "after", "launch"])
     written = written[(written["phase"] == "after") | ~finished]
-    finite = written.assign(infinite=np.isinf(written[["min", "max"]]).any(axis=1)).replace(
+    finite = written.assign(infinite=written[["min", "max"]].isin([np.inf, -np.inf]).any(axis=1)).replace(
         [np.inf, -np.inf], np.nan
     )
     how = {"kernel": "first", "min": "min", "mean": "mean", "max": "max", "nan": "any", "infinite": "any"}

@@ -1,0 +1,125 @@
+import gzip
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from command_kit import run
+
+CAPTURED = Path(__file__).parents[1] / "logs" / "captured"
+OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
+
+
+def harness_log(*failing):
+    failures = [
+        f"cuda train {model}\nTraceback (most recent call last):\n{OUT_OF_MEMORY}\nfail_to_run"
+        for model in failing
+    ]
+    return "\n".join(
+        ["+ python benchmarks/dynamo/torchbench.py --accuracy", "cuda train fine", "pass", *failures, ""]
+    )
+
+
+@pytest.fixture
+def log(tmp_path):
+    (tmp_path / "job.log").write_text(harness_log("a", "b"))
+    return tmp_path / "job.log"
+
+
+def test_json_has_an_entry_for_each_failure(log):
+    first, second = run("logs", log, "--format", "json").json
+    expected = {
+        "file": "job.log",
+        "line": 6,
+        "model": "a",
+        "cause": "Out of GPU memory",
+        "text": OUT_OF_MEMORY,
+    }
+    assert first.items() >= expected.items()
+    assert first["owner"] in ("infra", "product", "model")
+    assert run("logs", log, "--model", "b", "--format", "json").json == [second]
+
+
+def test_a_failure_of_the_whole_job_has_no_model():
+    [failure] = run("logs", CAPTURED / "fail_cpp_compile.log", "--format", "json").json
+    assert failure["model"] is None
+    assert "the whole job" in run("logs", CAPTURED / "fail_cpp_compile.log").out
+
+
+def test_models_with_one_error_are_one_problem(log):
+    result = run("logs", log)
+    assert result.line_with("Out of GPU memory (2 failures")
+    assert result.line_with("b: job.log:10")
+    assert result.line_with("Reproduce:").endswith("--only a")
+    assert run("logs", log, "--format", "markdown").line_with("| b |", "| 10 |")
+
+
+def test_a_healthy_log_has_no_findings():
+    assert run("logs", CAPTURED / "et_run_ok.log").out == "No failures in 1 log.\n"
+    assert run("logs", CAPTURED / "et_run_ok.log", "--format", "json").json == []
+
+
+def test_logs_may_be_gzipped_zipped_or_have_any_name(tmp_path):
+    (tmp_path / "a.log.gz").write_bytes(gzip.compress(harness_log("a").encode()))
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("shard/b.txt", harness_log("b"))
+    (tmp_path / "console").write_bytes(b"\xff\xfa\n" + harness_log("c").encode())
+    paths = [tmp_path / name for name in ("a.log.gz", "b.zip", "console")]
+    assert [failure["model"] for failure in run("logs", *paths, "--format", "json").json] == ["a", "b", "c"]
+
+
+def test_a_teams_pattern_goes_first(log, tmp_path):
+    (tmp_path / "team.toml").write_text(
+        '[[patterns]]\ncause = "Shared GPU"\nregex = "2.00 GiB"\nowner = "infra"'
+    )
+    assert run("logs", log, "--config", tmp_path / "team.toml").line_with(
+        "Shared GPU (2 failures; owner: infra)"
+    )
+
+
+@pytest.mark.parametrize("command", ["logs", "tensors"])
+def test_no_log_is_exit_2(tmp_path, command):
+    assert run(command, tmp_path / "absent.log").code == 2
+    assert run(command, tmp_path).code == 2
+    assert run(command).code == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "origin"),
+    [
+        ("stats_aoti_nan.log", {"kernel": "cpp_fused_log_1", "buffer": "buf3", "line": 178, "certain": True}),
+        (
+            "stats_jit_inf.log",
+            {"kernel": "extern_kernels.addmm", "buffer": "buf3", "line": 99, "certain": False},
+        ),
+    ],
+)
+def test_tensors_names_where_a_bad_value_first_arises(name, origin):
+    found = run("tensors", CAPTURED / name, "--format", "json").json
+    assert found["origin"].items() >= origin.items()
+    assert {"launch", "kernel", "buffer", "shape", "dtype", "mean", "min", "max", "std"} <= found["tensors"][
+        0
+    ].keys()
+    assert f"line {origin['line']}" in run("tensors", CAPTURED / name).out.splitlines()[0]
+
+
+def test_json_tells_an_infinity_from_an_absent_statistic():
+    found = run("tensors", CAPTURED / "stats_jit_inf.log", "--format", "json").json
+    first = next(tensor for tensor in found["tensors"] if tensor["infinite"])
+    assert (first["line"], first["max"]) == (99, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "has_tensors"), [("stats_aoti_healthy.log", True), ("et_run_ok.log", False)]
+)
+def test_a_healthy_dump_has_no_origin(name, has_tensors):
+    found = run("tensors", CAPTURED / name, "--format", "json").json
+    assert (found["origin"], bool(found["tensors"])) == (None, has_tensors)
+    for form in "table", "markdown", "csv":
+        assert run("tensors", CAPTURED / name, "--format", form).code == 0
+
+
+def test_two_dumps_show_where_they_diverge():
+    bad, good = CAPTURED / "stats_aoti_nan.log", CAPTURED / "stats_aoti_healthy.log"
+    assert "first differ at launch 4" in run("tensors", bad, good).out
+    assert "agree at every launch" in run("tensors", good, good).out
