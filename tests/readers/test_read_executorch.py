@@ -33,7 +33,7 @@ LINE = json.dumps(v3())
         f"[{LINE}]\r\n\r\n{LINE}\r\n",
         json.dumps(v3(), indent=2) * 2,
         gzip.compress(LINE.encode()),
-        LINE.encode("utf-16"),
+        LINE.encode("utf-8-sig"),
         {"meta": [{"name": "metric"}], "data": [v3()], "rows": 1},
         v3(numbers="3.0"),
         {
@@ -55,7 +55,7 @@ def test_every_shape_spells_a_result_the_same_way(tmp_path, content):
 def test_xctest_lines_give_samples_and_stay_a_log(tmp_path):
     reading = load(tmp_path, {"spec.txt": XCTEST})
     assert cells(reading, "model", "backend", "device", "os", "platform", "value", "samples") == [
-        ("mv3", "xnnpack_q8", "iPhone15,4", "iOS 17.2.1", "ios", 3.0, [2.5, 3.5])
+        ("mv3", "xnnpack_q8", "Apple iPhone 15", "iOS 17.2.1", "ios", 3.0, [2.5, 3.5])
     ]
     assert [(log.name, log.run["project"]) for log in reading.logs] == [("spec.txt", "executorch")]
 

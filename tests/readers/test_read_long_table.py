@@ -37,7 +37,7 @@ def test_rows_that_differ_only_in_an_unknown_column_are_all_kept(tmp_path):
         "\ufeffCommit;Model;Metric;Value\r\nc;m;x;1.234,5\r\n",
         "Weekly numbers\n\n commit , model , metric , value \n,,,\n c , m , x , 1234.5 \n",
         'value,metric,model,commit,\n"1,234.5",x,m,c,\n',
-        "commit\tmodel\tmetric\tvalue\nc\tm\tx\t1 234,5\n".encode("utf-16"),
+        "commit\tmodel\tmetric\tvalue\nc\tm\tx\t1 234,5\n".encode("utf-8-sig"),
     ],
 )
 def test_a_spreadsheet_changes_nothing(tmp_path, content):

@@ -58,8 +58,4 @@ def export(
     ) as context:
         snapshot = context.snapshot()
         rows = long_table(snapshot, with_commits_resolved(snapshot, selection))
-    if form == TableFormat.JSON:
-        data = b"[" + b",\n".join(write_table(rows, "jsonl").splitlines()) + b"]\n"
-    else:
-        data = write_table(rows, form.value)
-    save(data, out)
+    save(write_table(rows, form), out)

@@ -12,7 +12,7 @@ from benchlens.readers.limits import (
     MAX_UNPACKED_BYTES,
 )
 from benchlens.readers.reading import FileNote, LogFile, Reading, read
-from benchlens.readers.scanning import Location, Part, scan
+from benchlens.readers.scanning import Location, Part, in_memory, scan
 
 __all__ = [
     "MAX_ARCHIVE_ENTRIES",
@@ -29,6 +29,7 @@ __all__ = [
     "Reading",
     "RunFacts",
     "config_from_name",
+    "in_memory",
     "inductor_platform",
     "read",
     "scan",

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from benchlens.readers import executorch
+from benchlens.readers import executorch, phones
 from benchlens.readers.parsed import BadLine, Config, Parsed, Result, measured
 from benchlens.readers.records import Record, mapping, number, numbers
 
@@ -41,7 +41,7 @@ _Repeats = dict[tuple[Config, str, str], list[float]]
 
 
 def parse(data: bytes, file_name: str) -> Parsed:
-    parsed = Parsed("log")
+    parsed = Parsed(phones.LOG)
     repeats: _Repeats = defaultdict(list)
     plans: dict[object, Result] = {}
     observer = _Observer(data, file_name, parsed)

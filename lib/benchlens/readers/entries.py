@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import lzma
 import zipfile
 import zlib
@@ -45,6 +44,17 @@ class Entry(NamedTuple):
             start = file.read(4096)
         return zlib.decompressobj(wbits=31).decompress(start, 4096) if start[:2] == _GZIP_MAGIC else start
 
+    def ends_inside_a_line(self) -> bool:
+        """Whether a file on disk stops short of a line end. Packed files show a cut by themselves."""
+        if ".zip/" in self.name.lower() or self.name.endswith(".gz"):
+            return False
+        try:
+            with self.open() as file:
+                file.seek(max(self.size - 2, 0))
+                return not set(file.read(2)) & set(b"\r\n")
+        except DAMAGE:
+            return False  # reading it will name the cause
+
     def content(self, limit: int) -> bytes:
         """Return the bytes, gunzipped: stored records are compressed but keep the name .json."""
         check_size(self.size, limit)
@@ -55,7 +65,7 @@ class Entry(NamedTuple):
 
 def decode(data: bytes) -> str:
     try:
-        return data.decode(json.detect_encoding(data))
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadFileError("the text is not UTF-8; save the file as UTF-8", line) from None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from benchlens import table
 from benchlens.errors import BenchlensError
@@ -48,6 +49,7 @@ def backend_name(backend: str, quantization: str) -> str:
     return f"{backend}_{quantization}" if backend else quantization
 
 
+@lru_cache(maxsize=256)
 def platform_of(*hints: str) -> str:
     """Return the platform of the first app type, OS, pool or backend that tells it."""
     starts = {ANDROID: ANDROID, IOS: IOS, "ipados": IOS, "apple": IOS, "macos": "macos", CUDA: CUDA}
@@ -102,7 +104,7 @@ def plan_results(record: Record) -> Iterator[Result]:
     for entry in map(mapping, listed(record.get("include", record))):
         model = required(entry.get("model"), "model")
         if "device_name" in entry:
-            pool, variant = required(entry["device_name"], "device pool"), text(entry.get("variant"))
+            pool, variant = required(entry["device_name"], "device pool"), text(entry.get("variant")).lower()
             pool = pool if variant in ("", "public") else f"{pool}_{variant}"
             config = config_of(text(entry.get("config")), pool, platform_of(pool) or ANDROID)
         else:

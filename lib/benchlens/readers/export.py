@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +22,9 @@ CSV_HEADER = ",".join(table.COLUMNS) + "\n"
 _FORMULA = r"'*[=+\-@\t\r]"
 
 
-def write_table(rows: pa.Table, format: Literal["csv", "parquet", "jsonl"]) -> bytes:
+def write_table(rows: pa.Table, format: str) -> bytes:
+    if format == "json":
+        return b"[" + b",\n".join(write_table(rows, "jsonl").splitlines()) + b"]\n"
     rows = rows.select(table.COLUMNS).cast(table.SCHEMA)
     sink = pa.BufferOutputStream()
     if format == "parquet":
@@ -30,13 +32,17 @@ def write_table(rows: pa.Table, format: Literal["csv", "parquet", "jsonl"]) -> b
     elif format == "csv":
         sink.write(CSV_HEADER.encode())
         cells = pa.table([_csv_column(column) for column in rows.columns], table.COLUMNS)
-        pyarrow.csv.write_csv(cells, sink, pyarrow.csv.WriteOptions(include_header=False))
+        options = pyarrow.csv.WriteOptions(include_header=False)
+        with pyarrow.csv.CSVWriter(sink, cells.schema, write_options=options) as writer:
+            # Given an empty batch first, PyArrow 26 writes out its buffer uninitialised.
+            for batch in filter(len, cells.to_batches()):
+                writer.write_batch(batch)
     elif format == "jsonl":
         encode = json.JSONEncoder(default=datetime.isoformat).encode
         for batch in rows.to_batches(max_chunksize=10_000):
             sink.write("".join(encode(row) + "\n" for row in batch.to_pylist()).encode())
     else:
-        raise BenchlensError(f"Cannot write {format!r}. Choose from: csv, parquet, jsonl.")
+        raise BenchlensError(f"Cannot write {format!r}. Choose from: csv, parquet, jsonl, json.")
     return bytes(sink.getvalue())
 
 

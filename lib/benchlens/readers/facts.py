@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.readers.spelling import Times, quoted
+from benchlens.readers.spelling import Times, is_exactly_whole, quoted
 
 RUN_JSON = "run.json"
 
@@ -38,6 +38,8 @@ def trigger_name(word: str) -> str:
 
 
 def _identifier(value: Any) -> Any:
+    if isinstance(value, float) and is_exactly_whole(value):
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | str):
         return value
     return str(value).strip().encode(errors="replace").decode() or None
@@ -138,6 +140,8 @@ class Home:
         except ValidationError as error:
             causes = (f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}" for e in error.errors())
             return self.broken(key, name, "; ".join(causes))
+        except json.JSONDecodeError as error:
+            return self.broken(key, name, f"not valid JSON: {error}")
         except (ValueError, RecursionError) as error:
             return self.broken(key, name, str(error))
         unknown = ", ".join(map(quoted, sorted(content.keys() - known.keys())))

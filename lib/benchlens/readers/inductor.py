@@ -44,7 +44,9 @@ class Line(NamedTuple):
 
     def checked(self) -> "Line":
         if not self.word and (self.target == ACCURACY or "speedup" not in self.numbers):
-            raise BenchlensError(f"the {ACCURACY if self.target == ACCURACY else 'speedup'} is empty")
+            raise BenchlensError(
+                "the accuracy is empty" if self.target == ACCURACY else "the speedup is empty or not finite"
+            )
         if self.numbers.get("speedup", 0) < 0:
             raise BenchlensError("the speedup is negative")
         return self

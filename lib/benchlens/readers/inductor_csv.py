@@ -22,7 +22,7 @@ from benchlens.readers.inductor_names import (
 )
 from benchlens.readers.parsed import BadFileError, BadLine, HarnessLines, NotResultsError, Parsed
 from benchlens.readers.sheets import Header, column_name, lines_below, plain_columns
-from benchlens.readers.spelling import NO_VALUE, Numbers, whole_number
+from benchlens.readers.spelling import NO_VALUE, Numbers, plain_name, whole_number
 
 _KEYS = ("dev", "name", "batch_size")
 _SEVEN_COLUMNS = (*_KEYS, "speedup", "abs_latency", "compilation_latency", "compression_ratio")
@@ -163,7 +163,7 @@ class _LineReader:
         return inductor.Line(
             self._sheet.target,
             self._config(cells.get("dev", ""), cells.get("tag", "")),
-            cells["name"],
+            plain_name(cells["name"]),
             _batch_size(cells.get("batch_size", "")),
             word,
             {metric: number for metric, number in found.items() if number is not None},
@@ -212,7 +212,7 @@ def _batch_size(cell: str) -> int | None:
 
 
 def _is_word(cell: str) -> bool:
-    return bool(_WORD.fullmatch(cell)) and cell.lower() not in NO_VALUE
+    return bool(_WORD.fullmatch(cell)) and cell.lower() not in (*NO_VALUE, "inf")
 
 
 def _target(columns: Sequence[str], name: str, lines: list[tuple[int, list[str]]]) -> str:

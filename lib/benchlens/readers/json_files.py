@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from benchlens.errors import BenchlensError
-from benchlens.readers import executorch, inductor_json, long_files, v3
+from benchlens.readers import executorch, inductor_json, long_files, phones, v3
 from benchlens.readers.facts import Options
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed, Result
 from benchlens.readers.records import Record, listed, mapping, text, unpacked
@@ -24,6 +24,8 @@ class _Located(NamedTuple):
 
 
 def parse(content: str, name: str, options: Options) -> Parsed:
+    if table := long_files.parse_regular_lines(content, name):
+        return table
     bad_lines: list[BadLine] = []
     found = [located for line, value in _values(content, bad_lines) for located in _records(line, value)]
     if found:
@@ -105,7 +107,7 @@ def _shape(record: Record) -> str:
     if isinstance(unpacked(record.get("metric")), dict | list):
         return "v3 records"
     if "benchmarkModel" in record:
-        return "Android app results"
+        return phones.APP_RESULTS
     if {"metric", "actual"} <= record.keys():
         return "v2 records"
     return "plan" if executorch.is_plan(record) or executorch.is_plan_entry(record) else ""
@@ -124,7 +126,7 @@ def _parse_records(found: list[_Located], name: str, options: Options) -> Parsed
                         harness.add(whole, line)
                     else:
                         results.append(v3.result_of(whole))
-                case "Android app results":
+                case phones.APP_RESULTS:
                     results.append(executorch.app_result(record))
                 case "v2 records":
                     results.append(executorch.v2_result(record))

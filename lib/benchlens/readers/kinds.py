@@ -38,7 +38,7 @@ def kind_of(entry: Entry) -> Kind:
         raise NotResultsError("a hidden file")
     if reason := entry.problem or _ADVICE.get(suffix):
         raise BadFileError(reason)
-    if name == RUN_JSON:
+    if name.lower() == RUN_JSON:
         raise NotResultsError("the run's facts")
     if _NEIGHBOUR.search(name):
         raise NotResultsError("compiler diagnostics that the harness writes beside its results")

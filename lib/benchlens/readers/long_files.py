@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.json
 import pyarrow.parquet as pq
 
 from benchlens.readers import limits, long_table
@@ -17,8 +18,10 @@ from benchlens.readers.long_columns import Columns, contiguous
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
 from benchlens.readers.records import Record
 from benchlens.readers.sheets import Header, column_name, find_header, lines_below
+from benchlens.table import SCHEMA
 
 _NEEDED = ("model", "metric", "value")
+_LONGEST_FIRST_LINE = 100_000
 
 
 def is_header(names: Collection[str]) -> bool:
@@ -83,6 +86,33 @@ def parse_parquet(data: bytes, name: str) -> Parsed:
     return parsed
 
 
+def parse_regular_lines(text: str, name: str) -> Parsed | None:
+    """Read JSON lines by columns if each is a row like the first, which is many times faster."""
+    first_line = text[: text.find("\n", 0, _LONGEST_FIRST_LINE) + 1]
+    try:
+        first = json.loads(first_line) if first_line.startswith("{") else {}
+        names = [column_name(key) for key in first]
+        if not is_record(first) or len(set(names)) < len(names):
+            return None
+        # Left to itself, Arrow would take a commit called 2023-04-13 for a time.
+        schema = pa.schema((key, _json_type(column_name(key), cell)) for key, cell in first.items())
+        rows = pyarrow.json.read_json(
+            pa.BufferReader(text.encode()),
+            parse_options=pyarrow.json.ParseOptions(
+                explicit_schema=schema, unexpected_field_behavior="error"
+            ),
+        )
+        rows.validate(full=True)
+    except ValueError:
+        return None
+    if len(rows) != text.rstrip().count("\n") + 1:  # a row's position would not tell its line
+        return None
+    columns = Columns({name: contiguous(column) for name, column in zip(names, rows.columns, strict=True)})
+    parsed = long_table.parse(columns, name)
+    parsed.bad_lines = [BadLine(row + 1, reason) for row, reason in sorted(columns.problems.items())]
+    return parsed
+
+
 def parse_records(records: Sequence[Record], lines: Sequence[int | None], name: str) -> Parsed:
     spellings: dict[str, list[str]] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
@@ -140,6 +170,14 @@ def _fitting_lines(
         elif cells[metric].lower() != "metric" or tuple(map(column_name, cells)) != header.names:
             lines.append((number, (cells + [""] * width)[:width]))
     return lines
+
+
+def _json_type(column: str, first: Any) -> pa.DataType:
+    if isinstance(first, str):
+        return pa.string()
+    if column in ("value", "samples", "batch_size"):
+        return SCHEMA.field(column).type
+    return pa.int64() if isinstance(first, int) else pa.string()
 
 
 def _json_column(records: Sequence[Record], keys: list[str]) -> pa.Array:

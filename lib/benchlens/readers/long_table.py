@@ -16,7 +16,7 @@ from benchlens.readers.facts import Stated, branch_name, trigger_name
 from benchlens.readers.long_columns import Columns, contiguous
 from benchlens.readers.parsed import BODY, Block, Origin, Parsed, canonical_params, usual_unit
 from benchlens.readers.records import mapping
-from benchlens.readers.spelling import quoted, whole_number
+from benchlens.readers.spelling import plain_name, quoted, whole_number
 
 _TIME_NAMES = ("run_time", "timestamp", "date", "time")
 _STATUSES = {
@@ -84,9 +84,11 @@ def _result_columns(columns: Columns, source: str, *, exported: bool) -> dict[st
     unit = pc.if_else(pc.equal(in_column, ""), in_name, in_column)
     disagree = pc.and_(pc.not_equal(in_name, ""), pc.not_equal(in_name, unit))
     columns.refuse(disagree, "the unit in the metric's name is not that of the unit column")
-    metric = columns.converted("metric", lambda cell: metrics.split_unit(cell)[0])
+    metric = columns.converted("metric", lambda cell: metrics.split_unit(plain_name(cell))[0].strip())
     usual = columns.converted("metric", lambda cell: usual_unit(metrics.split_unit(cell)[0]))
     unstaged = pc.and_(pc.equal(typed["status"], table.FAILED), pc.equal(typed["stage"], ""))
+    names = [name for name in table.DIMENSIONS if name != "params"]
+    typed |= {name: columns.converted(name, lambda cell: plain_name(cell).strip()) for name in names}
     return typed | {
         "metric": metric,
         "unit": pc.if_else(pc.equal(unit, ""), usual, unit),
@@ -108,6 +110,12 @@ def _kept_rows(columns: Columns, typed: dict[str, pa.Array], parsed: Parsed) -> 
     if count := int((silent & columns.accepted()).sum()):
         parsed.assumptions.append(
             f"a row with no value and no status is no measurement ({count:,} left out)."
+        )
+    hollow = pc.and_(pc.equal(typed["status"], table.OK), pc.equal(typed["detail"], ""))
+    hollow = pc.and_(hollow, typed["value"].is_null()).to_numpy(zero_copy_only=False)
+    if count := int((hollow & columns.accepted() & ~silent).sum()):
+        parsed.assumptions.append(
+            f"a row that is ok but has no value passes with no measurement ({count:,})."
         )
     return columns.accepted() & ~silent
 

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import mean
+from functools import lru_cache
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,11 +114,15 @@ class Parsed:
 
 def measured(config: Config, model: str, name: str, repeats: Sequence[float]) -> Result:
     """Return one metric's result. `name` may end in its unit."""
+    metric, unit = _metric_and_unit(name)
+    samples, value = (repeats, fmean(repeats)) if len(repeats) > 1 else (None, repeats[0])
+    return Result(config, model, metric, value, unit=unit, samples=samples)
+
+
+@lru_cache(maxsize=1024)
+def _metric_and_unit(name: str) -> tuple[str, str]:
     metric, unit = metrics.split_unit(name)
-    samples, value = (repeats, mean(repeats)) if len(repeats) > 1 else (None, repeats[0])
-    return Result(
-        config, model, metric, value, unit=metrics.usual_spelling(unit) or usual_unit(metric), samples=samples
-    )
+    return metric, metrics.usual_spelling(unit) or usual_unit(metric)
 
 
 def failure(config: Config, model: str, stage: str, detail: str) -> Result:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.readers import device_logs, inductor, inductor_csv, json_files, limits, long_files
+from benchlens.readers import device_logs, inductor, inductor_csv, json_files, limits, long_files, phones
 from benchlens.readers.entries import DAMAGE, Entry, cause_of, decode
 from benchlens.readers.facts import Options
 from benchlens.readers.kinds import Kind, kind_of
@@ -108,6 +108,9 @@ class _Files:
                 self._keep(entry.name, json_files.parse(decode(_content(entry)), entry.name, self._options))
 
     def blocks(self) -> list[Block]:
+        phones.name_phones(
+            [parsed for _, parsed in self._parsed], device_given="device" in self._options.series
+        )
         results = [(name, parsed.results) for name, parsed in self._parsed if parsed.results]
         lines = [(name, lines) for name, parsed in self._parsed for lines in parsed.lines]
         return [

@@ -3,20 +3,26 @@
 import json
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from benchlens.errors import BenchlensError
 from benchlens.readers.facts import Stated, branch_name
-from benchlens.readers.spelling import Numbers, Times, quoted, whole_number
+from benchlens.readers.spelling import Numbers, Times, is_exactly_whole, plain_name, quoted, whole_number
 
 Record = dict[str, Any]
 
 
 def text(value: Any) -> str:
     """Return a scalar as text, and "" for anything else."""
+    if isinstance(value, str) and value.isascii():
+        return value.strip()
     if value is None or isinstance(value, dict | list):
         return ""
-    return str(value).strip().encode(errors="replace").decode()  # JSON can hold half a surrogate pair
+    if isinstance(value, float) and is_exactly_whole(value):
+        return str(int(value))
+    # JSON can hold half a surrogate pair.
+    return plain_name(str(value).strip().encode(errors="replace").decode())
 
 
 def unpacked(value: Any) -> Any:
@@ -31,6 +37,8 @@ def unpacked(value: Any) -> Any:
 
 def mapping(value: Any, fields: Sequence[str] = ()) -> Record:
     """Return an object. With `fields`, a list is a ClickHouse tuple that was exported by position."""
+    if isinstance(value, dict):
+        return value
     value = unpacked(value)
     if isinstance(value, list):
         return dict(zip(fields, value, strict=False))
@@ -44,11 +52,11 @@ def listed(value: Any) -> list[Any]:
 
 def number(value: Any) -> float | None:
     """Return a finite number, or None where there is none."""
-    if isinstance(value, dict | list):
-        raise BenchlensError(f"{quoted(json.dumps(value))} is not a number")
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return float(value) if isinstance(value, bool) else Numbers().parse(text(value))
+    if isinstance(value, dict | list):
+        raise BenchlensError(f"{quoted(json.dumps(value))} is not a number")
+    return float(value) if isinstance(value, int) and abs(value) < 2**63 else Numbers().parse(text(value))
 
 
 def numbers(value: Any) -> list[float]:
@@ -64,14 +72,19 @@ def required(value: Any, what: str) -> str:
 def run_of(record: Record, extra: Record | None = None) -> Stated:
     """Return the run that the uploader, or the CUDA benchmark in its `extra_info`, wrote down."""
     extra = extra or {}
-    return Stated(
-        commit=text(record.get("head_sha")) or text(extra.get("git_sha")),
-        run_id=_given(record.get("workflow_id")) or _given(extra.get("workflow_run_id")),
-        attempt=whole_number(text(record.get("run_attempt"))),
-        branch=branch_name(text(record.get("head_branch"))),
-        time=Times().parse(_given(record.get("timestamp"))),
+    return _stated(
+        text(record.get("head_sha")) or text(extra.get("git_sha")),
+        _given(record.get("workflow_id")) or _given(extra.get("workflow_run_id")),
+        text(record.get("run_attempt")),
+        text(record.get("head_branch")),
+        _given(record.get("timestamp")),
     )
 
 
+@lru_cache(maxsize=256)  # the records of a file nearly all say the same
+def _stated(commit: str, run_id: str, attempt: str, branch: str, time: str) -> Stated:
+    return Stated(commit, run_id, whole_number(attempt), branch_name(branch), Times().parse(time))
+
+
 def _given(value: Any) -> str:
-    return "" if text(value) == "0" else text(value)  # ClickHouse exports an absent integer as 0
+    return "" if (given := text(value)) == "0" else given  # ClickHouse exports an absent integer as 0

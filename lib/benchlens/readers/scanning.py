@@ -2,8 +2,10 @@
 
 import calendar
 import hashlib
+import io
 import os
 import stat
+import time
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -60,6 +62,12 @@ def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Loca
     return [Location(home, parts) for home, parts in walk.parts.items()]
 
 
+def in_memory(name: str, data: bytes, fingerprint: str) -> Location:
+    """Return content that is no file, such as a database's reply, as a location with one file."""
+    entry = Entry(name, len(data), time.time_ns(), partial(io.BytesIO, data))
+    return Location(Home(name, name), [Part(fingerprint, [entry])])
+
+
 class _Place(NamedTuple):
     """A folder, a zip, or a folder in a zip."""
 
@@ -102,7 +110,9 @@ class _Walk:
             return
         folders = [child.name for child in children if os.path.isdir(child)]  # noqa: PTH112
         entries = [_entry(child, prefix + child.name) for child in children if child.name not in folders]
-        run_json = next((entry for entry in entries if entry.name == _printable(prefix) + RUN_JSON), None)
+        run_json = next(
+            (entry for entry in entries if entry.name.rpartition("/")[2].lower() == RUN_JSON), None
+        )
         home = _Place(path.as_posix(), depth).home(outer, run_json, each_folder=self.options.each_folder)
         self.files(path, entries, home, depth)
         for name in filter(_is_visible, folders):
@@ -148,7 +158,7 @@ class _Zip:
     ) -> Iterator[tuple[Home, Entry]]:
         self._count(opened)
         members = [(path, _member(archive, opened, info, path)) for info, path in _member_paths(opened)]
-        run_jsons = {path[:-1]: entry for path, entry in members if path[-1] == RUN_JSON}
+        run_jsons = {path[:-1]: entry for path, entry in members if path[-1].lower() == RUN_JSON}
         homes: dict[tuple[str, ...], tuple[_Place, Home]]
         homes = {(): (place, place.home(outer, run_jsons.get(()), each_folder=self.each_folder))}
         if not members:

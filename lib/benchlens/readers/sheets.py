@@ -64,6 +64,7 @@ def plain_columns(body: str, width: int) -> list[list[str]] | None:
     return [cells[column::width] for column in range(width)]
 
 
+@lru_cache(maxsize=1024)
 def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lstrip("\ufeff#").strip().lower())
 

@@ -5,6 +5,7 @@ A spelling with two meanings is read only when the rest of its file settles whic
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NO_VALUE = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"})
 
 _GROUP_GAP = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+_OTHER_SPACE = re.compile(r"[\u00a0\u2007\u202f]")
 _TWO_MEANINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL = {
     mark: re.compile(
@@ -123,6 +125,16 @@ def whole_number(cell: str) -> int | None:
     if number and not (0 < number < 2**53 and number == int(number)):
         raise BenchlensError(f"{number:g} is not a positive whole number")
     return int(number) if number else None
+
+
+def is_exactly_whole(number: float) -> bool:
+    """Whether this is an id that pandas or a spreadsheet wrote as 1001.0, with no digit lost."""
+    return number.is_integer() and 1000 <= number < 2**53
+
+
+def plain_name(name: str) -> str:
+    """Return one spelling for names that look the same: composed accents, and ordinary spaces."""
+    return name if name.isascii() else _OTHER_SPACE.sub(" ", unicodedata.normalize("NFC", name))
 
 
 def quoted(cell: str) -> str:
