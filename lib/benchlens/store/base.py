@@ -12,6 +12,7 @@ from benchlens.errors import BenchlensError
 from benchlens.table import SCHEMA, SERIES
 
 FORMAT_VERSION = 1
+RETIRED_SECONDS = 600  # replaced rows stay this long, for readers that had already chosen them
 
 # Kept beside the long table's columns so that no query needs a join. `lead` marks one row per series.
 DERIVED = pa.schema(
@@ -24,6 +25,13 @@ SERIES_SCHEMA = pa.schema(
 )
 
 Where = Mapping[str, Sequence[Any]]  # column -> the values that it may have
+
+
+class StoreChangedError(BenchlensError):
+    """A run was removed or replaced after a reader chose it. Without it the answer would be wrong."""
+
+    def __init__(self) -> None:
+        super().__init__("A run was removed or replaced while it was being read. Reload, or try again.")
 
 
 class RunName(NamedTuple):
@@ -57,6 +65,7 @@ class Run(_Record):
     time_assumed: bool = False
     revision: str = ""  # names one immutable set of rows; later revisions sort later
     row_count: int = 0
+    checksum: int | None = None  # of the file, in a store that keeps one for each run
     configs: dict[int, tuple[int, int]] = {}  # config id -> series that passed, and that failed
     planned_platforms: list[str] = []
     has_pools: bool = False
@@ -99,7 +108,10 @@ class Store(Protocol):
     def provenance(self, run: Run) -> Provenance: ...
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
-        """Return matching rows with these columns of STORED_SCHEMA. Text may be dictionary-encoded."""
+        """Return matching rows with these columns of STORED_SCHEMA. Text may be dictionary-encoded.
+
+        Rows come run by run, in the order in which they were written. Damaged runs are left out.
+        """
 
     def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
         """Return `sql.TOTALS` per `revision` and `sql.TOTALS_KEY`."""

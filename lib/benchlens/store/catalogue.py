@@ -1,5 +1,6 @@
 """The SQLite index of a folder store. All of it can be rebuilt from the run files."""
 
+import json
 import sqlite3
 import time
 from collections.abc import Collection, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from benchlens.store.base import SERIES_SCHEMA, Provenance, Run, RunName
 from benchlens.store.disk import transaction
@@ -26,6 +28,9 @@ INSERT INTO version SELECT '' WHERE NOT EXISTS (SELECT 1 FROM version);
 COMMIT;
 """
 _NAMED = 'project = ? AND "commit" = ? AND run_id = ?'
+_UNKNOWN_SERIES = """
+SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM series WHERE series.id = value AND concrete)
+"""
 
 
 class Catalogue:
@@ -46,6 +51,11 @@ class Catalogue:
         with transaction(self.path) as database:
             found = database.execute(query, name or ()).fetchall()
         return [(Run.model_validate_json(record), size) for record, size in found]
+
+    def holds(self, run: Run) -> bool:
+        """Whether this very revision is current."""
+        with transaction(self.path) as database:
+            return bool(database.execute("SELECT 1 FROM runs WHERE revision = ?", [run.revision]).fetchone())
 
     def series(self) -> pa.Table:
         with transaction(self.path) as database:
@@ -72,12 +82,13 @@ class Catalogue:
                 "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (*key, run.revision, size, run.model_dump_json(), provenance.model_dump_json()),
             )
-            known = [series_id for (series_id,) in database.execute("SELECT id FROM series WHERE concrete")]
-            fresh = series_of(rows, without=known)
-            database.executemany(
-                f"INSERT OR REPLACE INTO series VALUES ({', '.join('?' * fresh.num_columns)})",
-                zip(*fresh.to_pydict().values(), strict=True),
-            )
+            ids = json.dumps(rows["series_id"].filter(rows["lead"]).to_numpy().tolist())
+            if unknown := [series_id for (series_id,) in database.execute(_UNKNOWN_SERIES, [ids])]:
+                fresh = series_of(rows.filter(pc.is_in(rows["series_id"], pa.array(unknown, pa.int64()))))
+                database.executemany(
+                    f"INSERT OR REPLACE INTO series VALUES ({', '.join('?' * fresh.num_columns)})",
+                    zip(*fresh.to_pydict().values(), strict=True),
+                )
 
     def remove(self, runs: Sequence[Run], remaining_series: Collection[int]) -> None:
         with transaction(self.path) as database:

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from filelock import FileLock
+
 from benchlens.errors import BenchlensError
 
 _WAIT_SECONDS = 60
@@ -25,6 +27,22 @@ def explained(path: Path) -> Iterator[None]:
         raise BenchlensError(
             f"Cannot write to {path.name}: {error.strerror or error}. What was stored before is unchanged."
         ) from error
+
+
+class WriteLock:
+    """Lets one writer at a time, of any process, into a store. The system frees it when its holder dies."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, FileLock(folder / "write.lock")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with explained(self._folder):
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
 
 
 def write_whole(path: Path, data: bytes) -> None:

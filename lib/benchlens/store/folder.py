@@ -4,22 +4,30 @@ import glob
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from filelock import FileLock
 
 from benchlens.errors import BenchlensError
-from benchlens.store import sql
-from benchlens.store.base import FORMAT_VERSION, STORED_SCHEMA, Provenance, Run, RunName, Where, check_format
+from benchlens.store import run_files, sql
+from benchlens.store.base import (
+    FORMAT_VERSION,
+    RETIRED_SECONDS,
+    STORED_SCHEMA,
+    Provenance,
+    Run,
+    RunName,
+    StoreChangedError,
+    Where,
+    check_format,
+)
 from benchlens.store.catalogue import Catalogue
-from benchlens.store.disk import DamagedDatabaseError, explained, write_whole
+from benchlens.store.disk import DamagedDatabaseError, WriteLock, explained, write_whole
 
 if TYPE_CHECKING:
     import duckdb
@@ -28,17 +36,15 @@ T = TypeVar("T")
 logger = logging.getLogger("benchlens")
 
 MARKER = "benchlens-store.json"
-_RETIRED_SECONDS = 600  # a replaced file stays this long, for readers that had already chosen it
-_TEXT = [field.name for field in STORED_SCHEMA if field.type == pa.string()]
-_UNREADABLE = (OSError, pa.ArrowException)
 
 
 class FolderStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.damaged: dict[str, str] = {}
+        self._verified: set[str] = set()
         self._catalogue = Catalogue(folder / "catalogue.sqlite")
-        self._lock = FileLock(folder / "write.lock")
+        self._lock = WriteLock(folder)
         self._check_marker()
         if not self._catalogue.path.exists() or not self._catalogue.path.stat().st_size:
             self._rebuild_catalogue()
@@ -49,9 +55,9 @@ class FolderStore:
     def runs(self, name: RunName | None = None) -> list[Run]:
         found = self._look_up(lambda: self._catalogue.runs(name))
         for run, size in found:
-            path = self._path(run.revision)
-            if not path.exists() or path.stat().st_size != size:
-                self._name_damaged(run)
+            if run_files.size_of(self._path(run.revision)) != size:
+                with suppress(StoreChangedError):  # removed this instant: the version has changed too
+                    self._name_damaged(run)
         return [run for run, _ in found]
 
     def series(self) -> pa.Table:
@@ -65,43 +71,27 @@ class FolderStore:
         if len(runs) == 1 and not where:
             rows = self._read_whole(runs[0], columns)
         else:
-            rows = self._query(sql.column_list(columns), runs, where)
+            rows, _ = self._query(sql.column_list(columns), runs, where)
             rows = rows and rows.cast(schema)
         return rows or schema.empty_table()
 
     def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
         key = sql.column_list(sql.TOTALS_KEY)
-        totals = self._query(f"file_index, {key}, {sql.TOTALS}", runs, where, f"GROUP BY file_index, {key}")
+        totals, read = self._query(
+            f"file_index, {key}, {sql.TOTALS}", runs, where, f"GROUP BY file_index, {key}"
+        )
         if totals is None:
             return pa.table({})
-        revisions = pa.array([run.revision for run in self._readable(runs)])
+        revisions = pa.array([run.revision for run in read])
         indices = totals["file_index"].cast(pa.int32()).combine_chunks()
         return totals.set_column(0, "revision", pa.DictionaryArray.from_arrays(indices, revisions))
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with explained(self.folder):
-            self._lock.acquire()
-        try:
-            yield
-        finally:
-            self._lock.release()
+    def writing(self) -> AbstractContextManager[object]:
+        return self._lock.held()
 
     def write(self, run: Run, rows: pa.Table, provenance: Provenance) -> None:
-        sink = pa.BufferOutputStream()
-        records = {"run": run.model_dump_json(), "provenance": provenance.model_dump_json()}
-        with pq.ParquetWriter(
-            sink,
-            STORED_SCHEMA,
-            compression="zstd",
-            use_dictionary=[column for column in rows.column_names if column != "value"],
-            write_statistics=False,
-            write_page_checksum=True,
-            store_schema=False,
-        ) as writer:
-            writer.write_table(rows)
-            writer.add_key_value_metadata(records)
-        data = sink.getvalue()
+        data = run_files.encode(run, rows, provenance)
+        run = run.model_copy(update={"checksum": zlib.crc32(data)})
         with self.writing():
             write_whole(self._path(run.revision), data)
             try:
@@ -109,13 +99,13 @@ class FolderStore:
             except BenchlensError:
                 self._path(run.revision).unlink()
                 raise
-            self._delete_retired(time.time() - _RETIRED_SECONDS)
+            self._delete_retired(time.time() - RETIRED_SECONDS)
 
     def remove(self, runs: Sequence[Run]) -> None:
         with self.writing():
             gone = {run.revision for run in runs}
             remaining = [run for run in self.runs() if run.revision not in gone]
-            series = self._query("DISTINCT series_id", remaining, {})
+            series, _ = self._query("DISTINCT series_id", remaining, {})
             self._catalogue.remove(runs, set(series["series_id"].to_pylist()) if series else set())
             self._delete_retired(time.time())
             for revision in gone:
@@ -125,23 +115,32 @@ class FolderStore:
         return self.folder / "runs" / f"{revision}.parquet"
 
     def _readable(self, runs: Sequence[Run]) -> list[Run]:
+        """DuckDB does not verify what it reads, so each file is checked before its first query."""
+        for run in runs:
+            if run.revision not in self._verified and run.revision not in self.damaged:
+                if run_files.is_intact(self._path(run.revision), run.checksum):
+                    self._verified.add(run.revision)
+                else:
+                    self._name_damaged(run)
         return [run for run in runs if run.revision not in self.damaged]
 
     def _read_whole(self, run: Run, columns: Sequence[str]) -> pa.Table | None:
         """Read one file without DuckDB, which would spell out every repeated name."""
         try:
-            with _open(self._path(run.revision)) as file:
-                return file.read(columns, use_threads=False)
-        except _UNREADABLE:
+            return run_files.read(self._path(run.revision), columns) if self._readable([run]) else None
+        except run_files.UNREADABLE:
             self._name_damaged(run)
             return None
 
-    def _query(self, select: str, runs: Sequence[Run], where: Where, tail: str = "") -> pa.Table | None:
+    def _query(
+        self, select: str, runs: Sequence[Run], where: Where, tail: str = ""
+    ) -> tuple[pa.Table | None, list[Run]]:
+        """Return the answer, and the runs that could be read for it."""
         import duckdb
 
         runs = self._readable(runs)
         if not runs or not all(where.values()):
-            return None
+            return None, runs
         conditions = [f"{sql.quoted(column)} IN ({', '.join('?' * len(where[column]))})" for column in where]
         query = f"SELECT {select} FROM read_parquet(?, hive_partitioning = false) WHERE "
         query += f"{' AND '.join(conditions or ['true'])} {tail}"
@@ -149,14 +148,17 @@ class FolderStore:
         values: list[Any] = [value for allowed in where.values() for value in allowed]
         try:
             with _database().cursor() as cursor:
-                return cursor.sql(query, params=[files, *values]).to_arrow_table()
+                return cursor.sql(query, params=[files, *values]).to_arrow_table(), runs
         except duckdb.Error:
-            if all([self._read_whole(run, STORED_SCHEMA.names) is not None for run in runs]):  # noqa: C419
+            self._verified.clear()
+            if len(self._readable(runs)) == len(runs):
                 raise
             return self._query(select, runs, where, tail)
 
     def _name_damaged(self, run: Run) -> None:
         if run.revision not in self.damaged:
+            if not self._look_up(lambda: self._catalogue.holds(run)):
+                raise StoreChangedError
             self.damaged[run.revision] = (
                 f"The store file runs/{run.revision}.parquet is damaged, so run {run.run_id} of commit "
                 f"{run.commit} is left out. Ingest its artifacts again with --force, or remove the run."
@@ -204,18 +206,11 @@ class FolderStore:
 
 def _catalogue_file(catalogue: Catalogue, path: Path) -> None:
     try:
-        with _open(path) as file:
-            records, rows = file.metadata.metadata, file.read()
-    except _UNREADABLE:
+        run, rows, provenance = run_files.decode(data := path.read_bytes())
+    except run_files.UNREADABLE:
         logger.warning("The store file runs/%s is damaged and is left out.", path.name)
         return
-    run = Run.model_validate_json(records[b"run"])
-    provenance = Provenance.model_validate_json(records[b"provenance"])
-    catalogue.put(run, path.stat().st_size, pc.filter(rows, rows["lead"]).cast(STORED_SCHEMA), provenance)
-
-
-def _open(path: Path) -> pq.ParquetFile:
-    return pq.ParquetFile(path, read_dictionary=_TEXT, page_checksum_verification=True)
+    catalogue.put(run.model_copy(update={"checksum": zlib.crc32(data)}), len(data), rows, provenance)
 
 
 def _literal_glob(path: Path) -> str:

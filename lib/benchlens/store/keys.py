@@ -1,6 +1,7 @@
 """Integer ids for series and configs. They are hashes, so every store and machine agrees on them."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -27,15 +28,13 @@ def ids_of(rows: pa.Table, columns: Sequence[str]) -> NDArray[np.int64]:
     return np.asarray(ids[encoded.indices.to_numpy()])
 
 
-def series_of(rows: pa.Table, without: Sequence[int] = ()) -> pa.Table:
+def series_of(rows: pa.Table) -> pa.Table:
     """Return the series of one run's stored rows, in SERIES_SCHEMA."""
-    known = pc.is_in(rows["series_id"], pa.array(without, pa.int64()))
-    leads = rows.select(["series_id", "config_id", *SERIES, "standing"]).filter(
-        pc.and_not(rows["lead"], known)
-    )
+    leads = rows.select(["series_id", "config_id", *SERIES, "standing"]).filter(rows["lead"])
     concrete = state_of(leads["standing"].to_numpy()) < State.JOB_FAILED
     return pa.table([*leads.columns[:-1], pa.array(concrete)], schema=SERIES_SCHEMA)
 
 
+@lru_cache(maxsize=2**15)  # every night has the same series
 def _digest(key: bytes) -> bytes:
     return blake2b(key, digest_size=8).digest()

@@ -7,11 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchlens.metrics import METRICS
 from benchlens.store.keys import ids_of
 from benchlens.store.settle import SEEN_IN_LOG, Flags, equals, index_in
-from benchlens.table import COLUMNS, FAILED, PLANNED, SERIES
+from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES
 
 MERGED_COLUMNS = [*COLUMNS, "series_id"]
+_COUNTERS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
 # A CSV prints six decimals where its JSON twin prints all, and ClickHouse keeps seven digits.
 _ROUNDING, _FLOAT32 = 5.1e-7, 2e-7
@@ -21,6 +23,12 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
     """Return the attempts that change, each with all its rows in MERGED_COLUMNS."""
     incoming = incoming.append_column("series_id", pa.array(ids_of(incoming, SERIES)))
     changed: dict[int, pa.Table] = {}
+    if incoming["project"][0].as_py() == INDUCTOR:
+        stored = attempts.get(attempt)
+        timed = np.concatenate([_timed(rows) for rows in (incoming, stored) if rows])
+        incoming = _without_accuracy_counters(incoming, timed)
+        if stored and len(kept := _without_accuracy_counters(stored, timed)) < len(stored):
+            changed[attempt] = kept
     for rows in _layers(incoming):
         number = attempt
         while len(rows):
@@ -33,6 +41,23 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
                 changed[number] = pa.concat_tables([stored, rows.filter(new)])
             rows, number = rows.filter(conflicting), number + 1
     return changed
+
+
+def _timed(rows: pa.Table) -> pa.Array:
+    return rows["series_id"].to_numpy()[equals(rows["metric"], "speedup")]
+
+
+def _without_accuracy_counters(rows: pa.Table, timed: pa.Array) -> pa.Table:
+    """Both kinds of Inductor file count graph breaks. A difference is no re-run: the timed one counts."""
+    accuracy, speedup = equals(rows["metric"], "accuracy"), equals(rows["metric"], "speedup")
+    files = [set(rows["source"].filter(kind).unique().to_pylist()) for kind in (accuracy, speedup)]
+    if not (accuracy_files := files[0] - files[1]):
+        return rows
+    counters = (index_in(rows["source"], list(accuracy_files)) >= 0) & ~accuracy
+    if not counters.any():
+        return rows
+    counters &= index_in(rows["metric"], _COUNTERS) >= 0
+    return rows.filter(~(counters & np.isin(rows["series_id"].to_numpy(), timed)))
 
 
 def _keys(rows: pa.Table) -> pd.MultiIndex:

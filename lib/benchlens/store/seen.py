@@ -1,4 +1,4 @@
-"""Fingerprints of the files already ingested, so that unchanged ones are not read again."""
+"""What was ingested or pulled already, so that what is unchanged is not read again."""
 
 import json
 import logging
@@ -6,25 +6,48 @@ import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from benchlens.store.base import RunName
-from benchlens.store.disk import DamagedDatabaseError, transaction
+from benchlens.store.disk import DamagedDatabaseError, explained, transaction
 
 logger = logging.getLogger("benchlens")
+
+
+class Position(NamedTuple):
+    """How far the pulls from one source have come, in Unix seconds."""
+
+    since: int
+    reached: int
 
 
 class SeenFiles:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def fingerprints(self) -> set[str]:
+    def among(self, fingerprints: Collection[str]) -> list[tuple[str, RunName]]:
+        """Return those that were ingested, once with each run that they went into."""
+        query = "SELECT fingerprint, run FROM seen WHERE fingerprint IN (SELECT value FROM json_each(?))"
         try:
             with self._database() as database:
-                return {row[0] for row in database.execute("SELECT fingerprint FROM seen")}
+                found = database.execute(query, [json.dumps(list(fingerprints))]).fetchall()
         except DamagedDatabaseError as error:
             logger.warning("%s It is only a cache: every file is read again.", error)
-            self._path.unlink()
-            return set()
+            with explained(self._path):
+                self._path.unlink(missing_ok=True)
+            return []
+        return [(fingerprint, RunName(*json.loads(run))) for fingerprint, run in found]
+
+    def position(self, source: str) -> Position | None:
+        with self._database() as database:
+            found = database.execute(
+                "SELECT since, reached FROM pulled WHERE source = ?", [source]
+            ).fetchone()
+        return Position(*found) if found else None
+
+    def keep_position(self, source: str, position: Position) -> None:
+        with self._database() as database:
+            database.execute("INSERT OR REPLACE INTO pulled VALUES (?, ?, ?)", [source, *position])
 
     def add(self, fingerprints: Sequence[str], runs: Collection[RunName]) -> None:
         names = [(fingerprint, json.dumps(run)) for fingerprint in fingerprints for run in runs]
@@ -43,4 +66,5 @@ class SeenFiles:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS seen (fingerprint, run, PRIMARY KEY (fingerprint, run))"
             )
+            database.execute("CREATE TABLE IF NOT EXISTS pulled (source PRIMARY KEY, since, reached)")
             yield database

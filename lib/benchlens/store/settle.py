@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchlens.standing import Accuracy, Codes, Speedup, State, pack
 from benchlens.store.base import STORED_SCHEMA
 from benchlens.store.keys import ids_of
-from benchlens.table import ACCURACY_NOT_CHECKED, CONFIG, FAILED, INDUCTOR, PLANNED, STAGES, STATUSES
+from benchlens.table import ACCURACY_NOT_CHECKED, CONFIG, FAILED, INDUCTOR, OK, PLANNED, STAGES, STATUSES
 
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -23,6 +23,7 @@ SEEN_IN_LOG = {
     "": "failed in the log",
 }
 _PASSING_WORDS = ["pass", "pass_due_to_skip", "eager_variation"]  # in the order of standing.Accuracy
+NOT_FAILURES = [*_PASSING_WORDS, "eager_two_runs_differ"]
 _STAGE_NAMES = [*STAGES, ""]
 _NO_STAGE = len(STAGES)
 
@@ -72,8 +73,10 @@ def settle(rows: pa.Table) -> pa.Table:
         [columns[name] if name in columns else rows[name] for name in STORED_SCHEMA.names],
         schema=STORED_SCHEMA,
     )
+    # Rows with no metric tie on the rest, and their order must not be that of their arrival.
+    ties = [_rank(settled["detail"]), planned] if equals(rows["metric"], "").any() else []
     return settled.take(
-        np.lexsort([rows["series_id"].to_numpy(), _rank(rows["model"]), _rank(rows["metric"])])
+        np.lexsort([*ties, rows["series_id"].to_numpy(), _rank(rows["model"]), _rank(rows["metric"])])
     )
 
 
@@ -103,6 +106,15 @@ def _without_redundant_log_rows(rows: pa.Table) -> pa.Table:
     series, bare = _series_of(rows), equals(rows["metric"], "")
     spoken_for = [equals(rows["metric"], "accuracy"), equals(rows["metric"], "speedup"), ~bare]
     redundant = np.any([(from_log == kind) & series.any(by) for kind, by in enumerate(spoken_for)], axis=0)
+    # A result that was stored before its other file came took its failure from the log, and gives it back.
+    failing_word = spoken_for[0] & (index_in(rows["detail"], NOT_FAILURES) < 0)
+    placeholder = spoken_for[1] & np.asarray(rows["value"].is_null())
+    inherited = series.any(redundant & bare & ~equals(rows["detail"], SEEN_IN_LOG[""]))
+    inherited &= equals(rows["status"], FAILED) & ~(bare | failing_word | placeholder)
+    for name, cleared in (("status", OK), ("stage", "")):
+        rows = rows.set_column(
+            rows.column_names.index(name), name, pc.if_else(inherited, cleared, rows[name])
+        )
     return rows.filter(~(redundant & bare))
 
 

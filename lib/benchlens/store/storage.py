@@ -1,10 +1,17 @@
 """A store of the long table, together with the folder that holds its logs and notes."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs import user_data_path
+
 from benchlens.errors import BenchlensError
-from benchlens.store.base import Store
+from benchlens.store.base import RunName, Store
+from benchlens.store.clickhouse import ClickHouseStore
+from benchlens.store.connection import Address, Connection
+from benchlens.store.disk import explained
 from benchlens.store.folder import FolderStore
 from benchlens.store.logfiles import LogFiles
 from benchlens.store.seen import SeenFiles
@@ -23,9 +30,30 @@ class Storage:
     def seen(self) -> SeenFiles:
         return SeenFiles(self.folder / "seen.sqlite")
 
+    def already_ingested(self, fingerprints: Collection[str]) -> set[str]:
+        """Return the fingerprints that were ingested, into runs that are still there and not damaged."""
+        seen = self.seen.among(fingerprints)
+        lost = {name for name in {name for _, name in seen} if not self._holds(name)}
+        return {one for one, _ in seen} - {one for one, name in seen if name in lost}
+
+    def _holds(self, name: RunName) -> bool:
+        attempts = self.table.runs(name)
+        return bool(attempts) and not any(run.revision in self.table.damaged for run in attempts)
+
 
 def open_storage(address: str | Path) -> Storage:
+    if "://" in str(address):
+        return _in_clickhouse(Address.parse(str(address)))
     folder = Path(address).expanduser().resolve()
     if folder.is_file():
         raise BenchlensError(f"{address} is a file. A store is a folder; add files to it with `ingest`.")
     return Storage(FolderStore(folder), folder)
+
+
+def _in_clickhouse(address: Address) -> Storage:
+    own = user_data_path("benchlens") / re.sub(r"[^\w.-]", "-", f"clickhouse-{address}")
+    folder = Path(address.folder or own).expanduser().resolve()
+    table = ClickHouseStore(Connection(address), folder)
+    with explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return Storage(table, folder)

@@ -15,6 +15,8 @@ from benchlens.store.settle import settle
 from benchlens.table import RUN
 
 _MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
+_NO_ROWS = _MERGED_SCHEMA.empty_table()
+_REPLACES_DAMAGED = "An earlier copy of this run was damaged. It now holds only the files listed here."
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,20 @@ def add_to_run(store: Store, run: Run, rows: pa.Table, provenance: Provenance) -
         changed = merge(stored, rows, run.attempt) if len(rows) else {}
         written = []
         for number in sorted(changed) or [_attempt_for_logs(run, known)]:
-            old, before = known.get(number), stored.get(number, _MERGED_SCHEMA.empty_table())
+            old, before = known.get(number), stored.get(number, _NO_ROWS)
             facts = _joined(old, run.model_copy(update={"attempt": number}), known)
             if facts == old and number not in changed:
                 continue
             settled = _with_facts(settle(changed.get(number, before)), facts)
-            if facts == old and len(settled) == len(before):
+            if facts == old and settled.select(MERGED_COLUMNS).equals(before):
                 continue  # only a log's word for what the results already say
             record = _described(facts, settled)
-            store.write(record, settled, _both(store.provenance(old), provenance) if old else provenance)
-            if old:
-                store.damaged.pop(old.revision, None)
-            written.append(Written(record, len(settled) - len(before)))
+            if old and old.revision in store.damaged:
+                store.write(record, settled, _both(Provenance(assumptions=[_REPLACES_DAMAGED]), provenance))
+                del store.damaged[old.revision]
+            else:
+                store.write(record, settled, _both(store.provenance(old), provenance) if old else provenance)
+            written.append(Written(record, max(len(settled) - len(before), 0)))
         return written
 
 
@@ -91,9 +95,12 @@ def _described(run: Run, rows: pa.Table) -> Run:
         np.bincount(config_of[test(standing[lead])], minlength=len(configs)) for test in (is_ok, is_failed)
     )
     planned = state_of(standing) == State.PLANNED
+    # A revision sorts after the one that it replaces, whatever the clock has done since.
+    moment = max(time.time_ns(), int(run.revision.partition("-")[0] or "0", 16) + 1)
     return run.model_copy(
         update={
-            "revision": f"{time.time_ns():016x}-{uuid4().hex[:8]}",
+            "revision": f"{moment:016x}-{uuid4().hex[:8]}",
+            "checksum": None,
             "row_count": len(rows),
             "configs": dict(
                 zip(configs.tolist(), zip(passed.tolist(), failed.tolist(), strict=True), strict=True)
