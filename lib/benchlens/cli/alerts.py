@@ -1,4 +1,3 @@
-import getpass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,7 +55,7 @@ def alerts(
     text: Annotated[str, _on_one("--text", "A note to go with the action.", "TEXT")] = "",
     issue: Annotated[str, _on_one("--issue", "An issue to link.", "URL")] = "",
     author: Annotated[
-        str, _on_one("--author", "In place of your login name.", "NAME", envvar="BENCHLENS_USER")
+        str, _on_one("--author", "Who says so.", "NAME", envvar=["BENCHLENS_USER", "USER", "USERNAME"])
     ] = "",
     *,
     selection: Selection,
@@ -74,7 +73,7 @@ def alerts(
     with opened(paths, store, config, options) as context:
         snapshot = context.snapshot()
         for action, id in actions.items():
-            alert = act(snapshot, id, action, author or getpass.getuser(), text, issue)
+            alert = act(snapshot, id, action, author, text, issue)
             warn(f"Saved. {full_title(alert)} ({labels.alert_status(alert)}).")
             if form in (Format.JSON, Format.CSV):
                 _print([alert], form)

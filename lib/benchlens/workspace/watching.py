@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchlens.analysis.alerts.alert import ACTIONS, RECOVERED, Alert
 from benchlens.analysis.alerts.disabling import DisabledEntry
-from benchlens.analysis.alerts.watchlist import FLAKY_COLUMNS, Watchlist
+from benchlens.analysis.alerts.watchlist import FLAKY_COLUMNS, Watchlist, silence
 from benchlens.errors import BenchlensError
 from benchlens.logs import Line
 from benchlens.settings import WEB_ADDRESS
@@ -20,17 +20,20 @@ from benchlens.workspace.snapshot import Snapshot
 __all__ = ["ACTIONS", "Alert", "DisabledEntry", "Watchlist", "act", "log_excerpt", "notes_of", "watchlist"]
 
 _LONGEST = {"name": 200, "note": 10_000, "issue link": 2000}
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # what a shell's undecodable bytes become
 _LINES_BEFORE, _LINES_AFTER = 12, 4
 
 
 def watchlist(snapshot: Snapshot, selection: Selection = EVERYTHING) -> Watchlist:
     """Return the main branch's alerts as of the selection's end. Its start only hides recovered ones."""
     so_far = Selection(until=selection.until)
-    found = [
-        detect(snapshot, project, points, selection)
-        for project in snapshot.projects(selection)
-        if (points := [point for point in project.main if so_far.covers(point.time)])
-    ]
+    main = {
+        one.name: [point for point in one.main if so_far.covers(point.time)] for one in snapshot.projects()
+    }
+    projects = [project for project in snapshot.projects(selection) if main[project.name]]
+    found = [detect(snapshot, project, main[project.name], selection) for project in projects]
+    newest = [points[-1].time for points in main.values() if points]
+    pauses = {one.name: silence([point.time for point in main[one.name]], max(newest)) for one in projects}
     homes = {anchor: alert for part in found for anchor, alert in part.homes.items()}
     notes: dict[str, list[Note]] = {}
     for note in notes_of(snapshot).all():
@@ -49,6 +52,7 @@ def watchlist(snapshot: Snapshot, selection: Selection = EVERYTHING) -> Watchlis
         pd.concat(flaky, ignore_index=True),
         [entry for part in found for entry in part.disabled],
         any(part.has_results for part in found),
+        {name: pause for name, pause in pauses.items() if pause is not None},
     )
 
 
@@ -66,6 +70,8 @@ def act(snapshot: Snapshot, id: str, action: str, author: str, text: str = "", i
     for (what, most), given in zip(_LONGEST.items(), (author, text, issue), strict=True):
         if len(given) > most:
             raise BenchlensError(f"The {what} is too long: it may have {most:,} characters.")
+        if _SURROGATE.search(given):
+            raise BenchlensError(f"The {what} is not valid UTF-8 text.")
     alert = watchlist(snapshot).find(id.strip())
     if alert.state == RECOVERED and action != "note":
         raise BenchlensError(f"Alert {alert.id} has recovered, so there is nothing to {action}.")

@@ -1,6 +1,6 @@
 """An alert: one problem, with its evidence and what people have said about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -66,7 +66,7 @@ class Alert:
     log_commit: str = ""
     command: str = ""
     command_reconstructed: bool = False
-    to_disable: Sequence[Mapping[str, str]] = ()
+    to_disable: Callable[[], Sequence[Mapping[str, str]]] = field(default=list, repr=False)
     notes: Sequence[Note] = ()
 
     @cached_property
@@ -87,7 +87,7 @@ class Alert:
     @property
     def disable_entry(self) -> str:
         """TOML for benchlens.toml that switches off exactly these series, once they have long been broken."""
-        return as_toml(self.to_disable, self.issue)
+        return as_toml(self.to_disable(), self.issue)
 
     def with_notes(self, notes: Sequence[Note]) -> "Alert":
         """`notes` are oldest first, and the last action decides. Nobody can keep a recovered alert open."""

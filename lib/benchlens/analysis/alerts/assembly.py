@@ -1,6 +1,7 @@
 """Turn grouped episodes into alerts."""
 
 from collections.abc import Iterator
+from functools import partial
 from statistics import mode
 from typing import Any
 
@@ -44,7 +45,7 @@ def describe(history: History, grouped: pd.DataFrame, settings: Settings) -> pd.
     frame["after"] = frame["after"].where(frame["alert_end"] == NEVER, _at_peak(frame))
     frame = frame.assign(
         config=history.config_of[frame["row"]],
-        unit=frame["metric"].map(history.units).fillna("").astype("str"),
+        unit=frame["metric"].map({"": "", **history.units}).astype("str"),
         change=ratio((frame["after"] - frame["before"]).to_numpy(), frame["before"].abs().to_numpy()),
         last_good=pd.array(commits[frame["good"]], "str"),
         first_bad=pd.array(commits[frame["first"]], "str"),
@@ -88,7 +89,7 @@ def assemble(history: History, shown: pd.DataFrame, settings: Settings) -> Itera
             # A mean counts only where it says more than its models.
             impact=max(impact_of(own, single), impact_of(own, ~single)),
             parent=lead["parent"],
-            to_disable=shortest_entries(history.series, own["row"]) if long_failing else (),
+            to_disable=partial(shortest_entries, history.series, own["row"]) if long_failing else list,
             **_evidence(own),
         )
 

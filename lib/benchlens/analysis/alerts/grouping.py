@@ -54,7 +54,7 @@ def group(history: History, found: pd.DataFrame) -> pd.DataFrame:
     commits = history.commits["commit"].to_numpy()
     # When a config counts as due can change as its cadence is learned; when it was last seen cannot.
     anchor = np.where(found["kind"] == STALE, found["good"], found["start"])
-    keys = list(zip(found["kind"], commits[anchor], found["signature"], strict=True))
+    keys = list(zip(found["kind"].tolist(), commits[anchor], found["signature"].tolist(), strict=True))
     ids = {key: _digest(history.project, *key) for key in set(keys)}
     found["alert"] = pd.array([ids[key] for key in keys], "str")
     # Once some of an alert has lasted, what came and went within a run was noise beside it.
@@ -91,12 +91,10 @@ def _starts(found: pd.DataFrame) -> np.ndarray:
 def _split_off_leftovers(found: pd.DataFrame) -> pd.DataFrame:
     """Close a broad regression when most of it is undone. What is still worse goes on as a new alert."""
     lasting = found[(found["kind"] == REGRESSION) & (found["confirmed"] < NEVER) & (found["mean_of"] == 0)]
-    over = {}
-    for alert, members in lasting[["model", "eased", "peak"]].groupby(lasting["alert"]):
-        if members["model"].nunique() >= _BROAD:
-            ordered = members.sort_values("eased")
-            undone = ordered["peak"].cumsum() >= _MOST * ordered["peak"].sum()
-            over[alert] = ordered["eased"][undone].iloc[0]
+    lasting = lasting[["alert", "model", "eased", "peak"]].sort_values("eased")
+    alerts = lasting.groupby("alert")
+    undone = alerts["peak"].cumsum() >= _MOST * alerts["peak"].transform("sum")
+    over = lasting[undone & (alerts["model"].transform("nunique") >= _BROAD)].groupby("alert")["eased"].min()
     closed = found["alert"].map(over).fillna(NEVER).astype(int)
     outlasts = found["end"] > closed
     left = found[outlasts & (found["confirmed"] < NEVER)]

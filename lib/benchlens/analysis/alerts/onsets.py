@@ -4,6 +4,7 @@ Values are on the scale of `robust.relative`, turned so that a rise is bad. Each
 fixed stretch of runs around it, so later runs cannot move it: that is what keeps an alert's id.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,10 @@ from benchlens.analysis.steps import MIN_RUNS as LASTING_RUNS
 
 _STEP_HORIZONS = (LASTING_RUNS, 8)  # the step finder looks again after this many runs
 _WORTH_JUDGING = 2.5  # deviations; a cheap sieve, well below what a verdict or a step needs
-_NOISE_BLOCK = 16  # the sieve's noise is learned afresh after this many runs
 _REVIEWS = (12, WINDOW)  # bad runs after which an onset is held against the noise seen since
 _DISTINCT = 3.0  # standard errors; more where a short history set the level
-_MOSTLY_UNDONE = 0.25
+_MOSTLY_UNDONE, _RIGHT_BACK = 0.25, 0.1  # of a regression's size
+_FAR = 3.0  # thresholds
 _LARGEST = 50.0  # keeps exp() finite for a series that is not on a logarithmic scale
 
 
@@ -46,18 +47,10 @@ class Course(NamedTuple):
 
 def find_onsets(runs: Runs, min_effect: float, fallback: Floats, spread: Floats | None = None) -> Onsets:
     """`fallback` is each row's fixed threshold, and `spread` that of re-runs, per row and commit."""
-    values = runs.values
-    medians = robust.running_median(_padded(values, LEVEL_RUNS, 0), LEVEL_RUNS)[:, :-1]
-    previous = _padded(values, 1, 0)[:, :-1]
-    usual = np.where(np.isnan(medians), previous, medians)
-    needed = np.maximum(_WORTH_JUDGING * _rough_noise(values), 0.99 * np.log1p(min_effect))
-    jump = values - previous
-
-    row, run = np.nonzero((jump > needed) & (values - usual > needed))
-    sudden = _judged(runs, row, run, min_effect, fallback[row], spread)
-    shift = robust.running_median(_padded(values, 0, LASTING_RUNS - 1), LASTING_RUNS) - usual
-    row, run = np.nonzero((shift > needed) & (jump > ABRUPT * shift))
-    found = sudden
+    jumped, shifted = _candidates(runs.values.astype(np.float32), min_effect)
+    row, run = np.nonzero(jumped)
+    found = _judged(runs, row, run, min_effect, fallback[row], spread)
+    row, run = np.nonzero(shifted)
     for horizon in _STEP_HORIZONS:
         fresh = ~_near(found, row, run, runs.width) & (run + horizon <= runs.length[row])
         steps = _stepped(runs, row[fresh], run[fresh], horizon, min_effect)
@@ -68,27 +61,40 @@ def find_onsets(runs: Runs, min_effect: float, fallback: Floats, spread: Floats 
 def follow(excess: Floats, onsets: Onsets) -> Course:
     """`excess` is how much worse than before each onset's runs are, from the first bad one on."""
     excess = _padded(excess, 0, LASTING_RUNS)
-    start, threshold = excess[:, :1], onsets.threshold[:, None]
-    blip = (excess[:, 1:2] <= np.minimum(start / 2, threshold))[:, 0] & (onsets.seen_after == 1)
-    peak = np.where(blip, start[:, 0], robust.median(excess[:, :LASTING_RUNS]))
-    # Two bad runs and a good one have a median that is bad; one bad run of two is a blip.
-    undone = peak[:, None] * _MOSTLY_UNDONE
-    back = _back(excess, np.minimum(peak[:, None] / 2, threshold), undone)
-    bad_runs = np.where(blip, 1, np.minimum(back, _lost_in_noise(excess, onsets)))
-    eased_after = np.minimum(_back(excess, undone, undone), bad_runs)
+    peak, threshold = excess[:, 0].copy(), onsets.threshold
+    blip = (excess[:, 1] <= np.minimum(peak / 2, threshold)) & (onsets.seen_after == 1)
+    bad_runs, eased_after, size = np.ones(len(peak), int), np.ones(len(peak), int), peak.copy()
+
+    excess, onsets, lasts = excess[~blip], onsets.where(~blip), ~blip
+    peak[lasts] = high = robust.median(excess[:, :LASTING_RUNS])
+    # The newest run alone may be luck, unless the way back was long, or it is right on the old level.
+    certain = (high > _FAR * onsets.threshold)[:, None] | (np.abs(excess) <= _RIGHT_BACK * high[:, None])
+    back = _back(excess, np.minimum(high / 2, onsets.threshold), certain)
+    bad_runs[lasts] = end = np.minimum(back, _lost_in_noise(excess, onsets))
+    eased_after[lasts] = eased = np.minimum(_back(excess, high * _MOSTLY_UNDONE, certain), end)
     newest = excess[np.arange(len(excess)), robust.count(excess) - 1]
-    size = np.where((bad_runs == NEVER) & (eased_after < NEVER), newest, peak)
+    size[lasts] = np.where((end == NEVER) & (eased < NEVER), newest, high)
     return Course(bad_runs, eased_after, peak, size)
 
 
-def _back(excess: Floats, line: Floats, clearly: Floats) -> Ints:
+def _candidates(values: Floats, min_effect: float) -> tuple[Flags, Flags]:
+    """Mark the few runs that are worth judging as a sudden move, and as a step."""
+    previous = _padded(values[:, :-1], 1, 0)
+    medians = robust.running_median(_padded(values[:, :-1], LEVEL_RUNS, 0), LEVEL_RUNS).astype(values.dtype)
+    usual = np.where(np.isnan(medians), previous, medians)
+    needed = np.maximum(_WORTH_JUDGING * _rough_noise(values), 0.99 * math.log1p(min_effect))
+    jump = values - previous
+    shift = robust.running_median(_padded(values, 0, LASTING_RUNS - 1), LASTING_RUNS) - usual
+    return (jump > needed) & (values - usual > needed), (shift > needed) & (jump > ABRUPT * shift)
+
+
+def _back(excess: Floats, line: Floats, certain: Flags) -> Ints:
     """Return the first run from which a series stays under the line for a while, or up to its newest run."""
-    good, bad = excess <= line, excess > line
+    good, bad = excess <= line[:, None], excess > line[:, None]
     holds = good[:, :-LASTING_RUNS].copy()
     for later in range(1, LASTING_RUNS):
         holds &= ~bad[:, later : later - LASTING_RUNS]
-    # The newest run alone may be luck, unless it is most of the way back.
-    holds &= good[:, 1 : 1 - LASTING_RUNS] | (excess[:, :-LASTING_RUNS] <= clearly)
+    holds &= good[:, 1 : 1 - LASTING_RUNS] | certain[:, :-LASTING_RUNS]
     holds[:, 0] = False
     return first_true(holds)
 
@@ -143,6 +149,9 @@ def _early_noise(runs: Runs, row: Ints, move: Floats, short: Flags) -> Flags:
 
 def _stepped(runs: Runs, row: Ints, run: Ints, horizon: int, min_effect: float) -> Onsets:
     around = runs.window(row, run - WINDOW, WINDOW + horizon)
+    shift = robust.median(around[:, WINDOW:]) - robust.median(around[:, WINDOW - LEVEL_RUNS : WINDOW])
+    likely = shift > np.maximum(_WORTH_JUDGING * robust.deviation(around), np.log1p(min_effect))
+    row, run, around = row[likely], run[likely], around[likely]
     anchor = around[:, WINDOW]
     steps = find_steps(_as_values(around, anchor), min_effect=min_effect)
     here = (steps.at == WINDOW) & (steps.after > steps.before)
@@ -159,11 +168,11 @@ def _near(known: Onsets, row: Ints, run: Ints, width: int) -> Flags:
 
 
 def _rough_noise(values: Floats) -> Floats:
-    """Return, per run, the deviation of the block of runs before its own; 0 in the first block."""
-    noise = np.zeros(values.shape)
-    for start in range(_NOISE_BLOCK, values.shape[1], _NOISE_BLOCK):
+    """Return, per run, the deviation of the runs before its block; 0 in the first, which is short."""
+    noise = np.zeros(values.shape, values.dtype)
+    for start in [2 * LASTING_RUNS, WINDOW // 2, *range(WINDOW, values.shape[1], WINDOW)]:
         recent = values[:, max(start - WINDOW, 0) : start]
-        noise[:, start : start + _NOISE_BLOCK] = robust.deviation(recent)[:, None]
+        noise[:, start : start + WINDOW] = robust.deviation(recent)[:, None]
     return noise
 
 

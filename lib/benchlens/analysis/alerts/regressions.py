@@ -17,7 +17,7 @@ from benchlens.analysis.summary import ratio
 from benchlens.analysis.verdicts import fixed_thresholds, moved_by_eager
 from benchlens.metrics import Metric
 
-_CHUNK_CELLS = 200_000  # bounds memory
+_CHUNK_CELLS = 600_000  # bounds memory
 _FEWEST_IN_MEAN = 5
 _MEAN_EFFECT_SHARE = 0.6  # of a single model's minimum effect
 
@@ -28,7 +28,7 @@ class _Measured:
     values: Floats
     worse: Floats  # `values` as `onsets` wants them
     unit: Floats  # what a step of 1 in `worse` is, for the rows that have no logarithm; else NaN
-    latency: Floats | None  # beside a speedup: `worse` of the compiled model's own time
+    latency: Floats | None  # beside a speedup: the compiled model's own time
 
 
 def regressions(history: History, metrics: Sequence[Metric], confirm_after: int) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def _of_series(history: History, measured: _Measured, confirm_after: int) -> Ite
                 chunk[found.row, None],
                 runs.column(found.row[:, None], np.column_stack([found.run - 1, found.run])),
             )
-            found = found.where(~_by_eager(measured.worse[cells], measured.latency[cells]))
+            found = found.where(~_by_eager(measured.worse[cells], robust.relative(measured.latency[cells])))
         course = follow(runs.window(found.row, found.run, runs.width) - found.level[:, None], found)
         row, first = chunk[found.row], runs.column(found.row, found.run)
         at_onset, unit = measured.values[row, first], measured.unit[row]
@@ -85,7 +85,7 @@ def _of_means(history: History, measured: _Measured, confirm_after: int) -> pd.D
         step = rows[:, None], columns[run - 1 : run + 1]
         if len(rows) < _FEWEST_IN_MEAN or (
             measured.latency is not None
-            and _by_eager(_mean(worse[step])[None], _mean(measured.latency[step])[None])
+            and _by_eager(_mean(worse[step])[None], _mean(robust.relative(measured.latency[step]))[None])
         ):
             continue
         # From here on each model is held against its own earlier level, so that no error adds up.
@@ -124,7 +124,7 @@ def _frame(
 
 
 def _measure(history: History, metric: Metric) -> _Measured:
-    values = history.values(metric.name)
+    values = np.ascontiguousarray(history.values(metric.name))
     scaled = robust.relative(values)
     linear = ~robust.is_positive(values)
     unit = np.full(len(values), np.nan)
@@ -134,7 +134,7 @@ def _measure(history: History, metric: Metric) -> _Measured:
     scaled *= -metric.sign
     latency = None
     if metric.name == "speedup" and "abs_latency" in history.units:
-        latency = robust.relative(history.values("abs_latency"))
+        latency = history.values("abs_latency")
     return _Measured(metric, values, scaled, unit, latency)
 
 

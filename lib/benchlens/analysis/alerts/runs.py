@@ -35,12 +35,12 @@ class Runs:
     def column(self, row: Ints, run: Ints) -> Ints:
         """Return where each run is in the history: NO_COMMIT before the first, NEVER after the last."""
         first = np.cumsum(self.length) - self.length
-        found = self._columns.take(first[row] + run, mode="clip")
+        found = self._cells.take(first[row] + run, mode="clip") % self.width
         return np.select([run < 0, run >= self.length[row]], [NO_COMMIT, NEVER], found)
 
     @cached_property
-    def _columns(self) -> Ints:
-        return np.nonzero(self._real)[1]
+    def _cells(self) -> Ints:
+        return np.flatnonzero(self._real)
 
 
 def first_true(flags: Flags) -> Ints:

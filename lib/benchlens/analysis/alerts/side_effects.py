@@ -50,9 +50,14 @@ def _net_changes(history: History, pairs: pd.DataFrame, metrics: Sequence[Metric
     row, first, origin = (pairs[column].to_numpy() for column in ("row", "first", "origin"))
     for metric in metrics:
         if (own := (pairs["metric"] == metric.name).to_numpy()).any():
-            worse = -metric.sign * robust.relative(history.values(metric.name))
-            net[own] = worse[row[own], first[own]] - worse[row[own], origin[own]]
+            values = history.values(metric.name)
+            rows, place = np.unique(row[own], return_inverse=True)
+            worse = -metric.sign * robust.relative(values[rows])
+            net[own] = worse[place, first[own]] - worse[place, origin[own]]
             for pair in np.flatnonzero(own & pairs["is_mean"]):
-                rows = history.config_of == history.config_of[row[pair]]
-                net[pair] = pd.Series(worse[rows, first[pair]] - worse[rows, origin[pair]]).mean()
+                ends = values[history.config_of == history.config_of[row[pair]]][
+                    :, [origin[pair], first[pair]]
+                ]
+                moves = np.diff(np.log(ends[(ends > 0).all(axis=1)]))
+                net[pair] = -metric.sign * moves.mean() if len(moves) else np.nan
     return net

@@ -1,7 +1,8 @@
 """Everything that the on-call looks at, and one sentence about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,7 @@ from benchlens.table import SERIES
 
 FLAKY_COLUMNS = [*SERIES, "flips", "failing"]
 _SHORTEST_ID = 4
+_PAUSES = 10
 _NEWS = {
     FAILURE: ("fails", "fail"),
     REGRESSION: ("got worse", "got worse"),
@@ -31,6 +33,12 @@ class Watchlist:
     flaky: pd.DataFrame
     disabled: list[DisabledEntry]
     has_results: bool
+    silent: Mapping[str, pd.Timedelta]  # the projects that stopped running while another went on
+
+    @property
+    def all_clear(self) -> bool:
+        gaps = any(alert.kind in (MISSING, STALE) for alert in self.accepted)
+        return self.has_results and not (self.open or self.silent or gaps)
 
     @cached_property
     def open(self) -> list[Alert]:
@@ -64,9 +72,13 @@ class Watchlist:
             parts += [] if new else ["Nothing new"]
             parts.append(f"{still} ({labels.listed(gaps)})" if gaps else still)
         elif not new:
-            unresolved = _news([alert for alert in self.accepted if alert.kind in (MISSING, STALE)])
-            accepted = f"No open alerts; as accepted, {labels.listed(unresolved)}"
-            parts.append(accepted if unresolved else "All clear: no open alerts")
+            gaps = _news([alert for alert in self.accepted if alert.kind in (MISSING, STALE)])
+            parts.append("All clear: no open alerts" if self.all_clear else "No open alerts")
+            parts += [f"as accepted, {labels.listed(gaps)}"] if gaps else []
+        parts += [
+            f"{labels.project_name(project)} has had no run for {labels.duration(pause)}"
+            for project, pause in self.silent.items()
+        ]
         if over := sum(alert.newly_recovered and alert.confirmed for alert in self.recovered):
             parts.append(f"{labels.counted(over, 'alert')} recovered")
         return "; ".join(parts) + "."
@@ -84,6 +96,12 @@ def flaky_series(history: History) -> pd.DataFrame:
     failing = failed[np.arange(len(rows)), -1 - reported[:, ::-1].argmax(axis=1)]
     frame = history.series[SERIES].take(rows).assign(flips=found.flips, failing=failing)
     return frame[found.flaky].sort_values("flips", ascending=False, kind="stable")
+
+
+def silence(times: Sequence[datetime], newest: datetime) -> pd.Timedelta | None:
+    """Return how long a project has not run by `newest`, if that is far longer than any recent pause."""
+    pauses, pause = pd.Series(times[-_PAUSES - 1 :]).diff().dropna(), pd.Timedelta(newest - times[-1])
+    return pause if len(pauses) >= 2 and pause > max(2 * pauses.max(), pd.Timedelta(days=1)) else None
 
 
 def _news(alerts: Sequence[Alert]) -> list[str]:

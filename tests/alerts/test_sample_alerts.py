@@ -1,0 +1,24 @@
+from pathlib import Path
+
+from benchlens.workspace.bench import open_context
+from benchlens.workspace.watching import watchlist
+
+SAMPLE = Path(__file__).parents[2] / "sample_data"
+
+
+def test_the_samples_open_alerts_are_its_planted_stories(bench, tmp_path):
+    bench.ingest(SAMPLE)
+    watched = watchlist(open_context(tmp_path / "store", SAMPLE / "benchlens.toml").snapshot())
+    assert sorted((alert.kind, min(alert.models), alert.confirmed) for alert in watched.open) == [
+        ("failure", "XLNetLMHeadModel", True),
+        ("failure", "beit_base_patch16_224", False),
+        ("failure", "edsr", True),
+        ("failure", "hf_Whisper", True),
+        ("failure", "mobilebert", False),
+        ("failure", "moco", True),
+        ("regression", "BertForMaskedLM", True),
+        ("regression", "ic4", True),
+        ("regression", "resnet50", False),
+    ]
+    assert list(watched.flaky["model"]) == ["mobilevit_s"]
+    assert len(watched.disabled) == 6
