@@ -50,7 +50,7 @@ def test_a_route_answers_what_its_command_prints(api, folder, path, command):
 
 def test_pushing_a_run_again_changes_nothing(api):
     report = push(api, zipped(a=2, b=3), commit="c0", time=day(0)).json()
-    assert report["rows_added"] == 0
+    assert report["rows"] == 0
 
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}, {"Authorization": TOKEN}])

@@ -144,6 +144,7 @@ def test_another_batch_size_is_not_comparable(bench, tmp_path):
     add_night(bench, tmp_path, 1, {PERFORMANCE: performance_csv(a=1, b=1).replace("a,8", "a,64")})
     comparison = bench.compare("c0", "c1")
     assert set(comparison.rows.query("model == 'a'")["verdict"]) == {"not_comparable"}
+    assert comparison.headline == "Nothing fails the gate; 1 model is not comparable."
     assert (comparison.verdict, only(comparison.summary, metric="speedup")["count"]) == ("clean", 1)
 
 

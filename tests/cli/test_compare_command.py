@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from command_kit import only, run
-from helpers import PERFORMANCE, add_night, add_series, performance_csv, write_run
+from helpers import PERFORMANCE, add_night, add_series, performance_csv, phone, write_run
 
 SERIES = ["project", "suite", "model", "backend", "dtype", "mode", "device", "platform", "os", "params"]
 ODD_NAMES = ["a|b", "<img src=x>", "[x](https://example.org)", "@team #12", "**a**`b`", "=1+1", "\x1b[2Ja"]
@@ -81,6 +81,11 @@ def test_json_of_an_empty_head_has_the_same_shape(folders, tmp_path):
     assert (found["verdict"], found["summary"], found["rows"]) == ("cannot_judge", [], [])
 
 
+def test_sides_of_different_projects_cannot_be_judged(folders, tmp_path):
+    result = run("compare", folders[0], write_run(tmp_path / "phones", {"r.json": phone("a")}), "--check")
+    assert (result.code, "same project" in result.out) == (3, True)
+
+
 def test_csv_holds_the_same_rows_as_the_library(bench, folders):
     printed = pd.read_csv(io.StringIO(run("compare", *folders, "--format", "csv").out))
     rows = bench.compare(*folders).rows
@@ -116,6 +121,7 @@ def test_a_skipped_file_is_named_in_the_report(folders):
         ([], "Name two folders"),
         (["before", "afterr"], "no folder or file 'afterr'"),
         (["c0", "c1", "--store", "nowhere"], "no store at nowhere"),
+        (["c0", "c1", "--store", "before"], "no store at before"),
         (["c0", "c7", "--store", "store"], "'c7'"),
         (["before", "after", "--config", "absent.toml"], "absent.toml"),
         (["before", "after", "--convention", "mine"], "Unknown convention"),
@@ -137,6 +143,7 @@ def test_bad_usage_is_exit_2_with_the_cause_on_stderr(
     assert (result.code, result.out) == (2, "")
     assert words in result.err
     assert not (tmp_path / "nowhere").exists()
+    assert [path.name for path in folders[0].iterdir()] == [PERFORMANCE]
 
 
 @pytest.mark.parametrize("length", [8, 3000])

@@ -50,6 +50,13 @@ def test_models_are_paired_on_the_columns_that_the_filters_leave_alone(bench, tm
     assert "Ran only with amp (2)" in printed
 
 
+def test_a_failure_that_the_other_side_never_ran_does_not_fail_only_on_its_side(bench, tmp_path):
+    add_night(bench, tmp_path, 0, {PERFORMANCE: performance_csv(a=1), FLOAT32: performance_csv(a=1, b=0)})
+    difference = bench.diff({"dtype": "amp"}, {"dtype": "float32"})
+    assert only(difference.rows, model="b", outcome="new")["reason"] == "Fails the performance run"
+    assert "fails only" not in difference.headline
+
+
 def test_an_ambiguous_side_asks_which_phone(bench, phones):
     result = run("diff", "backend", "qnn_q8", "coreml_fp16", *phones)
     assert (result.code, result.out) == (2, "")
@@ -97,6 +104,7 @@ def test_a_higher_speedup_over_a_slower_eager_is_not_called_faster(bench, tmp_pa
     ("arguments", "words"),
     [
         (["colour", "red", "blue"], "'colour' cannot differ"),
+        (["backend", "qnn_q8", "qnn_q8"], "Both sides"),
         (["backend", "qnn", "coreml_fp16"], "qnn_q8"),
         (["device", "Galaxy", "Pixel", "--at", "c9"], "'c9'"),
         (["device", "Galaxy", "Pixel", "--head", "colour=red"], "Cannot filter by 'colour'"),

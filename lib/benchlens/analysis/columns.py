@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 from benchlens.analysis.history import Flags
 
@@ -22,7 +23,9 @@ def first_that_applies(rules: Sequence[Rule]) -> tuple[NDArray[Any], NDArray[Any
 
 
 def repeated(text: str, count: int) -> NDArray[Any]:
-    return np.full(count, text, object)
+    texts = np.empty(count, object)
+    texts.fill(text)  # np.full would make a new string for each entry
+    return texts
 
 
 def picked(columns: Columns, rows: NDArray[Any]) -> Columns:
@@ -44,8 +47,11 @@ def stacked(parts: Sequence[Columns]) -> Columns:
 
 
 def frame_of(columns: Mapping[str, Any], names: Sequence[str], index: Any = None) -> pd.DataFrame:
-    typed = {
-        name: pd.array(columns[name], "str") if columns[name].dtype == object else columns[name]
-        for name in names
-    }
+    typed = {name: _text(columns[name]) if columns[name].dtype == object else columns[name] for name in names}
     return pd.DataFrame(typed, index=index, copy=False)
+
+
+def _text(values: NDArray[Any]) -> ExtensionArray:
+    """Convert each distinct text once: a column holds only a few."""
+    codes, words = pd.factorize(values)
+    return pd.array(words, "str").take(codes, allow_fill=True)

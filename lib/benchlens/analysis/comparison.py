@@ -131,6 +131,7 @@ class Comparison:
                     f"fail only with {self.base.label}",
                 ),
             ]
+        kinds.append((rows["verdict"] == "not_comparable", "is not comparable", "are not comparable"))
         sizes = [(rows.loc[chosen, "model"].nunique(), one, many) for chosen, one, many in kinds]
         return [
             f"{labels.counted(size, 'model')} {one if size == 1 else many}"

@@ -53,7 +53,8 @@ def since_start(history: History, metric: Metric) -> pd.DataFrame:
     largest = steps.assign(share=share.to_numpy()).sort_values("share").groupby(level=0).tail(1)
     frame["drift"] = share.groupby(level=0).sum().reindex(frame.index, fill_value=0) < 0.5
     frame = frame.join(largest.loc[largest["share"] > 0, ["previous_commit", "commit", "time"]])
-    return frame.take(np.argsort(frame["change"].to_numpy() * (metric.sign or 1), kind="stable"))
+    worst_first: pd.DataFrame = frame.sort_values("change", ascending=metric.sign >= 0, kind="stable")
+    return worst_first
 
 
 def stability(history: History, metric: Metric) -> pd.DataFrame:

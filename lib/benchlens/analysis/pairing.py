@@ -87,7 +87,9 @@ def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> t
 
 def under_own_names(rows: pd.DataFrame, sides: Sides, history: History) -> pd.DataFrame:
     """Give the series that ran on the base side alone their names back. `rows` are indexed by pair."""
-    places = pd.Index(history.series["id"]).get_indexer(pd.Index(sides.history.series["id"].take(rows.index)))
+    places = pd.Index(history.series["id"]).get_indexer(
+        pd.Index(sides.history.series["id"].take(rows.index.to_numpy()))
+    )
     return rows.assign(**{column: history.series[column].array.take(places) for column in CONFIG})
 
 

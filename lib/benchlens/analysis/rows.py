@@ -34,6 +34,9 @@ def compare_rows(
     """
     history = sides.history
     fates = outcomes(history, sides.base, sides.head, settings.disabled)
+    if not sides.of_commits:  # between configs, what the base side never ran cannot fail "only" at head
+        unpaired = ~history.reported[:, sides.base] & history.failed[:, sides.head]
+        fates["outcome"][unpaired], fates["fails_gate"][unpaired] = "new", False
     judged = [judge_metric(sides, metric) for metric in metrics]
     rank = _places(fates["outcome"], {name: place for place, name in enumerate(labels.OUTCOMES)}, -1)
     without_row = rank >= 0

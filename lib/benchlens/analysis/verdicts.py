@@ -48,7 +48,7 @@ class Sides:
 
     @cached_property
     def siblings(self) -> Ints:
-        return self.history.series.groupby(["suite", "model"], sort=False).ngroup().to_numpy(np.int64)
+        return np.asarray(self.history.series.groupby(["suite", "model"], sort=False).ngroup(), np.int64)
 
     @cached_property
     def series_on_phones(self) -> Flags:

@@ -15,6 +15,8 @@ import typer
 from benchlens.cli.progress import ingest_aloud
 from benchlens.errors import BenchlensError
 from benchlens.readers import Options
+from benchlens.settings import FILE_NAME
+from benchlens.store.folder import MARKER
 from benchlens.workspace.bench import open_context
 from benchlens.workspace.selection import Selection
 from benchlens.workspace.snapshot import Context
@@ -106,11 +108,17 @@ def existing_store(store: str | None, config: Path | None, git_repo: Path | None
     """Open a store to read it. A mistyped folder is an error here, not a new empty store."""
     if store is None:
         raise BenchlensError("Name a store with --store or BENCHLENS_STORE.")
-    if "://" not in store and not Path(store).expanduser().exists():
+    if "://" not in store and not _is_store_or_empty(Path(store).expanduser()):
         raise BenchlensError(
-            f"There is no store at {store}. `benchlens ingest PATH --store {store}` makes one."
+            f"There is no store at {store}. `benchlens ingest PATH --store FOLDER` makes one."
         )
     return open_context(store, config, git_repo)
+
+
+def _is_store_or_empty(folder: Path) -> bool:
+    """Opening any other folder, such as one of artifacts, would leave a store's files in it."""
+    names = {path.name for path in folder.glob("[!.]*")} - {FILE_NAME, "lost+found"}
+    return folder.is_dir() and (not names or not names.isdisjoint({MARKER, "runs"}))
 
 
 @contextmanager

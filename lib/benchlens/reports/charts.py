@@ -27,10 +27,8 @@ _PALETTE = [
     "#7d8597",
     "#6b6fe0",
 ]
+_HEADROOM = 0.05
 _DASHES = [[1, 0], [5, 3], [1.5, 2.5], [8, 3, 2, 3]]
-_LEGEND = alt.Legend(
-    orient="bottom", title=None, labelLimit=260, columns=2, symbolType="stroke", symbolStrokeWidth=2.5
-)
 _TIME = alt.X(
     "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(format="%-d %b", tickCount=5, grid=False)
 )
@@ -79,11 +77,11 @@ def value_axis(metric: Metric, title: str | None, field: str = "value") -> alt.Y
 
 
 def lines_spec(
-    metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]], *, legend: bool
+    metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]]
 ) -> Spec:
     """For points with `line` (colour), `style` (dashes), `segment`, `alone`, `incomplete` and `note`."""
     styles = tuple((name, tuple(pattern)) for name, pattern in dash.items())
-    return _lines_spec(metric, unit, tuple(colour.items()), styles, legend)
+    return _lines_spec(metric, unit, tuple(colour.items()), styles)
 
 
 @lru_cache(maxsize=128)
@@ -92,14 +90,13 @@ def _lines_spec(
     unit: str,
     colour: tuple[tuple[str, str], ...],
     dash: tuple[tuple[str, tuple[float, ...]], ...],
-    legend: bool,
 ) -> Spec:
     scale = alt.Scale(domain=[name for name, _ in colour], range=[value for _, value in colour])
     patterns = alt.Scale(domain=[name for name, _ in dash], range=[list(pattern) for _, pattern in dash])
     base = alt.Chart().encode(
         _TIME,
         value_axis(metric, unit or None),
-        color=alt.Color("line:N", scale=scale, legend=_LEGEND if legend else None),
+        color=alt.Color("line:N", scale=scale, legend=None),
     )
     tooltip = [
         alt.Tooltip("line:N", title="Line"),
@@ -120,6 +117,20 @@ def _lines_spec(
         base.mark_point(size=55, strokeWidth=1.5, opacity=1)
         .transform_filter("datum.incomplete")
         .encode(tooltip=tooltip),
+        _headroom(metric, unit or None),
+    )
+
+
+def _headroom(metric: Metric, title: str | None) -> Any:
+    """Keep an axis from closing in on a flat line until its noise looks like news."""
+    top = "datum.level" if metric.name == PASS_RATE else f"datum.level * {1 + _HEADROOM}"
+    return (
+        alt.Chart()
+        .transform_aggregate(level="mean(value)")
+        .transform_calculate(value=f"[datum.level * {1 - _HEADROOM}, {top}]")
+        .transform_flatten(["value"])
+        .mark_rule(opacity=0, tooltip=False, aria=False)
+        .encode(value_axis(metric, title))
     )
 
 
@@ -140,7 +151,7 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
         layer("side").mark_rule(color=QUIET).encode(tooltip=note),
         layer("side")
         .mark_text(color=QUIET, align="right", dx=-3, angle=270, baseline="bottom", dy=-2)
-        .encode(y=alt.value(0), text="note:N"),
+        .encode(y=alt.value({"expr": "datum.note == 'base' ? 30 : 0"}), text="note:N"),
         layer("step").mark_rule(color=WARNING, strokeDash=[4, 3], strokeWidth=1.5).encode(tooltip=note),
         layer("step").mark_text(color=WARNING, dy=-7, fontWeight=600).encode(y=alt.value(0), text="note:N"),
         layer("point").mark_line(color=colour, strokeWidth=1.8).encode(value, detail="segment:N"),
@@ -151,6 +162,7 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
         .mark_text(text="✕", color=BAD, fontWeight=700, fontSize=13)
         .encode(y=floor, tooltip=note),
         layer("missing").mark_text(text="○", color=WARNING, fontSize=14).encode(y=floor, tooltip=note),
+        _headroom(metric, title),
     )
 
 

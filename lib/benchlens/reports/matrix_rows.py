@@ -36,5 +36,5 @@ def matrix_rows(matrix: Matrix, link: Callable[[Mapping[str, Any]], str | None])
 
 
 def _is_calm(row: MatrixRow) -> bool:
-    worse = any(cell and cell["verdict"] == "regressed" for cell in row.cells)
+    worse = any(cell and (cell["verdict"] == "regressed" or cell["broke"] > 0) for cell in row.cells)
     return not (worse or row.config["overdue"] or row.config["incomplete"])

@@ -91,7 +91,7 @@ def _section(board: Board, options: ReportOptions) -> dict[str, Any]:
 def _trends(board: Board, metric: Metric, colours: dict[str, str]) -> dict[str, Any]:
     points = board.trend_lines(metric, fixed_models=True, complete_only=True)
     dashes = charts.dashes(board.project.configs["dtype"])
-    spec = charts.lines_spec(metric, board.history.units.get(metric.name, ""), colours, dashes, legend=False)
+    spec = charts.lines_spec(metric, board.history.units.get(metric.name, ""), colours, dashes)
     ran = board.coverage()
     return {
         "metric": metric,

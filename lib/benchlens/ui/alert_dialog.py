@@ -45,10 +45,10 @@ def _alert(view: View, alert: Alert) -> None:
     with evidence:
         _chart(view, alert)
         _log(view, alert)
-        _members(view, alert)
     with people:
         alert_notes.show(view, alert)
         _hand_off(view, alert)
+    _members(view, alert)
 
 
 def _facts(view: View, alert: Alert) -> None:
@@ -93,7 +93,7 @@ def _mean_chart(view: View, alert: Alert, span: Selection) -> None:
     board = Board(view.snapshot, view.project, config, view.convention)
     for panel in trend_panels(board.trend_lines(metric, fixed_models=True, complete_only=False)):
         draw.line(f"{metric.label} of {labels.config_name(worst)}", style="name")
-        spec = charts.lines_spec(metric, worst["unit"], view.colours, dashes, legend=False)
+        spec = charts.lines_spec(metric, worst["unit"], view.colours, dashes)
         draw.chart(panel.data, spec, 230, f"{metric.label} over time")
 
 
@@ -101,7 +101,7 @@ def _log(view: View, alert: Alert) -> None:
     with st.container(gap="xsmall"):
         if lines := log_excerpt(view.snapshot, alert):
             whole = ("Open log", view.log_link(alert.log_commit, alert.log, alert.line))
-            draw.line(f"Owner: {alert.owner}", f"Try next: {alert.advice}", whole, style="small")
+            draw.line(whole, f"Owner: {alert.owner}", f"Try next: {alert.advice}", style="small")
             draw.html("excerpt", lines, alert.line)
         if alert.command:
             draw.command(alert.command, reconstructed=alert.command_reconstructed)

@@ -108,11 +108,11 @@ def aggregates(view: View, comparison: Comparison, metric: str | None = None) ->
         movers=explain_move(summary, comparison.rows, view.convention, view.settings),
     )
     columns = {
+        "change": draw.percent_column("Change", "On the models that count on both sides."),
         "config": "Config",
+        "verdict": "Verdict",
         "base": draw.number_column("Base"),
         "head": draw.number_column("Head"),
-        "change": draw.percent_column("Change", "On the models that count on both sides."),
-        "verdict": "Verdict",
         "models": "Models",
         "mix_change": draw.percent_column(
             "Model mix",

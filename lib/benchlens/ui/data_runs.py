@@ -43,7 +43,8 @@ def show_coverage(view: View) -> None:
     )
     draw.html("legend", {f"{state} {mark}": colour for state, (colour, mark) in _STATES.items()}, {}, False)
     spec = _grid_spec([labels.day(point.time)[:-5] for point in shown])
-    draw.chart(data, spec, 20 * grid["config"].nunique() + 50, "What each config did at each commit")
+    with st.container(key="coverage"):
+        draw.chart(data, spec, 20 * grid["config"].nunique() + 50, "What each config did at each commit")
 
 
 def show_runs(view: View) -> None:

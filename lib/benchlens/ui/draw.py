@@ -42,7 +42,7 @@ def stop(sentence: str, *details: Part) -> NoReturn:
 def command(text: str, *, reconstructed: bool) -> None:
     with st.container(gap=None):
         line("Reproduce this one model" + " (reconstructed from its config, not from a log)" * reconstructed)
-        st.code(text, "bash", wrap_lines=True)
+        st.code(text, None, wrap_lines=True)
 
 
 def chart(data: pd.DataFrame, spec: Spec, height: int, description: str) -> None:

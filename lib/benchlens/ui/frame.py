@@ -26,12 +26,17 @@ STYLE = """
 [data-testid="stSidebarHeader"] { margin-bottom: 0; }
 :is(.st-key-causes, .st-key-alerts) button :is(div, span) { justify-content: flex-start; text-align: left; }
 div:has(> .st-key-side-base), div:has(> .st-key-side-head) { flex: 1 1 20rem; }
+.st-key-coverage { overflow-x: auto; }
+.st-key-coverage [data-testid="stElementContainer"] { min-width: 950px; }
 /* Out of the flow, so that the page does not shift under the reader when it appears. */
 div:has(> .st-key-notices) { position: absolute; }
 .st-key-new-data { position: fixed; right: 1.5rem; bottom: 1.5rem; width: auto; z-index: 99; }
 @media (max-width: 640px) {
   [data-testid="stMainBlockContainer"] { padding-inline: .9rem; }
   .st-key-navigation { gap: 0; }
+  .st-key-swap, .st-key-latest { order: 1; }
+  .st-key-linked-line > div > [data-testid="stHorizontalBlock"] { flex-wrap: wrap-reverse; }
+  [role="dialog"] h2 { font-size: 1.15rem; }
   .st-key-navigation a { padding-inline: .38rem; }
   .st-key-navigation a > span:has([data-testid="stIconMaterial"]) { display: none; }
 }
@@ -48,14 +53,14 @@ _POLL_SECONDS = 10
 
 
 def pages() -> list[Any]:
+    """The pages have no icon: Streamlit would fetch it from another host, for the browser's tab."""
     return [
         st.Page(
             APP_FOLDER / "pages" / f"{name}.py",
             title=name.title(),
-            icon=f":material/{icon}:",
             default=name == "overview",
         )
-        for name, icon in _PAGES.items()
+        for name in _PAGES
     ]
 
 
@@ -63,8 +68,8 @@ def navigation(all_pages: list[Any], host: Host) -> None:
     """Draw links that carry the reader's filters and commits, which Streamlit's own menu would drop."""
     st.logo(str(Path(__file__).with_name("logo.svg")), icon_image=ICON)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="navigation"):
-        for page in all_pages:
-            st.page_link(page, query_params=shared_query())
+        for page, icon in zip(all_pages, _PAGES.values(), strict=True):
+            st.page_link(page, icon=f":material/{icon}:", query_params=shared_query())
         if host.is_sample:
             st.space("stretch")
             st.badge(

@@ -185,12 +185,13 @@ def _all_backends(view: View, history: History, series: dict[str, str], metric: 
 
 
 def _lines(points: pd.DataFrame, metric: Metric, unit: str, colours: dict[str, str]) -> None:
+    draw.html("legend", colours, {}, False)
     points = points.reset_index(drop=True).assign(style="", incomplete=False, note=points["model"].iloc[0])
     data = charts.drawable(points, ["value", "line", "style", "segment", "alone", "incomplete", "note"])
     draw.chart(
         data,
-        charts.lines_spec(metric, unit, colours, charts.dashes([""]), legend=True),
-        260,
+        charts.lines_spec(metric, unit, colours, charts.dashes([""])),
+        220,
         f"{metric.label} over time",
     )
 

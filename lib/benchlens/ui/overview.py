@@ -78,7 +78,7 @@ def show_matrix(view: View, board: Board, judged: Period | None) -> None:
             draw.download("Report to forward", "benchlens-report.html", report, "text/html", type="tertiary")
         rows = matrix_rows(matrix, lambda config: view.link("commits", **config_query(config)))
         draw.html("matrix", rows, matrix.metrics, view.colours, board.points[-1].time)
-        draw.html("matrix_note", matrix, view.convention.for_project(view.project.name))
+        draw.html("matrix_note", view.convention.for_project(view.project.name))
 
 
 def show_trends(view: View, board: Board) -> None:
@@ -98,7 +98,7 @@ def show_trends(view: View, board: Board) -> None:
     drawn = charts.used(view.colours, points["backend"]), charts.used(dashes, points["dtype"])
     draw.html("legend", *drawn, points["incomplete"].any())
     unit = board.history.units.get(name, "")
-    spec = charts.lines_spec(metrics[name], unit, view.colours, dashes, legend=False)
+    spec = charts.lines_spec(metrics[name], unit, view.colours, dashes)
     grid = st.grid(3, min_column_width=300)
     for panel in trend_panels(points):
         with grid.container(gap=None):

@@ -27,10 +27,11 @@ def commit_picker(view: View) -> tuple[Point, Point]:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         _side(view, "Base", "base", base)
         swapped = {"base": url.get("head"), "head": url.get("base")}
-        st.button("Swap", icon=":material/swap_horiz:", on_click=url.put, kwargs=swapped)
+        st.button("Swap", key="swap", icon=":material/swap_horiz:", on_click=url.put, kwargs=swapped)
         _side(view, "Head", "head", head)
         st.button(
             "Latest",
+            key="latest",
             help="The newest commit, against the one before.",
             on_click=url.put,
             kwargs=dict.fromkeys(swapped),
@@ -104,7 +105,8 @@ def _side(view: View, label: str, name: str, chosen: Point) -> None:
         horizontal=True, vertical_alignment="bottom", gap="xsmall", wrap=False, key=f"side-{name}"
     ):
         if len(tips) > 1:
-            branches = sorted([*tips][::-1], key=lambda branch: branch != view.settings.main_branch)
+            branches = list(reversed(tips))
+            branches.sort(key=lambda branch: branch != view.settings.main_branch)
             st.selectbox(
                 f"{label} branch",
                 branches,

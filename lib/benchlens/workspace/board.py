@@ -12,7 +12,7 @@ from benchlens.analysis.cadence import overdue
 from benchlens.analysis.conventions import Convention
 from benchlens.analysis.history import Flags, History, Ints
 from benchlens.analysis.lines import lines, sparks
-from benchlens.analysis.summary import summarize
+from benchlens.analysis.summary import roles_in, summarize
 from benchlens.analysis.trends import Coverage, coverage, trend
 from benchlens.analysis.verdicts import Sides
 from benchlens.metrics import PASS_RATE, Metric
@@ -31,7 +31,8 @@ _SPARK_RUNS = 30
 class Matrix:
     """`configs` has `base`, `head`, `time`, `reported`, `usual`, `incomplete` and `overdue`.
 
-    `cells` has a row per config and metric: a summary's columns, `change`, `verdict`, `count` and `spark`.
+    `cells` has a row per config and metric: a summary's columns, `change`, `verdict`, `count`, `spark`,
+    and the config's numbers of models that `broke` and were `fixed`.
     """
 
     configs: pd.DataFrame
@@ -139,16 +140,24 @@ class Board:
         names = [metric.name for metric in metrics if metric.name in newest.units]
         cells = summarize(newest, self.convention, self.snapshot.settings, names)
         if base < 0:
-            return cells.assign(change=np.nan, delta=np.nan, verdict="", count=0, spark=None)
+            return cells.assign(change=np.nan, verdict="", count=0, spark=None, broke=0, fixed=0)
         window = window_for(self.project, self.points[base], self.points[head])
         recent = self.snapshot.history(self.project, window.points, self.selection).take(rows)
         sides = Sides(recent, window.base, window.head, window.past)
         changes = compare_aggregates(
             sides, self.convention, [metric for metric in metrics if metric.name in names]
         )
-        changes["delta"] = changes["head"] - changes["base"]
-        cells = cells.merge(changes[[*CONFIG, "metric", "change", "delta", "verdict", "count"]], how="left")
+        cells = cells.merge(changes[[*CONFIG, "metric", "change", "verdict", "count"]], how="left")
+        cells = cells.merge(self._flips(sides), how="left")
         return cells.merge(pd.concat(self._sparks(recent, metric) for metric in metrics), how="left")
+
+    def _flips(self, sides: Sides) -> pd.DataFrame:
+        """Count both ways, so that a fix cannot hide a new failure."""
+        history, both = sides.history, [sides.base, sides.head]
+        roles = roles_in(history, self.convention)
+        shared, (before, now) = roles.in_total[:, both].all(axis=1), roles.passed[:, both].T
+        broke, fixed = (history.per_config(shared & flipped) for flipped in (before & ~now, now & ~before))
+        return history.configs.assign(broke=broke, fixed=fixed)
 
     def _sparks(self, recent: History, metric: Metric) -> pd.DataFrame:
         values = trend(recent, self.convention, metric, fixed_models=True).values

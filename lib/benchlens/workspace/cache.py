@@ -14,7 +14,7 @@ from benchlens.analysis.history import History
 T = TypeVar("T")
 
 _SMALL = 256
-_HISTORY_BYTES_PER_CELL = 12
+_HISTORY_BYTES_PER_CELL = 16
 _FRAME_BYTES_PER_CELL = 16  # between a number and a name; asking pandas takes as long as a small query
 
 

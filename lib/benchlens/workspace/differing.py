@@ -34,6 +34,8 @@ def difference(
     if set(base) == set(head) == {"commit"}:
         return compare_stored(snapshot, str(base["commit"]), str(head["commit"]), selection, convention)
     wanted = [_narrowed(snapshot, selection, base, head), _narrowed(snapshot, selection, head, base)]
+    if wanted[0] == wanted[1]:
+        raise BenchlensError(f"Both sides are {_spelled(base) or 'everything'}. Name two different ones.")
     project = _project_with(snapshot, wanted, [base, head])
     timeline = _up_to(snapshot, project, at, selection)
     points = []

@@ -1,6 +1,7 @@
 """Lay commits' slices side by side as a History."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,17 +34,26 @@ def build_history(
 
     def gather(metric: str, arrays: Callable[[Slice], dict[Column, Floats]], *, convert: bool) -> Floats:
         matrix = np.full(source.shape, np.nan)
-        for name, unit in [column for column in columns if column[0] == metric]:
-            factor = (convert and unit_factor(unit, units[name])) or 1
+        for number, pair in enumerate(column for column in columns if column[0] == metric):
+            own = np.full(source.shape, np.nan) if number else matrix
             for column, piece in enumerate(slices):
-                if (values := arrays(piece).get((name, unit))) is not None:
-                    np.fmax(matrix[column], values.take(source[column]) * factor, out=matrix[column])
+                if (values := arrays(piece).get(pair)) is not None:
+                    values.take(source[column], out=own[column], mode="wrap")
+            own *= (convert and unit_factor(pair[1], units[metric])) or 1
+            if number:
+                np.fmax(matrix, own, out=matrix)
         return matrix.T
 
-    def setup(metric: str) -> NDArray[Any]:
-        batch = np.empty(source.shape, np.int32)
+    @cache
+    def batch_sizes() -> NDArray[np.int32]:
+        sizes = np.empty(source.shape, np.int32)
         for column, piece in enumerate(slices):
-            piece.batch.take(source[column], out=batch[column], mode="wrap")
+            piece.batch.take(source[column], out=sizes[column], mode="wrap")
+        sizes.flags.writeable = False
+        return sizes
+
+    def setup(metric: str) -> NDArray[Any]:
+        batch = batch_sizes()
         foreign = [pair for pair in columns if pair[0] == metric and not unit_factor(pair[1], units[metric])]
         if not foreign:
             return batch.T

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from benchlens import labels
 from benchlens.analysis.comparison import Comparison
@@ -45,8 +46,8 @@ def compare_named(
     """With no `base`, take the nearest earlier commit of the main branch that ran the same configs."""
     options = Options(series=overrides or {})
     with (
-        _opened(snapshot, base, options, may_be_empty=False) as first,
-        _opened(snapshot, head, options, may_be_empty=True) as second,
+        _opened(snapshot, base, options, role="base") as first,
+        _opened(snapshot, head, options, role="head") as second,
     ):
         guests = [side for side in (first, second) if isinstance(side, _Guest)]
         if guests:
@@ -106,7 +107,8 @@ def _compare(
     if LATEST in (base, head) and not any(isinstance(side, _Guest) for side in (base, head)):
         only_project([project.name for project in shared], f"`{LATEST}`")
     if not shared:
-        reason = "Head has no results." if not heads else "No base has results of the same project as head."
+        heads = heads or _points(snapshot, projects, head, selection)
+        reason = "No base has results of the same project as head." if heads else "Head has no results."
         result = empty_comparison(next(iter(bases.values()), None), next(iter(heads.values()), None), reason)
     else:
         result = joined(
@@ -143,7 +145,7 @@ def _not_found(name: str, hints: list[str]) -> BenchlensError:
 
 @contextmanager
 def _opened(
-    snapshot: Snapshot, name: Name | None, options: Options, *, may_be_empty: bool
+    snapshot: Snapshot, name: Name | None, options: Options, *, role: Literal["base", "head"]
 ) -> Iterator[str | _Guest | None]:
     """Yield a name as it is, or a path as a guest. A name that the store knows goes before a folder."""
     if name is None or (isinstance(name, str) and (not os.path.exists(name) or _is_known(snapshot, name))):  # noqa: PTH110
@@ -154,9 +156,9 @@ def _opened(
         storage = open_storage(folder)
         try:
             report = ingest(Context(storage, snapshot.settings, snapshot.context.git), [path], options)
-            notes = [f"Skipped {describe(file)}" for file in report.skipped]
+            notes = [f"Skipped in {role}: {describe(file)}" for file in report.skipped]
         except NothingReadableError as error:
-            if not may_be_empty or error.has_bad_files:
+            if role == "base" or error.has_bad_files:
                 raise
             notes = []
         yield _Guest(path.resolve().name, storage, notes)

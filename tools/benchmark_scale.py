@@ -1,0 +1,108 @@
+"""Measure a synthetic year of full-size nights: python tools/benchmark_scale.py [PART...] [--keep FOLDER]
+
+The parts are summary, compare, ingest, growth and pages. The stores take about 2 GB of disk.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from scale.nights import filled, nights
+from scale.pages import measure_pages
+
+MODELS, QUARTER, YEAR, FEW = 180, 91, 365, 9
+ROUNDS = 3
+
+
+class Cost(NamedTuple):
+    whole: float  # seconds, from the start of the process
+    work: float  # seconds, without Python's start and imports
+    megabytes: float
+
+
+def cost(job: str, *paths: Path) -> Cost:
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "scale.jobs", job, *map(str, paths)]
+    with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        whole, (printed, _) = time.perf_counter() - start, process.communicate()
+    if status:
+        sys.exit(f"The job {job} failed.")
+    return Cost(whole, float(printed or whole), usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def best(costs: list[Cost]) -> Cost:
+    return Cost(*map(min, zip(*costs, strict=True)))
+
+
+def side_by_side(*jobs: tuple[str, Path]) -> list[Cost]:
+    rounds = [[cost(*job) for job in jobs] for _ in range(ROUNDS)]
+    return [best(list(costs)) for costs in zip(*rounds, strict=True)]
+
+
+def store(folder: Path, count: int, models: int = MODELS) -> Path:
+    return filled(folder / f"{models}-models-{count}-nights", models, count)
+
+
+def summary(folder: Path) -> None:
+    ours, other = side_by_side(*((job, store(folder, QUARTER)) for job in ("summary", "alternative")))
+    print(f"quarter in pandas              {other.whole:.2f} s, {other.megabytes:.0f} MB")
+    print(f"quarter summary                {ours.whole:.2f} s, {ours.megabytes:.0f} MB")
+    print(f"                               {other.whole / ours.whole:.1f}× faster; target 4×")
+    print(f"                               1/{other.megabytes / ours.megabytes:.1f} of the memory; target 1/5")
+
+
+def compare(folder: Path) -> None:
+    quarter, year = side_by_side(*(("compare", store(folder, count)) for count in (QUARTER, YEAR)))
+    print(f"comparison on a quarter        {quarter.work:.2f} s; target 1.5 s")
+    print(f"comparison on a year           {year.work:.2f} s, {year.work / quarter.work:.2f}×; target 1.2×")
+
+
+def ingest(folder: Path) -> None:
+    with TemporaryDirectory(dir=folder) as name:
+        year = Path(shutil.copytree(store(folder, YEAR), Path(name) / "year"))
+        empty, full = [], []
+        for number, night in enumerate(islice(nights(MODELS, YEAR + ROUNDS), YEAR, None)):
+            night.to_parquet(file := Path(name) / f"{number}.parquet", index=False)
+            empty.append(cost("ingest", Path(name) / f"empty{number}", file))
+            full.append(cost("ingest", year, file))
+    first, last = best(empty).work, best(full).work
+    print(f"a night into an empty store    {first:.2f} s")
+    print(f"a night into a year            {last:.2f} s, {last / first:.2f}×; target 1.2×")
+
+
+def growth(folder: Path) -> None:
+    small, wide, long = store(folder, FEW), store(folder, FEW, 10 * MODELS), store(folder, QUARTER)
+    for job in ("summary", "compare", "steps"):
+        base, *larger = side_by_side(*((job, one) for one in (small, wide, long)))
+        for what, more in zip(("models", "nights"), larger, strict=True):
+            times, memory = more.work / base.work, more.megabytes / base.megabytes
+            print(f"{f'{job}, 10× the {what}':31}{times:.1f}× the time, {memory:.1f}× the memory; target 10×")
+
+
+def pages(folder: Path) -> None:
+    measure_pages(store(folder, YEAR))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (summary, compare, ingest, growth, pages)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--keep", type=Path, help="keep the stores here, and use those that it has")
+    given = parser.parse_args()
+    with TemporaryDirectory() as temporary:
+        folder = (given.keep or Path(temporary)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in given.parts:
+            parts[name](folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the scale and hosting benchmarks are made of."""
