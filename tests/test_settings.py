@@ -8,7 +8,9 @@ from benchlens.settings import Settings, load_settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [
-    block for page in sorted(DOCS.glob("*.md")) for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)
+    block
+    for page in sorted(DOCS.glob("*.md"))
+    for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)
 ]
 
 

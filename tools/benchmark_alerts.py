@@ -31,7 +31,7 @@ def synthetic_history(series: int, nights: int) -> History:
     def wander(scale: float) -> np.ndarray:
         noise = np.exp(random.uniform(np.log(0.003), np.log(0.05), series)) * random.normal(size=shape)
         steps = np.cumsum(often(1 / 365) * random.normal(0, 0.1, shape), axis=0)
-        return np.exp(scale * (noise * np.where(often(0.01), 6, 1) + steps))
+        return np.asarray(np.exp(scale * (noise * np.where(often(0.01), 6, 1) + steps)))
 
     latency, other = 20 * wander(1), wander(0.2)
     values = {"speedup": 30 / latency, "abs_latency": latency, "compilation_latency": 40 * wander(2)}

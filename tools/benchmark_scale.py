@@ -35,7 +35,9 @@ def cost(job: str, *paths: Path) -> Cost:
         whole, (printed, _) = time.perf_counter() - start, process.communicate()
     if status:
         sys.exit(f"The job {job} failed.")
-    return Cost(whole, float(printed or whole), usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Cost(
+        whole, float(printed or whole), usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    )
 
 
 def best(costs: list[Cost]) -> Cost:
@@ -56,7 +58,9 @@ def summary(folder: Path) -> None:
     print(f"quarter in pandas              {other.whole:.2f} s, {other.megabytes:.0f} MB")
     print(f"quarter summary                {ours.whole:.2f} s, {ours.megabytes:.0f} MB")
     print(f"                               {other.whole / ours.whole:.1f}× faster; target 4×")
-    print(f"                               1/{other.megabytes / ours.megabytes:.1f} of the memory; target 1/5")
+    print(
+        f"                               1/{other.megabytes / ours.megabytes:.1f} of the memory; target 1/5"
+    )
 
 
 def compare(folder: Path) -> None:

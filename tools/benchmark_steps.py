@@ -25,8 +25,12 @@ def main() -> int:
     print(f"steps: {SCANNED:,} series of {RUNS} runs, {found:,} steps, {seconds:.2f} s of CPU, {peak:.0f} MB")
 
     past, head, labels = values[:JUDGED, :31], values[:JUDGED, 31], np.arange(JUDGED)
-    context = {"fallback": np.full(JUDGED, 0.05), "siblings": labels // 8, "configs": labels % 200}
-    judging = cpu_seconds(lambda: judge(past, past[:, -1], head, min_effect=0.03, **context))
+    fixed, models, configs = np.full(JUDGED, 0.05), labels // 8, labels % 200
+    judging = cpu_seconds(
+        lambda: judge(
+            past, past[:, -1], head, min_effect=0.03, fallback=fixed, siblings=models, configs=configs
+        )
+    )
     print(f"verdicts: {JUDGED:,} series of 31 runs, {judging * 1000:.0f} ms of CPU")
     return int(seconds > BUDGET_SECONDS)
 

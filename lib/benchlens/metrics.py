@@ -116,28 +116,29 @@ _TABLE = [
 METRICS = {metric.name: metric for metric in _TABLE}
 
 # Spelling in lower case -> (usual spelling, family, size within the family).
+_SIZES: dict[str, dict[tuple[str, ...], float]] = {
+    "time": {
+        ("ns",): 1e-9,
+        ("us", "µs", "μs"): 1e-6,
+        ("ms", "msec", "milliseconds"): 1e-3,
+        ("s", "sec", "seconds"): 1.0,
+        ("min",): 60.0,
+    },
+    "memory": {
+        ("B", "bytes"): 1.0,
+        ("kB",): 1e3,
+        ("MB",): 1e6,
+        ("GB",): 1e9,
+        ("KiB",): 2.0**10,
+        ("MiB",): 2.0**20,
+        ("GiB",): 2.0**30,
+    },
+    "tokens": {("tokens/s", "tokens/sec", "tok/s", "t/s"): 1.0},
+    "bandwidth": {("MB/s",): 1e6, ("GB/s",): 1e9},
+}
 _UNITS = {
     spelling.lower(): (spellings[0], family, size)
-    for family, sizes in {
-        "time": {
-            ("ns",): 1e-9,
-            ("us", "µs", "μs"): 1e-6,
-            ("ms", "msec", "milliseconds"): 1e-3,
-            ("s", "sec", "seconds"): 1.0,
-            ("min",): 60.0,
-        },
-        "memory": {
-            ("B", "bytes"): 1.0,
-            ("kB",): 1e3,
-            ("MB",): 1e6,
-            ("GB",): 1e9,
-            ("KiB",): 2.0**10,
-            ("MiB",): 2.0**20,
-            ("GiB",): 2.0**30,
-        },
-        "tokens": {("tokens/s", "tokens/sec", "tok/s", "t/s"): 1.0},
-        "bandwidth": {("MB/s",): 1e6, ("GB/s",): 1e9},
-    }.items()
+    for family, sizes in _SIZES.items()
     for spellings, size in sizes.items()
     for spelling in spellings
 }

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from helpers import add_series
 
 from benchlens.analysis.lines import lines
 from benchlens.workspace.bench import open_context
 from benchlens.workspace.board import Board
 from benchlens.workspace.selection import EVERYTHING
+from helpers import add_series
 
 
 def board_of(tmp_path):

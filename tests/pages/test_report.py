@@ -1,11 +1,11 @@
 import re
 
 import pytest
-from helpers import PERFORMANCE, add_night, add_series, performance_csv, phone
 from typer.testing import CliRunner
 
 from benchlens import BenchlensError
 from benchlens.cli.main import app
+from helpers import PERFORMANCE, add_night, add_series, performance_csv, phone
 
 
 @pytest.fixture
@@ -76,7 +76,9 @@ def test_logs_are_left_out_unless_asked_for_and_stay_text(bench, tmp_path, repor
 
 def test_names_stay_text_and_nothing_is_loaded(bench, tmp_path, report):
     name = '"><script src="x">'
-    add_series(bench, tmp_path, {name: [10, 10, "failed"], "b": [1] * 3}, backend=name, suite=name, dtype=name)
+    add_series(
+        bench, tmp_path, {name: [10, 10, "failed"], "b": [1] * 3}, backend=name, suite=name, dtype=name
+    )
     page = report()
     assert "<script" not in page
     assert set(re.findall(r'src="(\w*)', page)) == {"data"}

@@ -12,7 +12,10 @@ import pandas as pd
 import benchlens
 
 SUITES = ["torchbench", "huggingface", "timm_models"]
-BACKENDS = [f"inductor_{name}" for name in "default cudagraphs dynamic cpp aot freezing autotune halide".split()]
+BACKENDS = [
+    f"inductor_{name}"
+    for name in ["default", "cudagraphs", "dynamic", "cpp", "aot", "freezing", "autotune", "halide"]
+]
 RECIPES = [("amp", "training"), ("bfloat16", "inference"), ("float16", "inference")]
 DEVICES = ["cuda_a100", "cuda_h100", "cuda_b200"]
 START = datetime(2025, 1, 1, tzinfo=UTC)
@@ -56,8 +59,8 @@ def nights(models: int, count: int) -> Iterator[pd.DataFrame]:
             series.assign(metric=name, value=values.round(6), detail=words.get(name, ""), **status)
             for name, values in metrics.items()
         ]
-        run = {"commit": commit_of(night), "run_time": START + timedelta(night), "trigger": "scheduled"}
-        yield pd.concat(rows).assign(project="inductor", platform="cuda", batch_size=8, **run)
+        table = pd.concat(rows).assign(project="inductor", platform="cuda", batch_size=8)
+        yield table.assign(commit=commit_of(night), run_time=START + timedelta(night), trigger="scheduled")
 
 
 def filled(store: Path, models: int, count: int) -> Path:

@@ -92,5 +92,6 @@ def _memory(server: Server) -> None:
         failed += not view(server, path)
         sizes.append(server.megabytes)
     steps = ", ".join(f"{sizes[count - 1]:.0f}" for count in (50, 100, 150, 200))
-    print(f"server memory                  {steps} MB after 50 to 200 views, {max(sizes):.0f} at most; target 1,536")
+    print(f"server memory                  {steps} MB after 50, 100, 150 and 200 views")
+    print(f"                               {max(sizes):.0f} MB at most; target 1,536")
     print(f"views with an error            {failed}")

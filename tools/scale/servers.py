@@ -55,7 +55,12 @@ def started(*command: str | Path, **variables: str) -> Iterator[Server]:
 @contextmanager
 def chromium() -> Iterator[Browser]:
     program = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=quiet)
 
@@ -72,5 +77,8 @@ def view(server: Server, path: str) -> bool:
             message = ForwardMsg.FromString(websocket.recv(timeout=300, decode=False))
             if message.delta.new_element.HasField("exception"):
                 return False
-            if message.HasField("script_finished") and message.script_finished != message.FINISHED_EARLY_FOR_RERUN:
+            if (
+                message.HasField("script_finished")
+                and message.script_finished != message.FINISHED_EARLY_FOR_RERUN
+            ):
                 return bool(message.script_finished == message.FINISHED_SUCCESSFULLY)

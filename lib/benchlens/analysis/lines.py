@@ -32,7 +32,7 @@ def lines(
     if not thin or values.shape[1] <= 2 * _BUCKETS:
         return points
     keep = starts | ends | _telling(points, column * _BUCKETS // values.shape[1], first)
-    return points[keep if marked is None else keep | marked[row, column]]
+    return points.take(np.flatnonzero(keep if marked is None else keep | marked[row, column]))
 
 
 def sparks(values: Floats, width: int = 30) -> list[list[float]]:

@@ -47,7 +47,7 @@ def series_lines(history: History, metric: str) -> pd.DataFrame:
     points = lines(history.values(metric), breaks=history.failed, thin=False)
     parts = [
         points,
-        history.series.take(points["row"]),
-        history.commits[["commit", "time"]].take(points["column"]),
+        history.series.take(points["row"].to_numpy()),
+        history.commits[["commit", "time"]].take(points["column"].to_numpy()),
     ]
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -41,23 +41,18 @@ def change_data(rows: pd.DataFrame, sign: int) -> pd.DataFrame:
 
 @lru_cache
 def bars_spec(*, named: bool) -> Spec:
-    change = {
-        "field": "change",
-        "type": "quantitative",
-        "title": "Change",
-        "axis": alt.Axis(format="+~%", tickCount=5),
-    }
+    percent = alt.Axis(title="Change", format="+~%", tickCount=5)
     chart = _clickable().mark_bar(cursor="pointer").properties(data=alt.NamedData("rows"))
     if named:
         names = alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=200, labelOverlap=False))
-        return plain_spec(chart.encode(alt.X(**change), names))
+        return plain_spec(chart.encode(alt.X("change:Q", axis=percent), names))
     ranks = alt.X(
         "place:O",
         title="Models, worst to best",
         axis=alt.Axis(labels=False, ticks=False),
         scale=alt.Scale(paddingInner=0),
     )
-    return plain_spec(chart.encode(ranks, alt.Y(**change)))
+    return plain_spec(chart.encode(ranks, alt.Y("change:Q", axis=percent)))
 
 
 @lru_cache(maxsize=64)

@@ -28,7 +28,7 @@ _PALETTE = [
     "#6b6fe0",
 ]
 _HEADROOM = 0.05
-_DASHES = [[1, 0], [5, 3], [1.5, 2.5], [8, 3, 2, 3]]
+_DASHES: list[list[float]] = [[1, 0], [5, 3], [1.5, 2.5], [8, 3, 2, 3]]
 _TIME = alt.X(
     "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(format="%-d %b", tickCount=5, grid=False)
 )
@@ -76,9 +76,7 @@ def value_axis(metric: Metric, title: str | None, field: str = "value") -> alt.Y
     return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=axis)
 
 
-def lines_spec(
-    metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]]
-) -> Spec:
+def lines_spec(metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]]) -> Spec:
     """For points with `line` (colour), `style` (dashes), `segment`, `alone`, `incomplete` and `note`."""
     styles = tuple((name, tuple(pattern)) for name, pattern in dash.items())
     return _lines_spec(metric, unit, tuple(colour.items()), styles)

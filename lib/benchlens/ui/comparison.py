@@ -210,13 +210,12 @@ def _change_grid(view: View, comparison: Comparison, rows: pd.DataFrame, *, link
         "threshold": draw.percent_column("Threshold", "The change that this series needed.", signed=False),
         "config": "Config",
     }
-    choosing = (
-        {"on_select": "rerun", "selection_mode": "single-cell", "key": f"changes-{rows.index[0]}"}
-        if linked
-        else {}
-    )
-    event = draw.grid(table, columns, **choosing)
-    if linked and event.selection.cells:
+    if not linked:
+        draw.grid(table, columns)
+        return
+    key = f"changes-{rows.index[0]}"
+    event = draw.grid(table, columns, on_select="rerun", selection_mode="single-cell", key=key)
+    if event.selection.cells:
         [row] = labels.records(rows.iloc[[event.selection.cells[0][0]]])
         query = shared_query() | series_query(row) | {"metric": row["metric"]}
         st.switch_page(APP_FOLDER / "pages" / "models.py", query_params=query)

@@ -99,14 +99,14 @@ def _filter(column: str, options: list[str]) -> list[str] | None:
     )
 
 
-def _says_something(column: "pd.Series[object]") -> bool:
+def _says_something(column: pd.Series) -> bool:
     return bool(column.notna().any() and (column.dtype != "str" or (column != "").any()))
 
 
 def _pivot_chart(view: View, table: pd.DataFrame, title: str) -> None:
     over_time = table.index.name == "commit"
     drawn = table.iloc[: None if over_time else _BARS_DRAWN, :_LINES_DRAWN]
-    data = drawn.rename_axis(index="row", columns="column").stack().reset_index(name="value")
+    data = drawn.rename_axis(index="row", columns="column").melt(ignore_index=False).reset_index()
     data["row"] = data["row"].astype(str).map(labels.short_commit)
     colours = view.colours if table.columns.name == "backend" else charts.colours(drawn.columns)
     scale = alt.Scale(

@@ -1,6 +1,7 @@
 """The sidebar: project, time range, filters and convention."""
 
 from datetime import date
+from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -115,13 +116,7 @@ def _filters(project: Project, selection: Selection) -> None:
         words = {name: f"{name} (group)" for name in groups}
         if column == "platform":
             words = {name: labels.platform_name(name) for name in options}
-        url.multiselect(
-            labels.COLUMNS[column],
-            column,
-            options,
-            lambda name, words=words: words.get(name, name),
-            select_all=False,
-        )  # type: ignore[misc]
+        url.multiselect(labels.COLUMNS[column], column, options, partial(_worded, words), select_all=False)
     if selection.where(DIMENSIONS):
         st.button(
             "Clear filters",
@@ -136,3 +131,7 @@ def _conventions_help() -> str:
     return "\n\n".join(
         f"**{escape(name)}**: {convention.explanation}" for name, convention in CONVENTIONS.items()
     )
+
+
+def _worded(words: dict[str, str], name: str) -> str:
+    return words.get(name, name)

@@ -162,12 +162,13 @@ class Board:
     def _sparks(self, recent: History, metric: Metric) -> pd.DataFrame:
         values = trend(recent, self.convention, metric, fixed_models=True).values
         shown = ~recent.commits["on_demand"].to_numpy()
-        return recent.configs.assign(metric=metric.name, spark=sparks(values[:, shown], _SPARK_RUNS))
+        drawn = pd.Series(sparks(values[:, shown], _SPARK_RUNS), recent.configs.index)
+        return recent.configs.assign(metric=metric.name, spark=drawn)
 
 
 def _last(cells: Flags) -> Ints:
     """Return each row's last marked column, or -1."""
-    return np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1)
+    return np.asarray(np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1))
 
 
 def regular_points(project: Project, selection: Selection) -> list[Point]:

@@ -70,7 +70,7 @@ def newest_rows(snapshot: Snapshot, project: Project, selection: Selection) -> t
 def newest_first(table: pa.Table, most: int) -> pd.DataFrame:
     """Return the last rows for reading: the newest commit first, each with its leading metrics first."""
     rows: pd.DataFrame = table.slice(max(len(table) - most, 0)).to_pandas()
-    interest = pd.Index(in_order_of_interest(rows["metric"].unique())).get_indexer(rows["metric"])
+    interest = pd.Index(in_order_of_interest(rows["metric"].unique())).get_indexer(pd.Index(rows["metric"]))
     return rows.take(np.lexsort([interest, -pd.factorize(rows["commit"])[0]]))
 
 

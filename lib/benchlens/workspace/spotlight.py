@@ -20,9 +20,10 @@ class Spotlight:
 def spotlight(board: Board, model: str | None = None) -> Spotlight | None:
     """Without a name, take the model that has passed in the most configs."""
     history = board.history
-    passed = history.series["model"][history.ok.any(axis=1)]
+    passed = history.series["model"].take(np.flatnonzero(history.ok.any(axis=1)))
     model = model or (passed.mode().iloc[0] if len(passed) else "")
-    own = history.take(np.flatnonzero((history.series["model"] == model) & history.reported.any(axis=1)))
+    named = (history.series["model"] == model).to_numpy()
+    own = history.take(np.flatnonzero(named & history.reported.any(axis=1)))
     measured = [metric for metric in board.metrics[1:] if not np.isnan(own.values(metric.name)).all()]
     if not measured:
         return None
