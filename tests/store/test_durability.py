@@ -174,7 +174,9 @@ def test_a_newer_format_is_refused(bench, tmp_path):
 
 def use_without_rights(root):
     """Return what can be read, and the errors of an ingest and of making a new store."""
-    speedups(bench := benchlens.connect(root / "store"))  # loads every module while it can be read
+    with tempfile.TemporaryDirectory() as scratch:  # loads every module while Python's files can be read
+        benchlens.connect(scratch).ingest(root / "new")
+    speedups(bench := benchlens.connect(root / "store"))
     if os.geteuid() == 0:  # root may write anywhere
         os.setuid(65534)
     errors = []
