@@ -58,7 +58,14 @@ def fill(store: Path, scratch: Path) -> None:
     context = open_context(store, None)
     notify(context, EVERYTHING, lambda news: None)
     ids = {alert.kind: alert.id for alert in watchlist(context.snapshot()).open}
-    act(context.snapshot(), ids["failure"], "acknowledge", "on-call", "Bisecting", "https://example.com/issues/1")
+    act(
+        context.snapshot(),
+        ids["failure"],
+        "acknowledge",
+        "on-call",
+        "Bisecting",
+        "https://example.com/issues/1",
+    )
     act(context.snapshot(), ids["regression"], "accept", "on-call", "Safer, and 2× slower")
     bench.results().to_parquet(TARGET / "results.parquet")
 

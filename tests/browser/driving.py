@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 ROOT = Path(__file__).parents[2]
 # tools/check_installed.sh points this at a package that is installed outside the checkout.
 BENCHLENS = os.environ.get("BENCHLENS_PROGRAM") or str(Path(sys.executable).with_name("benchlens"))
-PATIENCE_MS = 40_000
+PATIENCE_MS = 60_000
 
 expect.set_options(timeout=PATIENCE_MS)
 

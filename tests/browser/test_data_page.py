@@ -9,7 +9,7 @@ from helpers import PERFORMANCE, add_series, performance_csv
 
 def download(page, label):
     with page.expect_download() as started:
-        page.get_by_role("button", name=label).first.click()
+        page.get_by_test_id("stDownloadButton").get_by_role("button", name=label).first.click()
     return started.value.path().read_bytes()
 
 
@@ -43,4 +43,5 @@ def test_names_stay_text_on_every_page_and_in_a_spreadsheet(tmp_path, bench, pag
             expect(page.locator("#mine, a[href=c], [data-testid=stException]")).to_have_count(0)
             if "data" not in path:
                 expect(page.get_by_test_id("stMain")).to_contain_text(name)
+        expect(page.get_by_role("button", name="Download as CSV")).to_have_count(0)
         assert not pd.read_csv(io.BytesIO(download(page, "CSV")))["model"].str.startswith("=").any()

@@ -31,6 +31,6 @@ def test_the_sample_shows_it_on_a_phone_without_an_error_or_sideways_scrolling(s
     page = new_page(width=390)
     visit(page, f"{sample}/{path}")
     expect(page.locator("body")).to_contain_text(words)
-    expect(page.get_by_text("Synthetic sample data")).to_be_attached()
+    expect(page.get_by_text("Synthetic sample data").first).to_be_attached()
     expect(page.get_by_test_id("stException")).to_have_count(0)
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")

@@ -18,7 +18,7 @@ def test_a_deep_link_is_the_first_thing_that_streamlit_run_serves(tmp_path, benc
         expect(headline(page)).to_contain_text("Regressed: 1 model got worse")
         expect(page.get_by_test_id("stSidebar")).to_contain_text("Time range")
     log = (tmp_path / "server.log").read_text()
-    assert f"started on 127.0.0.1:{port}" in log
+    assert re.findall(r"URL: (\S+)", log) == [address]
     assert "usage statistics" not in log
 
 

@@ -29,8 +29,10 @@ _PALETTE = [
 ]
 _HEADROOM = 0.05
 _DASHES: list[list[float]] = [[1, 0], [5, 3], [1.5, 2.5], [8, 3, 2, 3]]
+# Over a few days there are ticks between midnights too, which would repeat the date.
+_DATE = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%H:%M' : '%-d %b')"
 _TIME = alt.X(
-    "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(format="%-d %b", tickCount=5, grid=False)
+    "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(labelExpr=_DATE, tickCount=5, grid=False)
 )
 _WHEN = [alt.Tooltip("date:N", title="Date"), alt.Tooltip("commit:N", title="Commit")]
 

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import pandas as pd
 
-# An underscore inside a word is no markup, and most model names have one.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# An underscore inside a word is no markup, and most model names have one. To Streamlit, ":red" is markup.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<!:):(?=[a-z])")
 # GitHub finds mentions, issue numbers, emoji and bare links after unescaping; a word joiner stops it.
 _MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

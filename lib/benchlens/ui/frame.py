@@ -26,6 +26,8 @@ STYLE = """
 [data-testid="stSidebarHeader"] { margin-bottom: 0; }
 :is(.st-key-causes, .st-key-alerts) button :is(div, span) { justify-content: flex-start; text-align: left; }
 div:has(> .st-key-side-base), div:has(> .st-key-side-head) { flex: 1 1 20rem; }
+/* A table's own export would hand a name such as "=1+1" to a spreadsheet as a formula. Ours does not. */
+[data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 .st-key-coverage { overflow-x: auto; }
 .st-key-coverage [data-testid="stElementContainer"] { min-width: 950px; }
 /* Out of the flow, so that the page does not shift under the reader when it appears. */

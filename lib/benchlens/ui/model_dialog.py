@@ -131,8 +131,9 @@ def _verdict(view: View, history: History, row: int, metric: Metric, head: Point
         (f"{name} {labels.short_commit(point.commit)}", commit_link(view.repository, point.commit))
         for name, point in [("Base", base), ("Head", head)]
     ]
-    source = labels.listed(model_views.source_files(view.snapshot, head, series, result["metric"]), 2)
-    if result["outcome"] == "compared":
+    compared = result["outcome"] == "compared"
+    files = model_views.source_files(view.snapshot, head, series, metric.name if compared else "")
+    if compared:
         before, after = (labels.quantity(result[side], metric, result["unit"]) for side in ("base", "head"))
         move = f"{metric.label.lower()} {before} → {after} ({labels.change_of(result)})"
         sentence = f"{labels.VERDICTS[result['verdict']]}: {move}. {result['reason']}."
@@ -147,7 +148,7 @@ def _verdict(view: View, history: History, row: int, metric: Metric, head: Point
         )
         evidence = ("Open log", address) if address else None
     tone = _TONES.get(result["verdict"], _TONES.get(result["outcome"], "plain"))
-    draw.banner(sentence, tone, evidence, *commits, source)
+    draw.banner(sentence, tone, evidence, *commits, labels.listed(files, 2))
     return {base.commit: "base", head.commit: "head"}
 
 

@@ -24,6 +24,8 @@ class UnknownCommitError(BenchlensError):
 
 def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selection) -> Point | None:
     """Return what a commit, its prefix, a run id, a branch or `latest` means in this project."""
+    if not name:
+        return None
     if name == LATEST:
         return latest(snapshot, project, project.timeline(selection), selection)
     points = project.points_in(selection.at_any_time().without("branch", "commit"))
@@ -37,7 +39,7 @@ def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selectio
         point for point in points if branch in (point.branch, *(run.branch for run in point.runs))
     ]:
         return latest(snapshot, project, on_branch, selection) or on_branch[-1]
-    starting = [point for point in points if name and point.commit.lower().startswith(name.lower())]
+    starting = [point for point in points if point.commit.lower().startswith(name.lower())]
     if len(starting) > 1:
         raise BenchlensError(
             f"{name!r} could be {labels.listed(point.commit for point in starting)}. Give more of it."
