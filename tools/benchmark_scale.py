@@ -1,6 +1,6 @@
 """Measure a synthetic year of full-size nights: python tools/benchmark_scale.py [PART...] [--keep FOLDER]
 
-The parts are summary, compare, ingest, growth and pages. The stores take about 2 GB of disk.
+The parts are summary, compare, ingest, growth, pages and memory. It needs Linux, and about 2 GB of disk.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from scale.nights import filled, nights
-from scale.pages import measure_pages
+from scale.pages import measure_memory, measure_pages
 
 MODELS, QUARTER, YEAR, FEW = 180, 91, 365, 9
 ROUNDS = 3
@@ -30,14 +30,8 @@ class Cost(NamedTuple):
 def cost(job: str, *paths: Path) -> Cost:
     start = time.perf_counter()
     command = [sys.executable, "-m", "scale.jobs", job, *map(str, paths)]
-    with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        whole, (printed, _) = time.perf_counter() - start, process.communicate()
-    if status:
-        sys.exit(f"The job {job} failed.")
-    return Cost(
-        whole, float(printed or whole), usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    )
+    printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    return Cost(time.perf_counter() - start, *map(float, printed.split()))
 
 
 def best(costs: list[Cost]) -> Cost:
@@ -72,6 +66,7 @@ def compare(folder: Path) -> None:
 def ingest(folder: Path) -> None:
     with TemporaryDirectory(dir=folder) as name:
         year = Path(shutil.copytree(store(folder, YEAR), Path(name) / "year"))
+        os.sync()  # or the first ingest would wait for that copy to reach the disk
         empty, full = [], []
         for number, night in enumerate(islice(nights(MODELS, YEAR + ROUNDS), YEAR, None)):
             night.to_parquet(file := Path(name) / f"{number}.parquet", index=False)
@@ -95,8 +90,12 @@ def pages(folder: Path) -> None:
     measure_pages(store(folder, YEAR))
 
 
+def memory(folder: Path) -> None:
+    measure_memory(store(folder, YEAR))
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (summary, compare, ingest, growth, pages)}
+    parts = {part.__name__: part for part in (summary, compare, ingest, growth, pages, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--keep", type=Path, help="keep the stores here, and use those that it has")

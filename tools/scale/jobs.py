@@ -1,8 +1,9 @@
 """Work that is timed in a process of its own: python -m scale.jobs JOB STORE [FILE]
 
-Each job imports only what it needs, and prints the seconds that it took after its imports.
+Each job imports only what it needs, and prints its seconds after those imports and its peak megabytes.
 """
 
+import re
 import sys
 import time
 from pathlib import Path
@@ -10,16 +11,18 @@ from pathlib import Path
 CONFIG = ["commit", "suite", "backend", "dtype", "mode", "device", "metric"]
 
 
-def alternative(store: str) -> None:
+def alternative(store: str) -> float:
     import numpy as np
     import pandas as pd
 
-    rows = pd.concat(map(pd.read_parquet, Path(store).rglob("*.parquet")), ignore_index=True)
+    start = time.perf_counter()
+    rows = pd.read_parquet(Path(store) / "runs")
     passed = rows[(rows["status"] == "ok") & (rows["value"] > 0)]
     passed.assign(log=np.log(passed["value"])).groupby(CONFIG, observed=True)[["value", "log"]].agg("mean")
+    return time.perf_counter() - start
 
 
-def product(job: str, store: str, *files: str) -> None:
+def product(job: str, store: str, *files: str) -> float:
     import benchlens
 
     start = time.perf_counter()
@@ -33,11 +36,14 @@ def product(job: str, store: str, *files: str) -> None:
             bench.steps(metric="speedup")
         case "ingest":
             bench.ingest(*files)
-    print(time.perf_counter() - start)
+    return time.perf_counter() - start
+
+
+def peak_megabytes() -> float:
+    """getrusage() would count the peak of the parent process too."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "alternative":
-        alternative(sys.argv[2])
-    else:
-        product(*sys.argv[1:])
+    seconds = alternative(sys.argv[2]) if sys.argv[1] == "alternative" else product(*sys.argv[1:])
+    print(seconds, peak_megabytes())

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -31,7 +30,6 @@ def measure_pages(year: Path) -> None:
             page.set_default_timeout(300_000)
             _overview(page, empty, server)
             _clicks(page, server)
-        _memory(server)
 
 
 def _seconds(page: Page, act: Callable[[], object], *selectors: str) -> list[float]:
@@ -80,7 +78,7 @@ def _clicks(page: Page, server: Server) -> None:
     print(f"opening one model's year       {median(models):.2f} s; target 1 s")
 
 
-def _memory(server: Server) -> None:
+def measure_memory(year: Path) -> None:
     def paths(number: int) -> list[str]:
         narrowed = f"range=year&backend={BACKENDS[number % 8]}&device={DEVICES[number % 3]}"
         pair = f"base={commit_of(9 * number)}&head={commit_of(9 * number + 1)}"
@@ -88,10 +86,11 @@ def _memory(server: Server) -> None:
         return [f"?{narrowed}", f"commits?{pair}", model, f"alerts?{narrowed}", f"data?{narrowed}"]
 
     sizes, failed = [], 0
-    for path in islice(cycle(path for number in range(40) for path in paths(number)), 200):
-        failed += not view(server, path)
-        sizes.append(server.megabytes)
-    steps = ", ".join(f"{sizes[count - 1]:.0f}" for count in (50, 100, 150, 200))
+    with started(BIN / "benchlens", "serve", "--store", year, "--port") as server:
+        for path in ["?range=year", *(path for number in range(40) for path in paths(number))]:
+            failed += not view(server, path)
+            sizes.append(server.megabytes)
+    steps = ", ".join(f"{sizes[count]:.0f}" for count in (50, 100, 150, 200))
     print(f"server memory                  {steps} MB after 50, 100, 150 and 200 views")
     print(f"                               {max(sizes):.0f} MB at most; target 1,536")
     print(f"views with an error            {failed}")

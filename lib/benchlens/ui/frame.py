@@ -28,6 +28,11 @@ STYLE = """
 div:has(> .st-key-side-base), div:has(> .st-key-side-head) { flex: 1 1 20rem; }
 /* A table's own export would hand a name such as "=1+1" to a spreadsheet as a formula. Ours does not. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
+/* Hundreds of configs scroll by themselves, so that the trends stay within reach. */
+.bl-matrix:has(tr:nth-child(41)) {
+  max-height: 75vh; overflow-y: auto;
+  th { position: sticky; top: 0; backdrop-filter: blur(40px); }
+}
 .st-key-coverage { overflow-x: auto; }
 .st-key-coverage [data-testid="stElementContainer"] { min-width: 950px; }
 /* Out of the flow, so that the page does not shift under the reader when it appears. */

@@ -36,6 +36,7 @@ _TONES = {
 }
 
 
+@st.fragment(key=model_links.DIALOG)
 def show_open_model(view: View) -> None:
     if wanted := model_links.opened_model():
         st.dialog(escape(wanted["model"]), width="large", on_dismiss=model_links.close_model)(_model)(view)

@@ -15,6 +15,7 @@ from benchlens.table import DIMENSIONS
 from benchlens.ui import draw, url
 from benchlens.ui.view import View
 
+DIALOG = "open-model"  # a click reruns only this fragment, and spares the list behind it
 _OPEN = [f"open_{column}" for column in DIMENSIONS]
 
 
@@ -38,6 +39,7 @@ def model_grid(table: pd.DataFrame, columns: Mapping[str, Any], name: str) -> No
     def clicked() -> None:
         for row, _ in st.session_state[key].selection.cells:
             open_model(table.iloc[row].to_dict())
+        st.rerun(DIALOG)
 
     draw.grid(draw.scaled_sparks(table), columns, key=key, on_select=clicked, selection_mode="single-cell")
 
@@ -49,6 +51,7 @@ def model_chart(data: pd.DataFrame, spec: Spec, rows: pd.DataFrame, height: int,
         for mark in st.session_state[key].selection[PICK] or []:
             if "rank" in mark:
                 open_model(rows.iloc[int(mark["rank"])].to_dict())
+        st.rerun(DIALOG)
 
     st.vega_lite_chart(
         data, spec, width="stretch", height=height, key=key, on_select=clicked, alt=description

@@ -45,16 +45,15 @@ def detect(snapshot: Snapshot, project: Project, points: Sequence[Point], select
     key = (project.name, len(points))
     filters = Selection.of(**selection.where([*DIMENSIONS, "metric"]))
 
-    def everything() -> pd.DataFrame:
+    def everything() -> tuple[pd.DataFrame, pd.DataFrame]:
         history = snapshot.history(project, points)
         found = _with_causes(snapshot, project, points, history, find_episodes(history, snapshot.settings))
-        return describe(history, group(history, found), snapshot.settings)
+        return describe(history, group(history, found), snapshot.settings), flaky_series(history)
 
     def narrowed() -> Detection:
         history, rows = snapshot.history(project, points), project.choose(filters).rows
-        whole = snapshot.remember(("episodes", key), everything)
+        whole, flaky = snapshot.context.scans.get((snapshot.version, key), everything)
         shown = _within(whole, history, rows, filters)
-        flaky = flaky_series(history)
         disabled = [
             disabled_entry(history, entry)
             for entry in snapshot.settings.disabled

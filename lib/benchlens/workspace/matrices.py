@@ -26,9 +26,10 @@ def build_history(
     source = np.empty((len(points), len(rows)), np.int32)
     standing = np.empty((len(points), len(rows)), np.int16)
     for column, piece in enumerate(slices):
-        position = _positions(project, piece)
+        if not column or not np.array_equal(piece.ids, slices[column - 1].ids):
+            position = _positions(project, piece)
         source[column] = position[rows]
-        standing[column] = _with_pools(project, piece, piece.standing[position])[rows]
+        standing[column] = _with_pools(project, piece, piece.standing.take(position))[rows]
     columns = list(dict.fromkeys(column for piece in reversed(slices) for column in piece.values))
     units = units_of(columns, project.settings)
 

@@ -35,11 +35,10 @@ class Context:
 
     def __init__(self, storage: Storage, settings: Settings, git: GitRepository | None = None) -> None:
         self.storage, self.settings, self.git = storage, settings, git
-        self.slices, self.answers, self.open_logs = (
-            Cache(megabytes=450),
-            Cache(megabytes=200),
-            Cache(megabytes=300),
-        )
+        self.slices = Cache(megabytes=450)
+        self.answers = Cache(megabytes=200)
+        self.scans = Cache(megabytes=50)  # small and slow to redo, so kept apart from the churn of answers
+        self.open_logs = Cache(megabytes=300)
         self.read_only = False
         self._newest: Snapshot | None = None
         self._lock = threading.Lock()
