@@ -11,6 +11,7 @@ from starlette.routing import BaseRoute, Route
 
 from benchlens.errors import BenchlensError
 from benchlens.server import api
+from benchlens.server.memory import tune_memory
 from benchlens.workspace.hosting import current_host
 from benchlens.workspace.snapshot import Context
 from benchlens.workspace.watcher import Watcher
@@ -33,6 +34,7 @@ def routes() -> list[BaseRoute]:
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    tune_memory()
     stopping = threading.Event()
     threading.Thread(target=_keep_current, args=[stopping], daemon=True, name="benchlens-watch").start()
     try:

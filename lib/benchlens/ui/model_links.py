@@ -34,11 +34,11 @@ def opened_model() -> dict[str, str]:
 
 
 def model_grid(table: pd.DataFrame, columns: Mapping[str, Any], name: str) -> None:
-    key = _key(name)
+    key, series = _key(name), table.filter(DIMENSIONS)  # the session keeps what a callback refers to
 
     def clicked() -> None:
         for row, _ in st.session_state[key].selection.cells:
-            open_model(table.iloc[row].to_dict())
+            open_model(series.iloc[row].to_dict())
         st.rerun(DIALOG)
 
     draw.grid(draw.scaled_sparks(table), columns, key=key, on_select=clicked, selection_mode="single-cell")
