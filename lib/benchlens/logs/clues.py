@@ -78,16 +78,19 @@ def strip_prefixes(texts: pa.Array) -> pa.Array:
 
 def first_rules(messages: pa.Array, rules: Sequence[Rule]) -> dict[int, Rule]:
     """Return the first rule that each message matches, by position. Only hits meet the rules singly."""
-    hit = np.zeros(len(messages), bool)
+    found: dict[int, Rule] = {}
     for start in range(0, len(rules), _PATTERNS_PER_PASS):
-        hit |= matches(messages, any_of([rule.regex for rule in rules[start : start + _PATTERNS_PER_PASS]]))
-    positions = np.flatnonzero(hit)
-    hits = messages.take(positions).dictionary_encode()
-    best = np.zeros(len(hits.dictionary), int)
-    for index, rule in reversed(list(enumerate(rules))):
-        best[matches(hits.dictionary, rule.regex)] = index
-    chosen = best[hits.indices.to_numpy()].tolist()
-    return {position: rules[index] for position, index in zip(positions.tolist(), chosen, strict=True)}
+        batch = rules[start : start + _PATTERNS_PER_PASS]
+        positions = np.flatnonzero(matches(messages, any_of([rule.regex for rule in batch])))
+        hits = messages.take(positions).dictionary_encode()
+        best = np.full(len(hits.dictionary), -1)
+        for index, rule in enumerate(batch):
+            if (best >= 0).all():  # in a short log, compiling a pattern costs more than running it
+                break
+            best[(best < 0) & matches(hits.dictionary, rule.regex)] = index
+        for position, index in zip(positions.tolist(), best[hits.indices.to_numpy()].tolist(), strict=True):
+            found.setdefault(position, batch[index])
+    return found
 
 
 def _built_in_clues(numbers: list[int], texts: pa.Array, starts: Mask) -> Iterable[Clue]:
