@@ -35,3 +35,8 @@ SCHEDULED, ON_DEMAND = "scheduled", "on_demand"
 STAGES = ("eager", "export", "load", "accuracy", "performance", "device", "job")
 
 ACCURACY_NOT_CHECKED = "accuracy not checked"
+
+
+def is_constant(column: pa.ChunkedArray) -> bool:
+    """Most columns of a run are, and finding that out costs far less than any other work on them."""
+    return bool(column[1:].equals(column[:-1]))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from benchlens.standing import State, state_of
 from benchlens.store.base import SERIES_SCHEMA
-from benchlens.table import SERIES
+from benchlens.table import SERIES, is_constant
 
 _SEPARATOR = "\x1f"
 
@@ -22,10 +22,14 @@ def id_of(values: Iterable[str]) -> int:
 
 def ids_of(rows: pa.Table, columns: Sequence[str]) -> NDArray[np.int64]:
     """Return `id_of` these columns, for each row."""
-    keys = pc.binary_join_element_wise(*(rows[column] for column in columns), _SEPARATOR)
+    # A series' rows usually follow each other, and comparing neighbours is cheaper than spelling out keys.
+    starts = np.arange(len(rows)) == 0
+    for values in (rows[column] for column in columns if not is_constant(rows[column])):
+        starts[1:] |= np.asarray(pc.not_equal(values[1:], values[:-1]))
+    keys = pc.binary_join_element_wise(*rows.select(columns).filter(starts).columns, _SEPARATOR)
     encoded = keys.cast(pa.binary()).combine_chunks().dictionary_encode()
     ids = np.frombuffer(b"".join(map(_digest, encoded.dictionary.to_pylist())), "<i8")
-    return np.asarray(ids[encoded.indices.to_numpy()])
+    return np.asarray(ids[encoded.indices.to_numpy()][np.cumsum(starts) - 1])
 
 
 def series_of(rows: pa.Table) -> pa.Table:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchlens.store.base import STORED_SCHEMA, Provenance, Run
+from benchlens.table import is_constant
 
 UNREADABLE = (OSError, ValueError, KeyError, pa.ArrowException)
 _TEXT = [field.name for field in STORED_SCHEMA if field.type == pa.string()]
@@ -18,7 +19,7 @@ def encode(run: Run, rows: pa.Table, provenance: Provenance) -> bytes:
     with pq.ParquetWriter(
         sink,
         STORED_SCHEMA,
-        compression="zstd",
+        compression={column: "none" if is_constant(rows[column]) else "zstd" for column in rows.column_names},
         use_dictionary=[column for column in rows.column_names if column != "value"],
         write_statistics=False,
         write_page_checksum=True,

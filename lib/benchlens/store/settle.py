@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from benchlens.standing import Accuracy, Codes, Speedup, State, pack
 from benchlens.store.base import STORED_SCHEMA
 from benchlens.store.keys import ids_of
-from benchlens.table import ACCURACY_NOT_CHECKED, CONFIG, FAILED, INDUCTOR, OK, PLANNED, STAGES, STATUSES
+from benchlens.table import (
+    ACCURACY_NOT_CHECKED,
+    CONFIG,
+    FAILED,
+    INDUCTOR,
+    OK,
+    PLANNED,
+    STAGES,
+    STATUSES,
+    is_constant,
+)
 
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -75,9 +85,11 @@ def settle(rows: pa.Table) -> pa.Table:
     )
     # Rows with no metric tie on the rest, and their order must not be that of their arrival.
     ties = [_rank(settled["detail"]), planned] if equals(rows["metric"], "").any() else []
-    return settled.take(
+    order = pa.array(
         np.lexsort([*ties, rows["series_id"].to_numpy(), _rank(rows["model"]), _rank(rows["metric"])])
     )
+    ordered = [column if is_constant(column) else column.take(order) for column in settled.columns]
+    return pa.table(ordered, schema=STORED_SCHEMA)
 
 
 def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> Ints:

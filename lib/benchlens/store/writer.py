@@ -14,6 +14,8 @@ from benchlens.store.merge import MERGED_COLUMNS, merge
 from benchlens.store.settle import settle
 from benchlens.table import RUN
 
+Attempts = dict[int, pa.Table]
+
 _MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
 _NO_ROWS = _MERGED_SCHEMA.empty_table()
 _REPLACES_DAMAGED = "An earlier copy of this run was damaged. It now holds only the files listed here."
@@ -25,22 +27,33 @@ class Written:
     new_rows: int
 
 
-def add_to_run(store: Store, run: Run, rows: pa.Table, provenance: Provenance) -> list[Written]:
-    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed."""
+def changed_attempts(stored: Attempts, rows: pa.Table, attempt: int) -> Attempts:
+    """Return the settled rows of each attempt that `rows` would change. It needs no store and no lock."""
+    merged = merge(stored, rows, attempt) if len(rows) else {}
+    return {number: settle(table) for number, table in merged.items()}
+
+
+def add_to_run(
+    store: Store, run: Run, rows: pa.Table, provenance: Provenance, if_new: Attempts | None = None
+) -> list[Written]:
+    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed.
+
+    `if_new` is `changed_attempts` for a run that is not stored yet, where the caller has it ready.
+    """
     with store.writing():
         known = {old.attempt: old for old in store.runs(run.name) if old.attempt >= run.attempt}
         stored = {
             number: store.rows([old], {}, MERGED_COLUMNS).cast(_MERGED_SCHEMA)
             for number, old in known.items()
         }
-        changed = merge(stored, rows, run.attempt) if len(rows) else {}
+        changed = if_new if if_new and not known else changed_attempts(stored, rows, run.attempt)
         written = []
         for number in sorted(changed) or [_attempt_for_logs(run, known)]:
             old, before = known.get(number), stored.get(number, _NO_ROWS)
             facts = _joined(old, run.model_copy(update={"attempt": number}), known)
             if facts == old and number not in changed:
                 continue
-            settled = _with_facts(settle(changed.get(number, before)), facts)
+            settled = _with_facts(changed[number] if number in changed else settle(before), facts)
             if facts == old and settled.select(MERGED_COLUMNS).equals(before):
                 continue  # only a log's word for what the results already say
             record = _described(facts, settled)

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from benchlens.logs import Analysis, Log, read_tensors
 from benchlens.readers import LogFile, Options, Reading
 from benchlens.store.base import Provenance, Run, RunName, SourceFile, StoredLog
-from benchlens.store.writer import Written, add_to_run
-from benchlens.table import DEFAULT_PROJECT, RUN, RUN_KEY, SCHEMA
+from benchlens.store.writer import Attempts, Written, add_to_run, changed_attempts
+from benchlens.table import DEFAULT_PROJECT, RUN, RUN_KEY, SCHEMA, is_constant
 from benchlens.workspace.findings import keep_analysis
 from benchlens.workspace.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.workspace.snapshot import Context
@@ -30,15 +30,31 @@ class _Delivery:
 
     facts: dict[str, Any]
     rows: pa.Table
+    if_new: Attempts | None = None
     logs: list[tuple[LogFile, Analysis]] = field(default_factory=list)
 
 
 _Deliveries = dict[tuple[Any, ...], _Delivery]  # by RUN_KEY
 
 
-def deliver(context: Context, reading: Reading, analyses: Sequence[Analysis], options: Options) -> Delivered:
-    """Write each run of a reading. `analyses` are those of its logs, in their order."""
+class Prepared(NamedTuple):
+    reading: Reading
+    analyses: Sequence[Analysis]  # those of its logs, in their order
+    deliveries: _Deliveries
+
+
+def prepare(reading: Reading, analyses: Sequence[Analysis]) -> Prepared:
+    """Do all that needs no store, so that it can go on while another run is written."""
     deliveries = {tuple(one.facts[column] for column in RUN_KEY): one for one in _split(reading.rows)}
+    if len(deliveries) == 1:  # with many runs in one file, this would double its memory
+        [only] = deliveries.values()
+        only.if_new = changed_attempts({}, only.rows, only.facts["attempt"])
+    return Prepared(reading, analyses, deliveries)
+
+
+def deliver(context: Context, prepared: Prepared, options: Options) -> Delivered:
+    """Write each run of a reading."""
+    reading, analyses, deliveries = prepared
     files = {(note.name, note.line, note.outcome): SourceFile(**vars(note)) for note in reading.files}
     for log, analysis in zip(reading.logs, analyses, strict=True):
         if project := log.run["project"] or _project_of(context, log, analysis, deliveries):
@@ -60,7 +76,7 @@ def deliver(context: Context, reading: Reading, analyses: Sequence[Analysis], op
 def _split(rows: pa.Table) -> Iterator[_Delivery]:
     if not len(rows):
         return
-    if all(rows[column][1:].equals(rows[column][:-1]) for column in RUN_KEY):
+    if all(is_constant(rows[column]) for column in RUN_KEY):
         parts: Iterable[pa.Table] = [rows]
     else:
         numbered = rows.select(RUN_KEY).append_column("row", pa.array(np.arange(len(rows))))
@@ -116,7 +132,8 @@ def _write(
             earlier = [storage.table.rows([old], {}, KNOWN_COLUMNS) for old in storage.table.runs(run.name)]
             known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
             rows = pa.concat_tables([rows, rows_from_logs(failed, known, run.project, options.series)])
-        return add_to_run(storage.table, run.model_copy(update={"logs": logs}), rows, provenance)
+        if_new = delivery.if_new if len(rows) == len(delivery.rows) else None
+        return add_to_run(storage.table, run.model_copy(update={"logs": logs}), rows, provenance, if_new)
 
 
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:

@@ -9,10 +9,10 @@ from typing import Any
 
 from benchlens import labels, readers
 from benchlens.errors import BenchlensError
-from benchlens.logs import Analysis, Log, analyse
-from benchlens.readers import FileNote, Location, Options, Part, Reading
+from benchlens.logs import Log, analyse
+from benchlens.readers import FileNote, Location, Options, Part
 from benchlens.store.base import SourceFile
-from benchlens.workspace.deliveries import Delivered, deliver
+from benchlens.workspace.deliveries import Delivered, Prepared, deliver, prepare
 from benchlens.workspace.snapshot import Context
 
 Progress = Callable[[int, int], None]  # how much is done, and how much there is
@@ -95,9 +95,9 @@ def ingest_each(
 ) -> Iterator[tuple[list[Part], list[SourceFile]]]:
     """Store each piece of work and add it to `report`, then yield its parts and what became of its files."""
     check_writable(context)
-    for parts, (reading, analyses) in _read_ahead(context, work, options):
-        delivered = deliver(context, reading, analyses, options)
-        report.add(delivered, reading.assumptions)
+    for parts, prepared in _read_ahead(context, work, options):
+        delivered = deliver(context, prepared, options)
+        report.add(delivered, prepared.reading.assumptions)
         # A part with a bad file is read again next time, so that the file is named again.
         bad = {file.name for file in delivered.files if file.outcome == "skipped"}
         sound = [part for part in parts if not any(entry.name in bad for entry in part.entries)]
@@ -116,9 +116,9 @@ def describe(file: SourceFile) -> str:
 
 def _read_ahead(
     context: Context, work: Iterable[Work], options: Options
-) -> Iterator[tuple[list[Part], tuple[Reading, list[Analysis]]]]:
+) -> Iterator[tuple[list[Part], Prepared]]:
     """Parse the next runs while the caller writes this one."""
-    coming: deque[tuple[list[Part], Future[tuple[Reading, list[Analysis]]]]] = deque()
+    coming: deque[tuple[list[Part], Future[Prepared]]] = deque()
     with ThreadPoolExecutor(_READERS) as pool:
         for location, parts in work:
             if parts:
@@ -130,9 +130,7 @@ def _read_ahead(
             yield ready, future.result()
 
 
-def _read(
-    context: Context, location: Location, parts: list[Part], options: Options
-) -> tuple[Reading, list[Analysis]]:
+def _read(context: Context, location: Location, parts: list[Part], options: Options) -> Prepared:
     reading = readers.read(location, parts, options)
     logs, analyses, files = [], [], reading.files
     for log in reading.logs:
@@ -142,4 +140,4 @@ def _read(
         except BenchlensError as error:
             files = [note for note in files if note.name != log.name]
             files.append(FileNote(log.name, "skipped", str(error)))
-    return replace(reading, logs=logs, files=files), analyses
+    return prepare(replace(reading, logs=logs, files=files), analyses)
