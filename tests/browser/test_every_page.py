@@ -16,7 +16,7 @@ VIEWS = {
     "models?open_model=XLNetLMHeadModel&open_backend=inductor_with_cudagraphs": "All its metrics",
     "logs": "NaN or infinity",
     "logs?tab=base": "Base 8b262d3",
-    "logs?tab=tensors": "Find where it diverges from",
+    "logs?tab=tensors": "triton_per_fused__softmax_2",
     "logs?tab=pattern&pattern=RMSE": "3 lines match",
     "data": "a download has all",
     "data?view=pivot": "A pivot takes every passing row",

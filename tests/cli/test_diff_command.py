@@ -72,7 +72,8 @@ def test_an_ambiguous_side_asks_which_phone(bench, phones):
 def test_across_platforms_the_device_and_system_are_dropped_from_the_pairing(phones, narrowing, reason):
     found = run("diff", "backend", "qnn_q8", "coreml_fp16", *phones, *narrowing, "--format", "json").json
     assert [row["reason"] for row in found["rows"]] == [reason]
-    assert found["notes"] == ["The two sides also differ in platform and os."]
+    phone = ["The qnn_q8 side ran on Galaxy."] if "--base" in narrowing else []
+    assert found["notes"] == [*phone, "The two sides also differ in platform and os."]
 
 
 def test_a_difference_is_at_the_latest_commit_or_the_one_named(bench, tmp_path):

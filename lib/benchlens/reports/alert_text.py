@@ -20,7 +20,6 @@ _FIELDS = [
     *("command_reconstructed", "issue"),
 ]
 _NOTE_FIELDS = ["author", "time", "action", "text", "issue"]
-_DONE = {"acknowledge": "acknowledged", "accept": "accepted", "reopen": "reopened", "note": "noted"}
 _ROWS_IN_ISSUE = 20
 _LINE_IN_ISSUE = 300  # characters
 
@@ -62,8 +61,8 @@ def full_title(alert: Alert) -> str:
 
 
 def commits_of(alert: Alert) -> str:
-    good = labels.short_commit(alert.last_good) if alert.last_good else labels.NO_VALUE
-    return f"{good} → {labels.short_commit(alert.first_bad)}"
+    bad = labels.short_commit(alert.first_bad)
+    return f"{labels.short_commit(alert.last_good)} → {bad}" if alert.last_good else f"first seen at {bad}"
 
 
 def members_table(alert: Alert, settings: Settings) -> pd.DataFrame:
@@ -106,7 +105,7 @@ def issue_text(alert: Alert, settings: Settings, excerpt: Sequence[Line] = ()) -
         parts.append("This command is reconstructed from the config, not taken from a log.")
     if alert.notes:
         said = [
-            f"- {escape(note.author)} {_DONE[note.action]} on {labels.day(note.time)}"
+            f"- {escape(note.author)} {labels.ACTIONS_DONE[note.action]} on {labels.day(note.time)}"
             + (f": {escape(note.text)}" if note.text else "")
             + (f" ({link('issue', note.issue)})" if note.issue else "")
             for note in alert.notes

@@ -86,8 +86,10 @@ def show_runs(view: View) -> None:
     )
     files = files.sort_values("outcome", ascending=False, kind="stable")
     draw.grid(
-        files.assign(outcome=files["outcome"].map(_FATES)),
-        {"name": "File", "outcome": "Fate", "line": "Line", "reason": "Why"},
+        files.assign(
+            outcome=files["outcome"].map(_FATES), file=files["name"].str.replace(".*/", "", regex=True)
+        ),
+        {"file": "File", "outcome": "Fate", "line": "Line", "reason": "Why", "name": "Path"},
     )
 
 

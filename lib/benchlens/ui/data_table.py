@@ -57,8 +57,9 @@ def show_pivot(view: View) -> None:
         across = url.select("Columns", "columns", others, "backend" if down != "backend" else "model")
     table = exploring.pivot(_filtered(view, metric), metric, down, across, statistic)
     _pivot_chart(view, table, f"{statistic.capitalize()} of {view.settings.metric(metric).label.lower()}")
+    shown = table.rename(index=labels.short_commit) if down == "commit" else table
     st.dataframe(
-        table.rename_axis(words[down]).rename(columns=lambda name: name or "(none)"), placeholder="–"
+        shown.rename_axis(words[down]).rename(columns=lambda name: name or "(none)"), placeholder="–"
     )
     draw.csv_button("pivot.csv", table.reset_index)
     draw.line("A pivot takes every passing row, re-runs too, and does not match models across its cells.")

@@ -64,7 +64,7 @@ def grid(frame: pd.DataFrame, columns: Mapping[str, Any], most_rows: int = 12, *
 
 
 def number_column(label: str, explanation: str | None = None) -> Any:
-    return st.column_config.NumberColumn(label, format="plain", help=explanation)
+    return st.column_config.NumberColumn(label, format="%f", help=explanation)
 
 
 def percent_column(label: str, explanation: str | None = None, *, signed: bool = True) -> Any:

@@ -9,18 +9,24 @@ from pydantic import ValidationError
 
 from benchlens import labels
 from benchlens.reports import charts
-from benchlens.reports.markdown import escape
 from benchlens.settings import Pattern, explain
 from benchlens.ui import draw, url
 from benchlens.ui.log_source import LogSource
 from benchlens.ui.view import View
-from benchlens.workspace.log_browser import BrowsedLog, pattern_hits
-from benchlens.workspace.tensor_dumps import STATISTICS, ranges_by_launch, read_dump
+from benchlens.workspace.log_browser import BrowsedLog, pattern_hits, short_names
+from benchlens.workspace.tensor_dumps import NO_STATISTICS, STATISTICS, has_dump, ranges_by_launch, read_dump
 
 _MOST_TENSORS = 5000
 
 
-def show_tensors(source: LogSource, log: BrowsedLog) -> None:
+def show_tensors(source: LogSource, chosen: BrowsedLog) -> None:
+    """A dump is usually a log of its own, so the tab looks beyond the one that shows the failure."""
+    log = next((one for one in [chosen, *source.logs] if has_dump(one.open())), None)
+    if log is None:
+        draw.line(NO_STATISTICS)
+        return
+    if log is not chosen:
+        draw.line(f"This log has no tensor statistics. These are from {short_names(source.logs)[log.key]}.")
     others = {one.key: (one, one.name) for one in source.logs if one is not log}
     others = {one.key: (one, f"At base: {one.name}") for one in source.base_logs or []} | others
     words = {"": "No other log"} | {key: name for key, (_, name) in others.items()}
@@ -30,7 +36,6 @@ def show_tensors(source: LogSource, log: BrowsedLog) -> None:
     with verdict:
         draw.banner(dump.sentences[0], "bad" if dump.origin else "plain", *dump.sentences[1:])
     if dump.tensors.empty:
-        _offer_dumps(source)
         return
     draw.chart(
         ranges_by_launch(dump.tensors),
@@ -97,17 +102,6 @@ def try_pattern(view: View, source: LogSource) -> None:
             "toml",
             wrap_lines=True,
         )
-
-
-def _offer_dumps(source: LogSource) -> None:
-    for log in source.logs:
-        if len(log.open().search("_launch - ")):
-            st.button(
-                f"Open {escape(log.name)}",
-                key=f"dump:{log.key}",
-                on_click=url.put,
-                kwargs={"log": log.key, "line": None},
-            )
 
 
 def _ranges_spec() -> charts.Spec:

@@ -65,12 +65,13 @@ def difference(
     metrics = metrics_in(history, selection, snapshot.settings)
     settings = snapshot.settings.model_copy(update={"disabled": []})
     judged = compare_rows(sides, settings, failures_at(snapshot, project, points[1]), metrics)
+    (base_label, base_phone), (head_label, head_phone) = _names(base, head), _names(head, base)
     return Comparison(
         compare_aggregates(sides, convention, metrics),
         in_words_of_difference(under_own_names(judged, sides, history).reset_index(drop=True), settings),
-        side_of(points[0], _label(base, head)),
-        side_of(points[1], _label(head, base)),
-        tuple(_notes(points, dropped)),
+        side_of(points[0], base_label),
+        side_of(points[1], head_label),
+        (*base_phone, *head_phone, *_notes(points, dropped)),
         of_commits=False,
     )
 
@@ -119,12 +120,13 @@ def _notes(points: list[Point], dropped: list[str]) -> list[str]:
     return notes
 
 
-def _label(own: Filters, other: Filters) -> str:
+def _names(own: Filters, other: Filters) -> tuple[str, list[str]]:
+    """Return a side's label. A phone that only narrows the side is left to a note, for brevity."""
     differing = Selection.of(**{column: value for column, value in own.items() if other.get(column) != value})
-    return (
-        " · ".join("+".join(map(str, differing.get(column) or ())) for column in own if differing.get(column))
-        or "all"
-    )
+    words = {column: "+".join(map(str, values)) for column in own if (values := differing.get(column))}
+    phone = [words.pop(column) for column in list(words)[1:] if column in ("device", "os")]
+    label = " · ".join(words.values()) or "all"
+    return label, [f"The {label} side ran on {', '.join(phone)}."] if phone else []
 
 
 def _spelled(filters: Filters) -> str:

@@ -17,7 +17,7 @@ from benchlens.logs import (
 )
 
 STATISTICS = ["mean", "min", "max", "std"]
-_NO_STATISTICS = (
+NO_STATISTICS = (
     "No tensor statistics. AOT_INDUCTOR_DEBUG_INTERMEDIATE_VALUE_PRINTER=2 makes Inductor print them."
 )
 
@@ -31,13 +31,17 @@ class Dump:
     sentences: list[str]
 
 
+def has_dump(log: Log) -> bool:
+    return len(log.search("(before|after)_launch( - |: )", regex=True)) > 0
+
+
 def read_dump(log: Log, other: Log | None = None) -> Dump:
     tensors, unfinished = read_tensors(log), find_unfinished(log)
     origin, divergence = find_origin(tensors), None
     if origin:
         sentences = [f"{origin.sentence} See line {origin.line}."]
     else:
-        sentences = ["No NaN or infinity arises in a written buffer." if len(tensors) else _NO_STATISTICS]
+        sentences = ["No NaN or infinity arises in a written buffer." if len(tensors) else NO_STATISTICS]
     if unfinished:
         sentences.append(f"{unfinished.sentence} See line {unfinished.line}.")
     if other and len(tensors):
