@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="the best of this many counts")
     given = parser.parse_args()
 
-    print(f"sample                 {best([ingest_anew(SAMPLE) for _ in range(given.repeats)])}; target 4 s")
+    print(f"sample                 {best([ingest_anew(SAMPLE) for _ in range(given.repeats)])}")
     if given.folder:
         files = [*given.folder.rglob("*_performance.csv"), *given.folder.rglob("*_accuracy.csv")]
         rounds = [(timed(partial(read_all, files)), ingest_anew(given.folder)) for _ in range(given.repeats)]
