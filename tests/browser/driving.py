@@ -1,6 +1,7 @@
 """Start servers on loopback, and work the dashboard as a reader does."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -77,6 +78,12 @@ def headline(page):
 
 def query(page):
     return parse_qs(urlparse(page.evaluate("location.href")).query)
+
+
+def expect_query(page, **values):
+    """The address can change a moment after the page does."""
+    for name, value in values.items():
+        expect(page).to_have_url(re.compile(f"[?&]{name}={re.escape(value)}(&|$)"))
 
 
 def choose(scope, label, option):

@@ -55,4 +55,4 @@ def test_the_report_from_the_overview_opens_offline(sample, new_page, tmp_path):
     offline.goto((tmp_path / "report.html").as_uri())
     expect(headline(offline)).to_contain_text("a week ago")
     expect(offline.locator("body")).to_contain_text("Synthetic sample data")
-    assert offline.locator(".charts img").first.evaluate("image => image.naturalWidth") > 0
+    expect(offline.locator(".charts img").first).not_to_have_js_property("naturalWidth", 0)

@@ -2,6 +2,7 @@ import pytest
 from driving import visit
 from playwright.sync_api import expect
 
+PHONE_WIDTH = 390
 VIEWS = {
     "": "Needs attention",
     "?against=week": "a week ago",
@@ -28,9 +29,11 @@ VIEWS = {
 
 @pytest.mark.parametrize(("path", "words"), VIEWS.items())
 def test_the_sample_shows_it_on_a_phone_without_an_error_or_sideways_scrolling(sample, new_page, path, words):
-    page = new_page(width=390)
+    page = new_page(width=PHONE_WIDTH)
     visit(page, f"{sample}/{path}")
     expect(page.locator("body")).to_contain_text(words)
     expect(page.get_by_text("Synthetic sample data").first).to_be_attached()
     expect(page.get_by_test_id("stException")).to_have_count(0)
-    assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")
+    # Widgets overflow for a few frames while they are measured, so this waits for the final layout.
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+    expect(page.get_by_test_id("stMain")).to_have_js_property("scrollWidth", PHONE_WIDTH)

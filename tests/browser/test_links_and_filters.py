@@ -1,7 +1,19 @@
 import re
 import sys
 
-from driving import ROOT, choose, free_port, headline, open_page, query, running, serving, settle, visit
+from driving import (
+    ROOT,
+    choose,
+    expect_query,
+    free_port,
+    headline,
+    open_page,
+    query,
+    running,
+    serving,
+    settle,
+    visit,
+)
 from playwright.sync_api import expect
 
 from helpers import PERFORMANCE, add_night, performance_csv
@@ -29,7 +41,7 @@ def test_a_filter_is_kept_across_pages_and_in_the_address(sample, page):
     page.keyboard.press("Escape")
     for name in ("Commits", "Logs", "Overview"):
         open_page(page, name)
-        assert query(page)["backend"] == ["inductor_aot_inductor"]
+        expect_query(page, backend="inductor_aot_inductor")
     expect(page.locator(".bl-matrix tbody tr")).to_have_count(3)
 
 
@@ -72,7 +84,7 @@ def test_a_row_of_the_matrix_leads_to_its_comparison_and_back_returns(sample, pa
     visit(page, sample)
     page.locator(".bl-matrix tr", has_text="timm_models").get_by_text("inductor_aot_inductor").click()
     expect(headline(page)).to_contain_text("Regressed: 3 models newly fail")
-    assert query(page)["suite"] == ["timm_models"]
+    expect_query(page, suite="timm_models")
     page.go_back()
     settle(page)
     expect(page.locator(".bl-matrix tbody tr")).to_have_count(22)

@@ -19,9 +19,11 @@ def test_search_marks_its_matches_and_steps_through_them(sample, page):
     visit(page, f"{sample}/logs?find=RMSE")
     expect(page.locator(".bl-log .focus mark")).to_have_text("RMSE")
     expect(page.get_by_text("1 of 3 matches")).to_be_visible()
+    settle(page)
     first = query(page)["line"]
     page.get_by_role("button", name="Next").click()
     expect(page.get_by_text("2 of 3 matches")).to_be_visible()
+    settle(page)
     assert query(page)["line"] != first
 
 

@@ -1,5 +1,5 @@
 import pytest
-from driving import cell, choose, click_first_column, headline, query, serving, settle, visit
+from driving import cell, choose, click_first_column, expect_query, headline, serving, settle, visit
 from playwright.sync_api import expect
 
 import benchlens
@@ -48,7 +48,7 @@ def test_a_row_opens_its_model_also_after_sorting(changes, page):
     expect_order(page, "abde")
     click_first_column(page, 2)
     expect(page.get_by_role("dialog")).to_contain_text("speedup 2.00× → 1.40×")
-    assert query(page)["open_model"] == ["d"]
+    expect_query(page, open_model="d")
 
 
 def test_swapping_the_backend_of_an_open_model_keeps_everything_else(changes, page):
@@ -57,8 +57,7 @@ def test_swapping_the_backend_of_an_open_model_keeps_everything_else(changes, pa
     expect(dialog).to_contain_text("latency 50.0 ms → 71.4 ms")
     choose(dialog, "Backend", "other")
     expect(dialog).to_contain_text("latency 33.3 ms → 33.3 ms")
-    kept = {"backend": ["inductor"], "metric": ["abs_latency"], "base": ["c0"], "head": ["c1"]}
-    assert query(page).items() >= kept.items()
+    expect_query(page, open_backend="other", backend="inductor", metric="abs_latency", base="c0", head="c1")
 
 
 def test_swapping_base_and_head_mirrors_the_result(changes, page):
