@@ -1,5 +1,5 @@
 import pytest
-from driving import cell, choose, click_first_column, expect_query, headline, serving, settle, visit
+from driving import cell, choose, click_first_column, expect_query, headline, query, serving, settle, visit
 from playwright.sync_api import expect
 
 import benchlens
@@ -73,3 +73,19 @@ def test_only_significant_hides_small_changes_and_never_a_failure(changes, page)
     expect_order(page, "dea")
     settle(page)
     expect(page.locator(".bl-stack a.name")).to_have_text(["c"])
+
+
+def test_a_closed_model_stays_closed_keeps_the_order_and_can_be_opened_again(changes, page):
+    visit(page, changes)
+    click_first_column(page, -1)
+    expect_order(page, "abde")
+    for row in (0, 1, 1, 2, 3, 3):
+        click_first_column(page, row)
+        expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text("abde"[row])
+        settle(page)
+        page.keyboard.press("Escape")
+        page.wait_for_timeout(600)  # the table reports a selection only after a pause
+        settle(page)
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        assert "open_model" not in query(page)
+        expect_order(page, "abde")

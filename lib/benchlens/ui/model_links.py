@@ -17,6 +17,11 @@ from benchlens.ui.view import View
 
 DIALOG = "open-model"  # a click reruns only this fragment, and spares the list behind it
 _OPEN = [f"open_{column}" for column in DIMENSIONS]
+# A closing dialog hands the focus back to a cell of the table, which selects it and would open its model.
+_LEAVE_TABLES_UNFOCUSED = """<script>
+window.benchlensFocusGuard ??= event => { if (event.target.closest("canvas")) event.preventDefault(); };
+window.addEventListener("react-aria-focus-scope-restore", window.benchlensFocusGuard, true);
+</script>"""
 
 
 def open_model(series: Mapping[Any, Any]) -> None:
@@ -25,27 +30,34 @@ def open_model(series: Mapping[Any, Any]) -> None:
 
 def close_model() -> None:
     url.put(**dict.fromkeys(_OPEN))
-    # New keys clear the selections, so that the same row can be clicked again.
-    st.session_state["clicks"] = st.session_state.get("clicks", 0) + 1
+    # Only a new key clears a chart's selection, so that the same mark can be clicked again.
+    st.session_state["closed"] = st.session_state.get("closed", 0) + 1
+    st.rerun()
 
 
 def opened_model() -> dict[str, str]:
     return {column: url.get(f"open_{column}") for column in DIMENSIONS} if url.get("open_model") else {}
 
 
-def model_grid(table: pd.DataFrame, columns: Mapping[str, Any], name: str) -> None:
-    key, series = _key(name), table.filter(DIMENSIONS)  # the session keeps what a callback refers to
+def model_grid(table: pd.DataFrame, columns: Mapping[str, Any], key: str) -> None:
+    series = table.filter(DIMENSIONS)  # the session keeps what a callback refers to
 
     def clicked() -> None:
         for row, _ in st.session_state[key].selection.cells:
             open_model(series.iloc[row].to_dict())
         st.rerun(DIALOG)
 
-    draw.grid(draw.scaled_sparks(table), columns, key=key, on_select=clicked, selection_mode="single-cell")
+    if not opened_model() and key in st.session_state and st.session_state[key]["selection"]["cells"]:
+        st.session_state[key] = {"selection": {"cells": []}}  # a new key would lose the reader's sorting
+    with st.container(gap=None):
+        draw.grid(
+            draw.scaled_sparks(table), columns, key=key, on_select=clicked, selection_mode="single-cell"
+        )
+        st.html(_LEAVE_TABLES_UNFOCUSED, unsafe_allow_javascript=True)
 
 
 def model_chart(data: pd.DataFrame, spec: Spec, rows: pd.DataFrame, height: int, description: str) -> None:
-    key = _key(description)
+    key = f"{description}-{st.session_state.get('closed', 0)}"
 
     def clicked() -> None:
         for mark in st.session_state[key].selection[PICK] or []:
@@ -81,7 +93,3 @@ def metric_switch(view: View, names: Iterable[str]) -> Metric:
     return view.settings.metric(
         url.select("Metric", "metric", words, width=210, label_visibility="collapsed")
     )
-
-
-def _key(name: str) -> str:
-    return f"{name}-{st.session_state.get('clicks', 0)}"
