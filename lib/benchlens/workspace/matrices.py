@@ -19,7 +19,7 @@ from benchlens.workspace.slices import Column, Slice
 
 
 def build_history(
-    project: Project, points: Sequence[Point], slices: Sequence[Slice], chosen: Chosen
+    project: Project, points: Sequence[Point], slices: Sequence[Slice], jobs: NDArray[np.int8], chosen: Chosen
 ) -> History:
     rows = chosen.rows
     # Built commit by commit and handed out transposed, so that each commit is one contiguous write.
@@ -79,7 +79,7 @@ def build_history(
         series,
         commits_frame(points),
         standing.T,
-        _jobs(project, points)[:, config_of].T,
+        jobs[:, config_of].T,
         units,
         measured=lambda metric: gather(metric, lambda piece: piece.values, convert=True),
         setup=setup,
@@ -119,7 +119,7 @@ def _with_pools(project: Project, piece: Slice, standing: Codes) -> Codes:
     return standing
 
 
-def _jobs(project: Project, points: Sequence[Point]) -> NDArray[np.int8]:
+def jobs_at(project: Project, points: Sequence[Point]) -> NDArray[np.int8]:
     """Return a Job per commit and config. Where a run has a plan, only the plan speaks."""
     configs = project.configs
     platform = configs["platform"].to_numpy(str)

@@ -18,7 +18,7 @@ from benchlens.store.storage import Storage
 from benchlens.table import INDUCTOR, RESULT
 from benchlens.workspace.cache import Cache
 from benchlens.workspace.git import GitRepository
-from benchlens.workspace.matrices import build_history
+from benchlens.workspace.matrices import build_history, jobs_at
 from benchlens.workspace.points import Point
 from benchlens.workspace.project import Chosen, Project
 from benchlens.workspace.selection import EVERYTHING, Selection
@@ -121,7 +121,8 @@ class Snapshot:
         def build() -> History:
             with ThreadPoolExecutor(_READERS) as pool:
                 slices = list(pool.map(self._slice, points))
-            return build_history(project, points, slices, self.choose(project, points, selection))
+            jobs = self.remember(("jobs", project.name, keys), lambda: jobs_at(project, points))
+            return build_history(project, points, slices, jobs, self.choose(project, points, selection))
 
         keys = tuple(point.key for point in points)
         return self.remember(("history", project.name, keys, selection.filters), build)

@@ -48,7 +48,8 @@ class Titles:
         chosen = single if impact_of(own, single) >= _ENOUGH_MODELS * impact_of(own, ~single) else ~single
         names = list(dict.fromkeys(own["metric"][chosen]))
         name = max(names, key=lambda one: own["weight"][chosen & (own["metric"] == one)].sum())
-        lead = {column: values[chosen & (own["metric"] == name)] for column, values in own.items()}
+        leading = np.flatnonzero(chosen & (own["metric"] == name))
+        lead = {column: values[leading] for column, values in own.items()}
         models, label = _models(lead["model"]), self._settings.metric(name).label
         sizes = [_size(lead, row) for row in (0, len(lead["row"]) // 2, -1)]
         size = sizes[0] if sizes[0] == sizes[-1] else f"about {sizes[1]}"
