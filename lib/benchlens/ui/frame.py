@@ -33,6 +33,8 @@ div:has(> .st-key-side-base), div:has(> .st-key-side-head) { flex: 1 1 20rem; }
   max-height: 75vh; overflow-y: auto;
   th { position: sticky; top: 0; backdrop-filter: blur(40px); }
 }
+/* Charts out of sight are most of the overview's elements, and would be restyled on every rerun. */
+.st-key-trends [data-testid="stVegaLiteChart"] { content-visibility: auto; }
 .st-key-coverage { overflow-x: auto; }
 .st-key-coverage [data-testid="stElementContainer"] { min-width: 950px; }
 /* Out of the flow, so that the page does not shift under the reader when it appears. */

@@ -99,7 +99,7 @@ def show_trends(view: View, board: Board) -> None:
     draw.html("legend", *drawn, points["incomplete"].any())
     unit = board.history.units.get(name, "")
     spec = charts.lines_spec(metrics[name], unit, view.colours, dashes)
-    grid = st.grid(3, min_column_width=300)
+    grid = st.grid(3, min_column_width=300, key="trends")
     for panel in trend_panels(points):
         with grid.container(gap=None):
             draw.line(panel.title, style="name")
