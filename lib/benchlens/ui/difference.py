@@ -136,13 +136,13 @@ def _table(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
         "verdict": "Verdict",
         "noise": draw.percent_column("Noise", "The usual deviation from run to run.", signed=False),
         "threshold": draw.percent_column("Threshold", "The change that this series needed.", signed=False),
+        "spark": draw.spark_column(),
+        "config": "Config",
         **(
             {"runs": draw.number_column("Runs", "The earlier runs that the threshold rests on.")}
             if comparison.of_commits
             else {}
         ),
-        "spark": draw.spark_column(),
-        "config": "Config",
     }
     model_links.model_grid(table.assign(verdict=parts.verdict_words(comparison, rows)), columns, "models")
 
