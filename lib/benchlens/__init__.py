@@ -3,8 +3,9 @@
 The names in `__all__`, as docs/python.md describes them, are the public interface. Submodules are not.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from benchlens.lazy import on_first_use
 
 if TYPE_CHECKING:
     from benchlens.errors import BenchlensError
@@ -15,19 +16,7 @@ if TYPE_CHECKING:
 __all__ = ["BenchlensError", "Comparison", "IngestReport", "Workspace", "connect"]
 
 # Each name is imported on first use, so that `benchlens --help` does not wait for pandas.
-_MODULE_OF = {
-    "BenchlensError": "benchlens.errors",
-    "Comparison": "benchlens.workspace.compare",
-    "IngestReport": "benchlens.workspace.ingest",
-    "Workspace": "benchlens.workspace",
-    "connect": "benchlens.workspace",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'benchlens' has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name]), name)
+__getattr__ = on_first_use(__name__)
 
 
 def __dir__() -> list[str]:

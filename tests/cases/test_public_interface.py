@@ -1,6 +1,11 @@
 """What outside programs rely on."""
 
+import ast
+import subprocess
+import sys
 import zipfile
+from importlib import import_module
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -137,3 +142,27 @@ def test_a_step_names_the_first_commit_at_the_new_level(stepped):
         "c5",
         1,
     ]
+
+
+def test_every_name_that_a_lazy_package_offers_can_be_had():
+    doors = Path(benchlens.__file__).parent.rglob("__init__.py")
+    imports = [
+        (path, node)
+        for path in doors
+        for block in ast.parse(path.read_text()).body
+        if isinstance(block, ast.If)
+        for node in block.body
+    ]
+    assert imports
+    for path, node in imports:
+        package = import_module(".".join(path.parent.relative_to(Path(benchlens.__file__).parents[1]).parts))
+        module = import_module(node.module)  # a submodule of the same name would now hide the name
+        assert all(getattr(package, one.name) is getattr(module, one.name) for one in node.names)
+
+
+def test_a_summary_loads_no_reader_and_no_alert(bench, tmp_path):
+    add_series(bench, tmp_path, {"a": [1.0]})
+    script = "import sys, benchlens; benchlens.connect(sys.argv[1]).summary(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "store"], text=True).split()
+    assert "benchlens.analysis.summary" in loaded
+    assert not {"benchlens.readers", "benchlens.logs", "benchlens.analysis.alerts"} & set(loaded)

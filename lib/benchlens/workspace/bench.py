@@ -1,9 +1,11 @@
 """The public face of a store: ingest, read, summarise, compare."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from pydantic import ValidationError
@@ -11,12 +13,10 @@ from pydantic import ValidationError
 from benchlens.analysis.long_range import STEP_COLUMNS, steps_table
 from benchlens.errors import BenchlensError
 from benchlens.metric_keys import with_own_names
-from benchlens.readers import Options, RunFacts
 from benchlens.settings import explain, load_settings
 from benchlens.store.storage import open_storage
-from benchlens.workspace.alerts import ALERT_COLUMNS, alert_records, watchlist
-from benchlens.workspace.compare import Comparison, compare_sides, difference, metrics_in, opened_sides
-from benchlens.workspace.diagnose.explain import Explanation, explain_alert, explain_named
+from benchlens.workspace import alerts, compare, ingest, overview
+from benchlens.workspace.diagnose import explain as explaining
 from benchlens.workspace.history import (
     LATEST,
     Context,
@@ -25,15 +25,21 @@ from benchlens.workspace.history import (
     Snapshot,
     with_commits_resolved,
 )
-from benchlens.workspace.ingest import IngestReport, ingest, runs_table
-from benchlens.workspace.overview import Period, failed_series, long_table, period_of_projects, summary
+
+# A subject is loaded by the first method that uses it, so a summary does not wait for readers or alerts.
+if TYPE_CHECKING:
+    from benchlens.readers import Options
+    from benchlens.workspace.compare import Comparison
+    from benchlens.workspace.diagnose.explain import Explanation
+    from benchlens.workspace.ingest import IngestReport
+    from benchlens.workspace.overview import Period
 
 PathLike = str | os.PathLike[str]
 
 
 def connect(
     store: PathLike, config: PathLike | None = None, *, git_repo: PathLike | None = None
-) -> "Workspace":
+) -> Workspace:
     """Open a store: a folder, created if absent, or a clickhouse:// address.
 
     `config` is a benchlens.toml. With `git_repo`, commit times, titles and ancestors come from git.
@@ -73,23 +79,23 @@ class Workspace:
         do not. `force` reads files again though they are unchanged.
         """
         options = ingest_options(facts, set or {}, each_folder=each_folder)
-        return ingest(self._context, [Path(path) for path in paths], options, force=force)
+        return ingest.ingest(self._context, [Path(path) for path in paths], options, force=force)
 
     def results(self, **filters: Any) -> pd.DataFrame:
         """Return the long table."""
-        frame: pd.DataFrame = long_table(*self._select(filters)).to_pandas()
+        frame: pd.DataFrame = overview.long_table(*self._select(filters)).to_pandas()
         return frame.astype({"batch_size": "Int64"})
 
     def summary(self, convention: str | None = None, **filters: Any) -> pd.DataFrame:
         """Return a row per commit, config and metric: `value`, `passed`, `total`, `counted`."""
-        return summary(*self._select(filters), self._context.convention(convention))
+        return overview.summary(*self._select(filters), self._context.convention(convention))
 
     def compare(
         self, base: PathLike | None, head: PathLike = LATEST, *, convention: str | None = None, **filters: Any
     ) -> Comparison:
         """Compare two commits, run ids, branches, folders or zips. With no base, one is chosen."""
-        with opened_sides(self._context.snapshot(), base, head, Selection.of(**filters)) as sides:
-            return compare_sides(sides, self._context.convention(convention))
+        with compare.opened_sides(self._context.snapshot(), base, head, Selection.of(**filters)) as sides:
+            return compare.compare_sides(sides, self._context.convention(convention))
 
     def explain(
         self,
@@ -101,11 +107,11 @@ class Workspace:
     ) -> Explanation:
         """Say why numbers moved in an alert, or between two sides: traces, or names as for `compare`."""
         if alert is None:
-            return explain_named(self._context.snapshot(), base, head, Selection.of(**filters))
+            return explaining.explain_named(self._context.snapshot(), base, head, Selection.of(**filters))
         if base is not None or head != LATEST:
             raise BenchlensError("Name two sides or an alert, not both.")
         snapshot, selection = self._select(filters)
-        return explain_alert(snapshot, watchlist(snapshot).find(alert), selection)
+        return explaining.explain_alert(snapshot, alerts.watchlist(snapshot).find(alert), selection)
 
     def diff(
         self,
@@ -118,7 +124,7 @@ class Workspace:
     ) -> Comparison:
         """Compare two filters, such as two backends, at the latest commit or `at` another."""
         snapshot, selection = self._select(filters)
-        return difference(snapshot, base, head, at, selection, self._context.convention(convention))
+        return compare.difference(snapshot, base, head, at, selection, self._context.convention(convention))
 
     def steps(self, **filters: Any) -> pd.DataFrame:
         """Return a row per lasting step on the main branch; `commit` is the first at the new level."""
@@ -126,26 +132,28 @@ class Workspace:
         found = []
         for project in snapshot.projects(selection):
             history = snapshot.history(project, project.timeline(selection), selection)
-            if len(steps := steps_table(history, metrics_in(history, selection, snapshot.settings))):
+            if len(steps := steps_table(history, compare.metrics_in(history, selection, snapshot.settings))):
                 found.append(with_own_names(steps))
         return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=STEP_COLUMNS)
 
     def alerts(self, all: bool = False, **filters: Any) -> pd.DataFrame:
         """Return a row per open alert, worst first. With `all`, the closed ones follow."""
-        listed = watchlist(*self._select(filters)).listed(everything=all)
-        return pd.DataFrame(alert_records(listed), columns=[*ALERT_COLUMNS, "members", "aggregates", "notes"])
+        listed = alerts.watchlist(*self._select(filters)).listed(everything=all)
+        return pd.DataFrame(
+            alerts.alert_records(listed), columns=[*alerts.ALERT_COLUMNS, "members", "aggregates", "notes"]
+        )
 
     def failures(self, commit: str = LATEST, **filters: Any) -> pd.DataFrame:
         """Return a row per series that failed at a commit, with its stage, cause, log line and command."""
-        return failed_series(*self._select(filters), commit)
+        return overview.failed_series(*self._select(filters), commit)
 
     def runs(self, **filters: Any) -> pd.DataFrame:
         """Return a row per run and attempt, newest first."""
-        return runs_table(*self._select(filters))
+        return ingest.runs_table(*self._select(filters))
 
     def period(self, days: int = 7, *, convention: str | None = None, **filters: Any) -> Period:
         """Judge each config's newest run against where it stood `days` earlier."""
-        return period_of_projects(*self._select(filters), self._context.convention(convention), days)
+        return overview.period_of_projects(*self._select(filters), self._context.convention(convention), days)
 
     def _select(self, filters: Mapping[str, Any]) -> tuple[Snapshot, Selection]:
         snapshot = self._context.snapshot()
@@ -155,6 +163,8 @@ class Workspace:
 def ingest_options(
     facts: Mapping[str, Any], series: Mapping[str, str], *, each_folder: bool = False
 ) -> Options:
+    from benchlens.readers import Options, RunFacts
+
     try:
         return Options(RunFacts(**facts), series, each_folder)
     except ValidationError as error:
