@@ -91,7 +91,7 @@ def test_totals_are_summed_for_each_run_and_metric(store):
 def test_totals_kept_with_a_run_equal_those_summed_on_demand(store, monkeypatch):
     results = [{"model": "a", "value": 0.5}, {"model": "b", "value": 3.0}, {"model": "c", "status": "failed"}]
     plain = add(store, "c1", *results)
-    monkeypatch.setattr("benchlens.store.folder.TOTALS_KEPT_FROM", 1)
+    monkeypatch.setattr("benchlens.store.base.LARGE_RUN_ROWS", 1)
     runs = [plain, add(store, "c2", *results)]
     totals = store.totals(runs, {}).to_pandas().sort_values("standing")
     summed, kept = (

@@ -13,6 +13,7 @@ from benchlens.table import SCHEMA, SERIES
 
 FORMAT_VERSION = 1
 RETIRED_SECONDS = 600  # replaced rows stay this long, for readers that had already chosen them
+LARGE_RUN_ROWS = 20_000  # a smaller run's rows are read about as fast as anything kept in their place
 
 # Stored beside the long table's columns, so that no query needs a join.
 # `standing` is the series' status code, and `lead` marks one row per series, for counting them.
@@ -76,6 +77,10 @@ class Run(_Record):
     @property
     def name(self) -> RunName:
         return RunName(self.project, self.commit, self.run_id)
+
+    @property
+    def is_large(self) -> bool:
+        return self.row_count >= LARGE_RUN_ROWS
 
 
 class SourceFile(_Record):

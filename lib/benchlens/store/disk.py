@@ -57,8 +57,11 @@ def write_whole(path: Path, data: bytes) -> None:
     write_files([(path, data)])
 
 
-def write_files(files: Iterable[tuple[Path, bytes]]) -> None:
-    """Give each file its name only once it is on the disk. Syncing after all are written is much faster."""
+def write_files(files: Iterable[tuple[Path, bytes]], *, sync: bool = True) -> None:
+    """Give each file its name only once it is on the disk. Syncing after all are written is much faster.
+
+    Without `sync`, a power cut can leave a file cut short.
+    """
     temporaries: dict[Path, Path] = {}
     try:
         for path, data in files:
@@ -66,7 +69,7 @@ def write_files(files: Iterable[tuple[Path, bytes]]) -> None:
             with explained(path.parent):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 temporaries[path].write_bytes(data)
-        for path, temporary in temporaries.items():
+        for path, temporary in temporaries.items() if sync else ():
             with explained(path.parent), temporary.open("r+b") as file:
                 os.fsync(file.fileno())
         for path, temporary in list(temporaries.items()):
@@ -85,6 +88,7 @@ def delete_temporary_files(store_folder: Path) -> None:
         store_folder,
         store_folder / "runs",
         store_folder / "logs",
+        store_folder / "cache",
         *store_folder.glob("evidence/*"),
     ):
         with suppress(OSError):

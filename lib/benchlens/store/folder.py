@@ -5,6 +5,7 @@ import logging
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -41,7 +42,6 @@ T = TypeVar("T")
 logger = logging.getLogger("benchlens")
 
 MARKER = "benchlens-store.json"
-TOTALS_KEPT_FROM = 20_000  # rows; a smaller run is summed as fast as its totals would be read
 _TOTALS_KEY = sql.column_list(sql.TOTALS_KEY)
 
 
@@ -86,8 +86,10 @@ class FolderStore(Store):
         return rows or schema.empty_table()
 
     def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
-        large = [] if where else [run for run in runs if run.row_count >= TOTALS_KEPT_FROM]
-        kept = {run.revision: self._read(run, run_files.read_totals) for run in large}
+        large = [] if where else [run for run in runs if run.is_large]
+        with ThreadPoolExecutor(2) as pool:
+            found = pool.map(lambda run: self._read(run, run_files.read_totals), large)
+        kept = dict(zip((run.revision for run in large), found, strict=True))
         parts = [
             totals.add_column(0, "revision", _names([revision], pa.repeat(0, len(totals))))
             for revision, totals in kept.items()
@@ -106,9 +108,7 @@ class FolderStore(Store):
 
     def write_all(self, runs: Sequence[WholeRun]) -> None:
         revisions = [one.run.revision for one in runs]
-        files = {
-            self._path(one.run.revision): run_files.encode(one, _totals_to_keep(one.rows)) for one in runs
-        }
+        files = {self._path(one.run.revision): run_files.encode(one, _totals_to_keep(one)) for one in runs}
         entries = [_catalogue_entry(one, data) for one, data in zip(runs, files.values(), strict=True)]
         with self.writing():
             delete_temporary_files(self.folder)
@@ -247,10 +247,10 @@ def _catalogue_entry(whole: WholeRun, file: bytes) -> tuple[WholeRun, int]:
     return whole._replace(run=whole.run.model_copy(update={"checksum": zlib.crc32(file)})), len(file)
 
 
-def _totals_to_keep(rows: pa.Table) -> pa.Table | None:
-    if len(rows) < TOTALS_KEPT_FROM:
+def _totals_to_keep(whole: WholeRun) -> pa.Table | None:
+    if not whole.run.is_large:
         return None
-    return duck.query_table(f"{_TOTALS_KEY}, {sql.TOTALS}", rows, f"GROUP BY {_TOTALS_KEY}")
+    return duck.query_table(f"{_TOTALS_KEY}, {sql.TOTALS}", whole.rows, f"GROUP BY {_TOTALS_KEY}")
 
 
 def _names(names: list[str], positions: pa.Array) -> pa.Array:

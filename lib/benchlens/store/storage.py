@@ -11,6 +11,7 @@ from benchlens.errors import BenchlensError
 from benchlens.store.address import Address
 from benchlens.store.base import Store
 from benchlens.store.batch import SINGLE_LOOKUPS
+from benchlens.store.cache_files import CacheFiles
 from benchlens.store.clickhouse import ClickHouseStore
 from benchlens.store.connection import Connection
 from benchlens.store.disk import explained
@@ -27,6 +28,10 @@ class Storage:
     @property
     def logs(self) -> LogFiles:
         return LogFiles(self.folder / "logs")
+
+    @property
+    def cache(self) -> CacheFiles:
+        return CacheFiles(self.folder / "cache")
 
     @property
     def seen(self) -> SeenFiles:

@@ -79,7 +79,10 @@ def weights(
 
 def impact_of(own: Episodes, chosen: Flags) -> float:
     """Add up the weights of some episodes. Each series counts once, by its worst metric."""
-    return float(own["weight"][chosen][np.unique(own["row"][chosen], return_index=True)[1]].sum())
+    weight = own["weight"][chosen]
+    if len(weight) > 1:
+        weight = weight[np.unique(own["row"][chosen], return_index=True)[1]]
+    return float(weight.sum())
 
 
 def total_impact(own: Episodes, chosen: Flags | bool = True) -> float:

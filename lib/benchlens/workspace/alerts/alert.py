@@ -10,11 +10,13 @@ import tomli_w
 
 from benchlens import labels
 from benchlens.analysis.alerts.episodes import Episodes
+from benchlens.analysis.alerts.impact import total_impact
 from benchlens.analysis.alerts.kinds import Action, AlertKind, AlertState, Family, Priority
 from benchlens.analysis.alerts.series_runs import NEVER
 from benchlens.store.notes import AlertNote
 from benchlens.table import CONFIG, SERIES
 from benchlens.verdict_types import Tone
+from benchlens.workspace.alerts.titles import models_of
 from benchlens.workspace.history import Rerun
 
 _MOVE = ["metric", "unit", "before", "after", "change", "threshold"]
@@ -56,11 +58,9 @@ class Alert:
     kind: AlertKind
     family: Family | None  # of a regression
     priority: Priority
-    models: list[str]  # worst first
     episodes: Episodes = field(repr=False)  # `members` and `aggregates` are the readable form
     last_good: str | None  # None when there never was a good run
     first_bad: str
-    run_id: str  # the run with the worst series' first bad result, or ""
     since: pd.Timestamp
     lasted: pd.Timedelta
     as_of: pd.Timestamp  # the time of the project's newest commit
@@ -70,9 +70,7 @@ class Alert:
     recovered_at: pd.Timestamp | None
     is_new: bool  # first bad or newly confirmed in the newest data
     newly_recovered: bool
-    impact: float
     gradual: bool  # a drift across its range, and no step at one commit
-    gives_back: bool  # most of it only takes back a gain that came with another regression
     withdrawn: bool  # later runs showed that it was noise; its state is then "recovered"
     parent: str  # the id of the recovered broad regression that these series were part of, or ""
     outside_filters: Episodes | None = field(repr=False)
@@ -82,6 +80,7 @@ class Alert:
     make_title: Callable[[], str] = field(repr=False)
     make_location: Callable[[], str] = field(repr=False)
     make_known_as: Callable[[], frozenset[str]] = field(repr=False)
+    make_run_id: Callable[[], str] = field(repr=False)
     make_rerun: Callable[[], Rerun] = field(repr=False)
     to_disable: Callable[[], Sequence[Mapping[str, str]]] = field(repr=False)
     cause: str = ""
@@ -95,6 +94,26 @@ class Alert:
     @cached_property
     def title(self) -> str:
         return self.make_title()
+
+    @cached_property
+    def models(self) -> list[str]:
+        """The worst comes first."""
+        return models_of(self.episodes)
+
+    @cached_property
+    def impact(self) -> float:
+        return total_impact(self.episodes)
+
+    @cached_property
+    def gives_back(self) -> bool:
+        """Whether most of it only takes back a gain that came with another regression."""
+        weight = self.episodes["weight"]
+        return bool(weight @ self.episodes["gives_back"] > weight.sum() / 2)
+
+    @cached_property
+    def run_id(self) -> str:
+        """The run with the worst series' first bad result, or ""."""
+        return self.make_run_id()
 
     @cached_property
     def location(self) -> str:

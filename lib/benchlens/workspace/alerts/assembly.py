@@ -18,7 +18,7 @@ from benchlens.workspace.alerts.alert import Alert
 from benchlens.workspace.alerts.causes import EVIDENCE
 from benchlens.workspace.alerts.decisions import CLOSED, Decisions
 from benchlens.workspace.alerts.disabled import LONG_FAILING, shortest_entries
-from benchlens.workspace.alerts.titles import leading_episodes, location_of, models_of, title_of
+from benchlens.workspace.alerts.titles import leading_episodes, location_of, title_of
 from benchlens.workspace.history import Point, Rerun, Snapshot, rerun_command
 
 
@@ -45,6 +45,7 @@ class Assembler:
         self._times = history.commits["time"].tolist()
         self._newest = int(np.flatnonzero(~history.commits["on_demand"].to_numpy()).max(initial=0))
         self._columns = {name: decisions.episodes[name].to_numpy() for name in decisions.episodes.columns}
+        self._is_high: dict[bytes, bool] = {}  # by the places of the episodes; the same under every filter
 
     def alerts(self, within_filters: Flags) -> Iterator[Alert]:
         episodes = self._decisions.episodes
@@ -68,18 +69,15 @@ class Assembler:
         lasted, confirmed = times[-1 if is_open else end] - times[start], self._confirmed_at(own)
         long_failing = is_open and kind in (AlertKind.FAILURE, AlertKind.MISSING) and lasted >= LONG_FAILING
         is_news = start >= self._newest or self._newest <= confirmed < NEVER
-        high = is_high(whole, np.ones(len(places), bool), self._settings.alerts)
         return Alert(
             id=id,
             project=self._project,
             kind=kind,
             family=Family(own["family"][0]) if own["family"][0] else None,
-            priority=self._decisions.priorities.get(id, Priority.HIGH if high else Priority.LOW),
-            models=models_of(own),
+            priority=self._priority(whole, places),
             episodes=own,
             last_good=None if good == NO_COMMIT else self._points[good].commit,
             first_bad=self._points[start].commit,
-            run_id=self._run_id(own),
             since=times[start],
             lasted=lasted,
             as_of=times[-1],
@@ -89,9 +87,7 @@ class Assembler:
             recovered_at=None if is_open else times[end],
             is_new=bool(is_open and is_news and not own["parent"][0]),
             newly_recovered=bool(self._newest <= end < NEVER),
-            impact=total_impact(own),
             gradual=bool(own["gradual"][0]),
-            gives_back=bool(own["weight"] @ own["gives_back"] > own["weight"].sum() / 2),
             withdrawn=bool(own["withdrawn"][0]),
             parent=own["parent"][0],
             outside_filters=_Some(self._columns, outside) if len(outside) else None,
@@ -99,11 +95,18 @@ class Assembler:
             notes=tuple(self._decisions.notes.get(id, ())),
             make_title=partial(title_of, own, self._configs, self._settings),
             make_location=partial(self._location, whole),
+            make_run_id=partial(self._run_id, own),
             make_rerun=partial(self._rerun, own),
             make_known_as=partial(self._known_as, id),
             to_disable=partial(shortest_entries, self._series, own["row"]) if long_failing else list,
             **_evidence(own),
         )
+
+    def _priority(self, whole: Episodes, places: Ints) -> Priority:
+        if (key := places.tobytes()) not in self._is_high:
+            self._is_high[key] = is_high(whole, np.ones(len(places), bool), self._settings.alerts)
+        by_rule = Priority.HIGH if self._is_high[key] else Priority.LOW
+        return self._decisions.priorities.get(whole["alert"][0], by_rule)
 
     def _confirmed_at(self, own: Episodes) -> int:
         """One small series that lasts does not confirm large ones that have had a single bad run."""

@@ -22,9 +22,11 @@ from benchlens.workspace.alerts.decisions import Decisions, decide
 from benchlens.workspace.alerts.disabled import DisabledEntry, disabled_entry
 from benchlens.workspace.alerts.lineage import Lineage, keep_first_ids
 from benchlens.workspace.alerts.reruns import with_reruns
-from benchlens.workspace.history import Point, Project, Selection, Snapshot
+from benchlens.workspace.alerts.scan_files import Found, kept_or_scanned
+from benchlens.workspace.history import Cache, Point, Project, Selection, Snapshot
 
 FLAKY_COLUMNS = [*SERIES, "flips", "failing"]
+_NARROWED_MEGABYTES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,17 @@ class Detection:
     disabled: list[DisabledEntry]
     has_results: bool
     successors: "Successors"
-    held: tuple[pd.DataFrame, np.ndarray]  # what the alerts refer to, so that the cache counts its size
+
+
+@dataclass(frozen=True, eq=False)
+class _Decided:
+    """A scan with everyone's notes. Its alerts under each filter refer to it, so they are kept in it."""
+
+    episodes: pd.DataFrame
+    flaky: pd.DataFrame
+    successors: "Successors"
+    assembler: Assembler
+    narrowed: Cache
 
 
 class Successors:
@@ -92,40 +104,40 @@ def detect(
     # Notes are only ever added, so their number and the last one's time tell their versions apart.
     noted = len(notes), notes[-1].time if notes else None
 
-    def with_notes(history: History, scan: Scan) -> tuple[Decisions, Successors, Assembler]:
-        decisions = decide(scan.episodes, scan.lineage, points, notes)
-        successors = Successors(scan.lineage, decisions)
-        return decisions, successors, Assembler(snapshot, history, points, decisions, successors.leading_to)
-
-    def narrowed() -> Detection:
-        history, rows = snapshot.history(project, points), project.choose(filters).rows
+    def with_notes() -> _Decided:
+        history = snapshot.history(project, points)
         scan = snapshot.context.scans.get(
             (snapshot.version, key), lambda: _scan(snapshot, project, points, since)
         )
-        decisions, successors, assembler = snapshot.remember(
-            ("decisions", key, noted), lambda: with_notes(history, scan)
-        )
+        decisions = decide(scan.episodes, scan.lineage, points, notes)
+        successors = Successors(scan.lineage, decisions)
+        assembler = Assembler(snapshot, history, points, decisions, successors.leading_to)
+        return _Decided(decisions.episodes, scan.flaky, successors, assembler, Cache(_NARROWED_MEGABYTES))
+
+    def narrowed() -> Detection:
+        history, rows = snapshot.history(project, points), project.choose(filters).rows
         disabled = [
             disabled_entry(history, entry)
             for entry in snapshot.settings.disabled
             if project.could_run(entry.where)
             and all(value in (filters.get(column) or [value]) for column, value in entry.where.items())
         ]
-        alerts = list(assembler.alerts(_within(decisions.episodes, history, rows, filters)))
-        flaky = scan.flaky[scan.flaky.index.isin(rows)]
-        return Detection(
-            alerts,
-            flaky,
-            disabled,
-            bool(history.reported[rows].any()),
-            successors,
-            (decisions.episodes, history.ok),
-        )
+        alerts = list(decided.assembler.alerts(_within(decided.episodes, history, rows, filters)))
+        flaky = decided.flaky[decided.flaky.index.isin(rows)]
+        return Detection(alerts, flaky, disabled, bool(history.reported[rows].any()), decided.successors)
 
-    return snapshot.remember(("alerts", key, filters, noted), narrowed)
+    decided = snapshot.remember(("alerts", key, noted), with_notes)
+    return decided.narrowed.get(filters, narrowed)
 
 
 def _scan(snapshot: Snapshot, project: Project, points: Sequence[Point], since: int) -> Scan:
+    episodes, flaky = kept_or_scanned(
+        snapshot, project, points, since, lambda: _find(snapshot, project, points, since)
+    )
+    return Scan(episodes, flaky, Lineage(project.name, episodes, points))
+
+
+def _find(snapshot: Snapshot, project: Project, points: Sequence[Point], since: int) -> Found:
     history, settings = snapshot.history(project, points), snapshot.settings
     found = find_episodes(history, settings, since)
     bars = impact_bars(history, found, settings)
@@ -138,8 +150,7 @@ def _scan(snapshot: Snapshot, project: Project, points: Sequence[Point], since: 
         config_id=config_ids,
         id=np.where(episodes["count"] > 0, config_ids, episodes["id"]),
     )
-    episodes = keep_first_ids(project.name, episodes, points)
-    return Scan(episodes, _flaky_series(history), Lineage(project.name, episodes, points))
+    return Found(keep_first_ids(project.name, episodes, points), _flaky_series(history))
 
 
 def _flaky_series(history: History) -> pd.DataFrame:

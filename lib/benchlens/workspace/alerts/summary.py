@@ -113,7 +113,7 @@ class Watchlist:
             gaps = _news([alert for alert in self.closed if alert.is_gap])
             parts = [*stops, "all clear: no open alerts" if self.all_clear else "no open alerts"]
             parts += [f"as accepted, {labels.listed(gaps)}"] if gaps else []
-        if over := sum(alert.newly_recovered and alert.confirmed for alert in self.recovered):
+        if over := sum(one.newly_recovered and one.confirmed and not one.withdrawn for one in self.alerts):
             parts.append(f"{labels.counted(over, 'alert')} recovered")
         sentence = "; ".join(parts)
         return f"{sentence[0].upper()}{sentence[1:]}."

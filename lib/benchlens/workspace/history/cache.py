@@ -20,7 +20,8 @@ _FRAME_BYTES_PER_CELL = 16  # between a number and a name; asking pandas takes a
 
 class Cache:
     def __init__(self, megabytes: int) -> None:
-        self._entries: LRUCache[Hashable, Any] = LRUCache(megabytes << 20, _size)
+        self.nbytes = megabytes << 20  # what it counts as, when it is kept in another cache
+        self._entries: LRUCache[Hashable, Any] = LRUCache(self.nbytes, _size)
         remember = cached(self._entries, key=lambda key, _: key, condition=threading.Condition())
         self._get = remember(lambda _, compute: compute())
 

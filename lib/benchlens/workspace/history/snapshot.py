@@ -16,13 +16,14 @@ from benchlens.settings import Settings
 from benchlens.store.base import STORED_SCHEMA, Run, Where
 from benchlens.store.read_ahead import ReadAhead, failed_rows_ahead, rows_ahead
 from benchlens.store.storage import Storage
-from benchlens.table import INDUCTOR, RESULT
+from benchlens.table import DIMENSIONS, INDUCTOR, RESULT
 from benchlens.workspace.history.cache import Cache
 from benchlens.workspace.history.git import GitRepositories
 from benchlens.workspace.history.matrices import build_history, jobs_at
 from benchlens.workspace.history.points import Point
 from benchlens.workspace.history.project import Chosen, Project
 from benchlens.workspace.history.selection import EVERYTHING, Selection
+from benchlens.workspace.history.slice_files import keep_slice, kept_slice
 from benchlens.workspace.history.slices import SLICE_COLUMNS, Slice, newest_of, slice_of
 
 T = TypeVar("T")
@@ -134,24 +135,40 @@ class Snapshot:
             return build_history(project, points, slices, jobs, self.choose(project, points, selection))
 
         keys = tuple(point.key for point in points)
-        return self.remember(("history", project.name, keys, selection.filters), build)
+        filters = tuple(selection.where([*DIMENSIONS, *_ROW_FILTERS]).items())
+        return self.remember(("history", project.name, keys, filters), build)
 
     def _slices(self, points: Sequence[Point]) -> list[Slice]:
         """Revisions never change, so a new night costs one read however long the history is."""
         cache = self.context.slices
         missing = [run for point in points if point.key not in cache for run in point.runs]
+        small = [run for run in missing if not run.is_large]
         readers = {
             home: rows_ahead(
-                home.table, [run for run in missing if self.storage_of(run) is home], SLICE_COLUMNS
+                home.table, [run for run in small if self.storage_of(run) is home], SLICE_COLUMNS
             )
             for home in self._storages
         }
 
-        def read(point: Point) -> Slice:
-            return newest_of([slice_of(readers[self.storage_of(run)].get(run)) for run in point.runs])
+        def of_run(run: Run) -> Slice:
+            home = self.storage_of(run)
+            if piece := kept_slice(home, run):
+                return piece
+            piece = slice_of(readers[home].get(run))
+            if run.is_large and run.revision not in home.table.damaged and not self.context.read_only:
+                keep_slice(home, run, piece)
+            return piece
 
+        def read(point: Point) -> Slice:
+            return newest_of(list(map(of_run, point.runs)))
+
+        def remembered(point: Point) -> Slice:
+            return cache.get(point.key, lambda: read(point))
+
+        if not missing:  # threads would take longer than the look-ups
+            return list(map(remembered, points))
         with ThreadPoolExecutor(_READERS) as pool:
-            return list(pool.map(lambda point: cache.get(point.key, lambda: read(point)), points))
+            return list(pool.map(remembered, points))
 
     @cached_property
     def catalogue(self) -> pd.DataFrame:

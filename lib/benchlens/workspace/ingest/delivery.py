@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from benchlens.readers import LogFile, Options, Reading, codes, first_rows
 from benchlens.store.base import Provenance, Run, RunName, SourceFile, StoredLog
 from benchlens.store.batch import Batch
 from benchlens.table import DEFAULT_PROJECT, RUN, RUN_KEY, SCHEMA, is_constant
-from benchlens.workspace.history import Context, keep_analysis
+from benchlens.workspace.history import SLICE_COLUMNS, Context, keep_analysis, keep_slice, slice_of
 from benchlens.workspace.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.workspace.ingest.report import replacement_sentences
 from benchlens.workspace.ingest.run_updates import (
@@ -169,7 +170,12 @@ def _write(
             known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
             rows = pa.concat_tables([rows, rows_from_logs(failed, known, run.project, options.series)])
         if_new = delivery.if_new if len(rows) == len(delivery.rows) else None
-        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, if_new)
+        written = add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, if_new)
+        for one in written:
+            if one.run.is_large:
+                piece = slice_of(one.rows.select(SLICE_COLUMNS))
+                batch.once_stored(partial(keep_slice, context.storage, one.run, piece))
+        return written
 
 
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:

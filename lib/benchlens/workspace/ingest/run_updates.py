@@ -29,6 +29,7 @@ _REPLACES_DAMAGED = "An earlier copy of this run was damaged. It now holds only 
 @dataclass(frozen=True)
 class Written:
     run: Run
+    rows: pa.Table  # all of them, as stored
     new_rows: int
     replaced: list[pa.Table]  # the results of earlier attempts that no longer count
 
@@ -93,7 +94,7 @@ def add_to_run(
                 record, after, _joined_provenance(earlier, provenance, replacement_sentences(replaced))
             )
             store.damaged.pop(old.revision if old else "", None)
-            written.append(Written(record, max(len(after) - len(before), 0), replaced))
+            written.append(Written(record, after, max(len(after) - len(before), 0), replaced))
         return written
 
 
