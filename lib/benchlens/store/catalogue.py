@@ -76,6 +76,7 @@ class Catalogue:
         retire = f"INSERT OR IGNORE INTO retired SELECT revision, ? FROM runs WHERE {_NAMED} AND attempt = ?"
         with transaction(self.path) as database:
             _bump_version(database)
+            concrete: set[int] = set()
             for (run, rows, provenance), size in files:
                 key = (*run.name, run.attempt)
                 database.execute(retire, (time.time(), *key))
@@ -84,7 +85,7 @@ class Catalogue:
                     (*key, run.revision, size, run.model_dump_json(), provenance.model_dump_json()),
                 )
                 database.execute("DELETE FROM retired WHERE revision = ?", [run.revision])
-                _add_series(database, rows)
+                _add_series(database, rows, concrete)
 
     def remove(self, runs: Sequence[Run], remaining_series: Collection[int], *, disk_full: bool) -> None:
         """On a full disk nothing is retired, which could take a new page: the caller deletes the files."""
@@ -110,9 +111,12 @@ class Catalogue:
             return database.execute(query, values or ()).fetchall()
 
 
-def _add_series(database: sqlite3.Connection, rows: pa.Table) -> None:
-    ids = json.dumps(rows["series_id"].filter(rows["lead"]).to_numpy().tolist())
-    if unknown := [series_id for (series_id,) in database.execute(_UNKNOWN_SERIES, [ids])]:
+def _add_series(database: sqlite3.Connection, rows: pa.Table, concrete: set[int]) -> None:
+    """`concrete` gathers the ids that the database was seen to have, so that it is asked about each once."""
+    ids = set(rows["series_id"].filter(rows["lead"]).to_numpy().tolist()) - concrete
+    unknown = [series_id for (series_id,) in database.execute(_UNKNOWN_SERIES, [json.dumps(list(ids))])]
+    concrete.update(ids.difference(unknown))
+    if unknown:
         fresh = series_of(rows.filter(pc.is_in(rows["series_id"], pa.array(unknown, pa.int64()))))
         database.executemany(
             f"INSERT OR REPLACE INTO series VALUES ({', '.join('?' * fresh.num_columns)})",

@@ -42,6 +42,7 @@ T = TypeVar("T")
 logger = logging.getLogger("benchlens")
 
 MARKER = "benchlens-store.json"
+_THREADS = 2  # Arrow and zlib release the GIL
 _TOTALS_KEY = sql.column_list(sql.TOTALS_KEY)
 
 
@@ -87,7 +88,7 @@ class FolderStore(Store):
 
     def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
         large = [] if where else [run for run in runs if run.is_large]
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(_THREADS) as pool:
             found = pool.map(lambda run: self._read(run, run_files.read_totals), large)
         kept = dict(zip((run.revision for run in large), found, strict=True))
         parts = [
@@ -108,7 +109,9 @@ class FolderStore(Store):
 
     def write_all(self, runs: Sequence[WholeRun]) -> None:
         revisions = [one.run.revision for one in runs]
-        files = {self._path(one.run.revision): run_files.encode(one, _totals_to_keep(one)) for one in runs}
+        with ThreadPoolExecutor(_THREADS) as pool:
+            encoded = pool.map(lambda one: run_files.encode(one, _totals_to_keep(one)), runs)
+        files = dict(zip(map(self._path, revisions), encoded, strict=True))
         entries = [_catalogue_entry(one, data) for one, data in zip(runs, files.values(), strict=True)]
         with self.writing():
             delete_temporary_files(self.folder)
