@@ -59,6 +59,48 @@ FAILED = {
         "AOTI model failed at run time",
     ),
     "error level of a logger": ([">[rank3]:[E105 03:00:00.1 Store.cpp:7] gone"], "unclassified"),
+    "cmake's message": (["CMake Error at a.txt:1 (message):", ">  No toolchain file"], "Build failed"),
+    "gradle's innermost reason": (
+        [
+            "[ +1 ms] * What went wrong:",
+            "[ +2 ms] Execution failed for task ':app:link'.",
+            "[      ] > A failure occurred while executing Link",
+            ">[      ]    > Two files have one path",
+        ],
+        "Build failed",
+    ),
+    "triton's reason below the source": (
+        ["triton.compiler.errors.CompilationError: at 1:0:", "def f(x):", "^", ">ValueError('no fp8 here')"],
+        "Triton kernel does not build",
+    ),
+    "the import that the harness fell back to": (
+        [
+            TRACE,
+            "ImportError: attempted relative import with no known parent package",
+            "During handling of the above exception, another exception occurred:",
+            TRACE,
+            ">ImportError: cannot import name 'same'",
+        ],
+        "Missing dependency",
+    ),
+    "a complaint before a traceback that is cut off": (
+        ["step 7", ">exporter: weights are corrupt", "", TRACE],
+        "unclassified",
+    ),
+    "a runtime that logs errors as information": (
+        [
+            "I/RT(7): Model loaded",
+            ">I/RT(7): Index 4 is out of range",
+            "I/RT(7): Reading a tensor failed: 0x12",
+            "I/RT(7): In function CheckOk(), assert failed: hasValue_",
+        ],
+        "Runtime check failed",
+    ),
+    "the harness's old word for a mismatch": ([A, ">INCORRECT", "1.250x p=0.00"], "Accuracy mismatch"),
+    "unknown words at the end": (
+        ["could not reach the cache", *["working"] * 5, ">tool: cannot open the plan", "  so it died", "bye"],
+        "unclassified",
+    ),
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {
@@ -73,6 +115,16 @@ HEALTHY = {
     "other apps in logcat": ["01-05 03:00:00.120  71  71 E WifiHAL: java.io.IOException: closed"],
     "chatter after a green job": [STEP, A, "pass", "error: could not lock a cache", "Post job cleanup."],
     "compiler warnings": ["a.cpp:1:2: warning: unused variable 'error'", "-- Performing Test X - Failed"],
+    "a complaint before a success": ["could not reach the cache", "Successfully installed x"],
+    "a complaint long before the end": ["could not reach the cache", *["working"] * 50],
+    "a complaint in a step that CI let pass": [STEP, "could not reach the cache", "Post job cleanup."],
+    "a complaint after a model's result": [A, "pass", "could not reach the cache"],
+    "words of trouble that mean none": [
+        "max error: 0.002",
+        "0 failed",
+        "cc -Werror lib/error.c",
+        "no errors",
+    ],
     "a TORCH_TRACE file": [
         'V0105 03:00:00.1 7 torch/x.py:1] {"artifact": {}}',
         "\ttorch._dynamo.exc.Unsupported: x",

@@ -9,7 +9,7 @@ import benchlens
 from benchlens.workspace import open_context
 from benchlens.workspace.history import failures_at, rerun_command
 from command_kit import run
-from helpers import phone_failure
+from helpers import PERFORMANCE, add_night, performance_csv, phone_failure
 
 NAME = "inductor_no_cudagraphs_torchbench_amp_inference_cuda_performance.csv"
 LAUNCHED = f"{LAUNCH} --batch-size 1 --threads 2 --output out/{NAME}"
@@ -90,3 +90,13 @@ def test_a_failure_remembers_the_signature_that_earlier_rules_gave_it(tmp_path):
         assert failures_at(snapshot, project, project.points[-1])["former_signatures"].tolist() == [
             "0123456789"
         ]
+
+
+def test_wording_alone_does_not_mark_a_run_as_a_failed_job(bench, tmp_path):
+    files = {
+        PERFORMANCE: performance_csv(a=2.0),
+        "notes.txt": "Rerun, since the first one could not start.\n",
+    }
+    add_night(bench, tmp_path, 0, files)
+    [point] = open_context(tmp_path / "store").snapshot().project("inductor").points
+    assert not point.job_failed

@@ -217,3 +217,10 @@ def test_settings_are_shown_as_words(tmp_path, bench):
     assert "threads=4" in choices
     assert "{" not in " ".join([*choices, show(tmp_path / "store", "").text])
     assert shown.tables["models"]
+
+
+def test_a_log_that_shows_no_run_is_not_green(bench, tmp_path):
+    add_night(bench, tmp_path, 0, {PERFORMANCE: performance_csv(a=2.0), "job.log": "hello\n"})
+    [(tone, text)] = show(tmp_path / "store", "./logs").banners
+    assert tone == "warn"
+    assert "only errors and crashes were looked for" in text

@@ -10,6 +10,7 @@ from benchlens.logs.notable_lines import PREFIX
 from benchlens.logs.records import Failure, Section
 from benchlens.logs.rules import NO_RULE, Rank
 from benchlens.logs.text import Log, shorten
+from benchlens.logs.wording import trouble_before
 from benchlens.table import Stage
 
 _DETAIL_REACH = 60
@@ -61,13 +62,14 @@ def _start_of_burst(errors: Sequence[Clue], last: Clue) -> Clue:
 
 def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model: str | None) -> Failure:
     rule = clue.rule or NO_RULE
-    text = shorten(log.texts.slice(clue.line - 1, 1))[0]
+    text = _text(log, clue.line)
     # What breaks before the compiler runs is not the compiler's fault.
     blames_model = stage == Stage.EAGER and rule.owner == "product" and rule.rank != Rank.TEAM
     message = f"{_message(text)} {_detail(log, clue, text)}"
+    line = _most_telling(log, clue, section.first_line if section else 1)
     return Failure(
-        line=clue.line,
-        text=text,
+        line=line,
+        text=_text(log, line),
         model=model,
         cause=rule.cause,
         owner="model" if blames_model else rule.owner,
@@ -75,7 +77,30 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
         signature=signature(rule.cause, message, model),
         stage=stage,
         section=section,
+        certain=rule.rank != Rank.WORDING,
     )
+
+
+def _most_telling(log: Log, clue: Clue, earliest: int) -> int:
+    """Go from a line that only announces or relays an error to the one that gives its reason."""
+    if clue.rule and clue.rule.shown_at:
+        following = map(_message, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
+        found = (
+            at for at, text in enumerate(following, clue.line + 1) if re.search(clue.rule.shown_at, text)
+        )
+        return next(found, clue.line)
+    # Some builds of the runtime log every message at the level of information.
+    in_runtime = clue.rank == Rank.WRAPPER and clue.stage in (Stage.LOAD, Stage.DEVICE)
+    if clue.rank == Rank.RELAY or (
+        clue.rank == Rank.WRAPPER and not clue.chain and clue.stage != Stage.EAGER
+    ):
+        line = trouble_before(log, clue.line, 1 if in_runtime else _GAP_IN_BURST, at_any_level=in_runtime)
+        return line if line and line >= earliest else clue.line
+    return clue.line
+
+
+def _text(log: Log, line: int) -> str:
+    return shorten(log.texts.slice(line - 1, 1))[0]
 
 
 def signature(cause: str, message: str, model: str | None) -> str:

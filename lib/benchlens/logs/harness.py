@@ -12,7 +12,7 @@ FAILED_TO_LOAD = "failed to load"
 _CRASHED = "crashed before the first model"
 _PASSED = re.compile(r"pass|PASS|(?!0\.0+x)\d")
 _RESULT = re.compile(RESULT_WORD)
-_ACCURACY_RESULT = re.compile(r"pass|PASS|fail_|FAIL|OOM|not_bitwise|eager_(?:1st|2nd|two)")
+_ACCURACY_RESULT = re.compile(r"pass|PASS|fail_|FAIL|INCORRECT|OOM|not_bitwise|eager_(?:1st|2nd|two)")
 # The parent process prints these when a child dies, which may be before the child has named its model.
 _TIMEOUTS, _DEAD_CHILD = ("timeout", "TIMEOUT"), "ERROR"
 

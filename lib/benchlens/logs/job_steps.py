@@ -7,8 +7,9 @@ from benchlens.logs.blame import root_cause
 from benchlens.logs.clues import Clue, Clues
 from benchlens.logs.markers import Kind, Marker
 from benchlens.logs.records import Section
-from benchlens.logs.rules import Rank
+from benchlens.logs.rules import BY_WORDING, Rank
 from benchlens.logs.text import Log
+from benchlens.logs.wording import trouble_at_the_end
 from benchlens.table import Stage
 
 _LINES_BEFORE_EXIT = 20
@@ -32,10 +33,13 @@ class JobSteps:
         self.benchmark_lines += [section.first_line for section in sections]
         self._last_benchmark = max(self.benchmark_lines, default=0)
         self._last_success = max((one.line for one in markers if one.kind == Kind.SUCCESS), default=0)
+        steps = list(_steps(markers, log.line_count))
+        has_tensors = any(marker.kind == Kind.TENSOR for marker in markers)
+        self._shows_outcome = self._last_benchmark or self._last_success or steps[-1].finished or has_tensors
         # A script can swallow the benchmark's exit code, so its step is read even if CI calls it a success.
         self._suspects = [
             step
-            for step in _steps(markers, log.line_count)
+            for step in steps
             if step.span.stop > self._last_benchmark
             and (step.error_line or not step.finished or self._last_benchmark in step.span)
         ]
@@ -64,7 +68,10 @@ class JobSteps:
                 return None if explained else last_output(self._log, step.error_line)
             if step.error_line and not self.benchmark_lines:
                 unexplained = unexplained or step.error_line
-        return last_output(self._log, unexplained) if unexplained else None
+        if unexplained:
+            return last_output(self._log, unexplained)
+        line = None if self._shows_outcome else trouble_at_the_end(self._log)
+        return Clue(line, BY_WORDING) if line else None
 
     def _after_last_model(self, step: _Step, sections: list[Section]) -> range:
         """Return the step's lines after its last model. The job carried on after any earlier error."""

@@ -21,7 +21,7 @@ PREFIX = (
     r"|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[[A-Z]+\] ?"
     r"|(?:ERROR|CRITICAL):[\w.]+:)?"
 )
-_WARNING = (
+WARNING = (
     rf"^(?:{MODEL_BANNER} +)?(?:\[rank\d+\]: ?)?(?:[DIWV]\d{{4}} |\[\d{{4}}-.*: \[(?:WARNING|INFO|DEBUG)\])"
 )
 _TRACEBACK = r"^Traceback \(most recent call last\)|Traceback \(most recent call last\):\s*$"
@@ -58,7 +58,7 @@ def notable_lines(numbers: Numbers, texts: pa.Array, starts: Mask) -> Iterator[N
     """`numbers`, `texts` and `starts` each have an entry per line."""
     rules = built_in_rules()
     messages = strip_prefixes(texts)
-    warning = matches(texts, _WARNING)
+    warning = matches(texts, WARNING)
     excuse = matches(texts, rules.excusing("traceback"))
     frame, indented = matches(messages, _FRAME), matches(messages, r"^\s")
     source = indented & _shifted(frame)

@@ -45,6 +45,7 @@ class Failure:
     stage: Stage
     section: Section | None = None
     former_signatures: tuple[str, ...] = ()  # under earlier rules; old alert ids were made from these
+    certain: bool = True  # False when only a line's wording suggests it
 
     @property
     def command(self) -> str:

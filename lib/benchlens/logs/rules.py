@@ -32,6 +32,7 @@ class Rank(IntEnum):
     FALLBACK = 6  # a broad rule, which counts only for what nothing above explains
     RELAY = 7  # shows only that something failed: a child's exit status, or a traceback that is cut off
     STATUS = 8
+    WORDING = 9  # no rule matches, and only its words suggest a failure
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Rule:
     rank: Rank = Rank.SPECIFIC
     stage: Stage | None = None
     detail: str = ""
+    shown_at: str = ""
     in_source: bool = False
 
 
@@ -68,6 +70,12 @@ class Rules:
 
 NO_RULE = Rule(
     UNCLASSIFIED, "product", "Read the lines above this one. If it recurs, add a pattern to benchlens.toml."
+)
+BY_WORDING = Rule(
+    UNCLASSIFIED,
+    "product",
+    "Only its wording marks this line: the log ends soon after it, with no sign of success.",
+    rank=Rank.WORDING,
 )
 
 

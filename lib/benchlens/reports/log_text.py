@@ -33,9 +33,14 @@ def remarks(logs: Named, without_log: Sequence[str]) -> list[str]:
             said.append(
                 f"{name} is a TORCH_TRACE file, not a job's log, so it holds no failure. tlparse reads it."
             )
-    if logs and not any(_shows_a_run(analysis) for _, analysis in logs):
-        said.append("No model's run was recognised, so only errors and crashes were looked for.")
-    return said
+    return [*said, *filter(None, [no_run_recognised(logs)])]
+
+
+def no_run_recognised(logs: Named) -> str:
+    """Return the caveat for logs that give "No failures" little to rest on; else ""."""
+    if not logs or any(_shows_a_run(analysis) for _, analysis in logs):
+        return ""
+    return "No model's run was recognised, so only errors and crashes were looked for."
 
 
 def _shows_a_run(analysis: Analysis) -> bool:

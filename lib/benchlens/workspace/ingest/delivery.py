@@ -136,7 +136,7 @@ def _with_files(
 
 def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Deliveries) -> str:
     """Return the project of a log with no results beside it; "" for text that says nothing understood."""
-    understood = analysis.sections or analysis.failures
+    understood = analysis.sections or any(failure.certain for failure in analysis.failures)
     if understood and analysis.project:
         return analysis.project
     name, runs = (log.run["commit"], log.run["run_id"]), batch.runs()
@@ -181,5 +181,5 @@ def _write(
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:
     digest = context.storage.logs.put(log.data)
     keep_analysis(context.storage.logs, digest, analysis, context.settings)
-    job_failed = any(failure.section is None for failure in analysis.failures)
+    job_failed = any(failure.section is None and failure.certain for failure in analysis.failures)
     return StoredLog(name=log.name, digest=digest, job_failed=job_failed)

@@ -48,7 +48,7 @@ def read_results(folder: Path, settings: Settings, overrides: Mapping[str, str])
             Fault(failure.signature, failure.cause, failure.text)
             for log in logs_of(snapshot, snapshot.runs)
             for failure in log.analysis.failures
-            if failure.model is None
+            if failure.model is None and failure.certain
         )
         fault = next(loose, None)
         series = [one for project in snapshot.projects() for one in _series(snapshot, project, fault)]

@@ -1,0 +1,63 @@
+"""Lines that no rule knows, but whose words speak of trouble.
+
+Healthy runs print such words too, so they count only beside a failure, or at the very end of a log.
+"""
+
+import numpy as np
+
+from benchlens.logs.notable_lines import WARNING
+from benchlens.logs.rules import built_in_rules
+from benchlens.logs.text import Log, Mask, matches
+
+# Not inside a path, a flag or a dotted name.
+_TROUBLE = (
+    r"(?i:(?:^|[^\w/.-])(?:fail(?:s|ed|ure)?|error|exception|fatal|cannot|can't|could not|couldn't|unable to"
+    r"|not (?:found|supported|implemented|defined|permitted|allowed|available|installed|recognized)"
+    r"|does not (?:exist|support|match)|no such|unsupported|undefined|unresolved|unrecognized|unhandled"
+    r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?|denied|refused|fault"
+    r"|abort(?:ed|ing)?|crash(?:ed)?|killed|died|hang|timed out|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
+    r")(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
+)
+# Counts of nothing, measured errors, CMake's probes, and code that a compiler or traceback quotes.
+_NO_TROUBLE = (
+    r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
+    r'|(?i:\b(?:skipping|ignoring|ignored)\b)|^W: |^-- |^\s*>? *\d+ +\| |^\s*File "|\bnote: |[;{]\s*$'
+)
+_SUCCESS = (
+    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|passed|finished|completed?|done)\b)|^OK\b|Built target|✅"
+)
+_FRAME = r'^\s*File ".*", line \d'
+_LAST_LINES = 40
+_GAP = 3  # lines between two that belong to one complaint
+
+
+def trouble_at_the_end(log: Log) -> int | None:
+    """Return where the log's last complaint starts, unless a word of success follows it."""
+    first = max(log.line_count - _LAST_LINES, 0) + 1
+    trouble = _trouble(log, first, log.line_count + 1, at_any_level=False)
+    if not trouble.any():
+        return None
+    last = first + int(np.flatnonzero(trouble)[-1])
+    if matches(log.texts.slice(last), _SUCCESS).any():
+        return None
+    return trouble_before(log, last, _GAP) or last
+
+
+def trouble_before(log: Log, line: int, reach: int, *, at_any_level: bool = False) -> int | None:
+    """Return where a complaint starts that ends within `reach` lines before this one."""
+    first, found = max(line - _LAST_LINES, 1), None
+    for place in reversed(np.flatnonzero(_trouble(log, first, line, at_any_level=at_any_level)).tolist()):
+        if (found or line) - (first + place) > (_GAP if found else reach):
+            break
+        found = first + place
+    return found
+
+
+def _trouble(log: Log, first: int, stop: int, *, at_any_level: bool) -> Mask:
+    texts = log.texts.slice(first - 1, stop - first)
+    harmless = built_in_rules().excusing("line", "traceback", "step", *([] if at_any_level else ["fallback"]))
+    found = matches(texts, _TROUBLE)
+    if found.any():  # in a short log, compiling a pattern costs more than running it
+        found &= ~matches(texts, f"{_NO_TROUBLE}|{harmless}|{WARNING}")
+        found[1:] &= ~matches(texts, _FRAME)[:-1]
+    return found
