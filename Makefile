@@ -4,8 +4,10 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 # Or every server that a test starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
+# Nothing here multiplies matrices, and idle threads of OpenBLAS spin in each process that a test starts.
+export OPENBLAS_NUM_THREADS := 1
 
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 QUICK := tests/analysis tests/readers tests/logs tests/cases tests/test_settings.py \
 	--ignore tests/cases/test_gate_under_mutation.py --ignore tests/cases/test_one_judge.py
 # ClickHouse's own embedded build, which unlike the one on PyPI can listen for HTTP.

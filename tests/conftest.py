@@ -1,12 +1,27 @@
+import gc
 import os
 import sys
 
 import pytest
+from filelock import FileLock
 
 import benchlens
 from benchlens.workspace import hosting
 
 _MAIN = sys.modules["__main__"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep a file on one worker, and the browser's files too: the browser and its servers then start once."""
+    for item in items:
+        group = "browser" if item.path.parent.name == "browser" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    """Or each garbage collection, such as Streamlit's after every page, would walk all the libraries."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -32,16 +47,25 @@ def configured(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def sample_cache(tmp_path_factory):
-    """A cache folder, in which the bundled sample is ingested once for all tests."""
-    return tmp_path_factory.mktemp("cache")
+def sample_cache(tmp_path_factory, worker_id):
+    """A cache folder, in which the bundled sample is ingested once for all tests of all workers."""
+    own = tmp_path_factory.getbasetemp()
+    cache = (own if worker_id == "master" else own.parent) / "cache"
+    with FileLock(cache.with_suffix(".lock")):
+        if not cache.exists():
+            _host_sample_in(cache)
+    return cache
 
 
 @pytest.fixture(scope="session")
 def sample_host(sample_cache):
     """The bundled sample, for `app_kit.show`."""
+    return _host_sample_in(sample_cache)
+
+
+def _host_sample_in(cache):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(sample_cache))
+        patch.setenv("XDG_CACHE_HOME", str(cache))
         return hosting.host_sample()
 
 

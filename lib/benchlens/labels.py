@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -79,7 +79,9 @@ _HASH = re.compile(r"[0-9a-f]{12,}")
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return cast("list[dict[str, Any]]", frame.to_dict("records"))
+    """As `to_dict("records")`, which takes several times as long on the small, wide frames that we show."""
+    names, rows = frame.columns.tolist(), frame.to_numpy(object).tolist() if len(frame) else []
+    return [dict(zip(names, (None if cell is pd.NA else cell for cell in row), strict=True)) for row in rows]
 
 
 def short_commit(commit: str) -> str:

@@ -13,7 +13,9 @@ QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-backgro
 
 @pytest.fixture(scope="session")
 def browser():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    program = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    )
     assert program, "These tests need chromium on PATH; `make test` installs it."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=[*QUIET, "--disable-component-update"])

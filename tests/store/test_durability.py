@@ -24,7 +24,9 @@ from benchlens.workspace.bench import open_context
 from helpers import PERFORMANCE, day, performance_csv, write_run
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["benchlens.workspace", "duckdb", "pytest"])
+PROCESSES.set_forkserver_preload(
+    ["benchlens.workspace.hosting", "benchlens.workspace.overview.summaries", "duckdb", "pytest"]
+)
 BEFORE = [("c0", "a", 1.0)]
 AFTER = [*BEFORE, ("c0", "b", 2.0), ("c0", "c", 3.0)]
 

@@ -50,7 +50,9 @@ def started(*command: str | Path, **variables: str) -> Iterator[Server]:
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    program = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-headless-shell")
+    )
     quiet = [
         "--disable-gpu",
         "--disable-quic",
