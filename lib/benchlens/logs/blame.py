@@ -42,6 +42,8 @@ def root_cause(clues: Sequence[Clue]) -> Clue | None:
     on_device = best.stage in (Stage.LOAD, Stage.DEVICE)  # each layer of the runtime adds an error line
     if best.rank not in (Rank.WRAPPER, Rank.SIGNAL, Rank.FALLBACK) and not on_device:
         return best
+    if best.rule and best.rule.shown_at:
+        return best
     unexplained = [clue for clue in uncaught if clue.rank == Rank.FALLBACK]
     innermost = next((clue for clue in unexplained if clue.chain), None)
     if best.rank == Rank.FALLBACK:

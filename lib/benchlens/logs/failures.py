@@ -75,7 +75,8 @@ def _section_failure(log: Log, section: Section, clues: Clues) -> Failure | None
         if all(one.rank == Rank.FALLBACK and one.is_weak for one in counted):
             return None
         section = replace(section, passed=False)
-    clue = clue or root_cause(found) or _result_as_clue(log, section)
+    if clue is None or clue.rank == Rank.RELAY:
+        clue = root_cause(found) or _result_as_clue(log, section)
     earlier = (clue.stage, section.stage) in ((Stage.LOAD, Stage.DEVICE), (Stage.EAGER, Stage.ACCURACY))
     return describe(log, clue, clue.stage if earlier else section.stage, section, section.model)
 
