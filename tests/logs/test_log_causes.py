@@ -126,7 +126,7 @@ def test_each_example_is_classified_by_its_own_rule():
 @pytest.mark.parametrize("entry", built_in_rules().harmless, ids=lambda entry: entry.why)
 def test_look_alikes_are_no_failure(entry):
     assert matches(pa.array([entry.example]), entry.regex).all()
-    assert read(entry.example).failures == []
+    assert read(entry.example, *["Done."] * entry.if_it_goes_on).failures == []
 
 
 def test_a_failed_export_is_one_failure_though_the_upload_fails_too():

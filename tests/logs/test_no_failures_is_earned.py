@@ -101,6 +101,26 @@ FAILED = {
         ["could not reach the cache", *["working"] * 5, ">tool: cannot open the plan", "  so it died", "bye"],
         "unclassified",
     ),
+    "an unknown exception, by the code that raised it": (
+        [
+            TRACE,
+            '  File "/site/torch/_inductor/ir.py", line 2, in g',
+            "    g()",
+            "    ^^^",
+            ">KeyError: 'buf0'",
+        ],
+        "Error inside Inductor",
+    ),
+    "not by code that only called it": (
+        [
+            TRACE,
+            '  File "/site/torch/_inductor/ir.py", line 2, in g',
+            '  File "own.py", line 1',
+            ">KeyError: 1",
+        ],
+        "unclassified",
+    ),
+    "a refusal that nothing follows": ([">[ERROR] QnnDsp <E> Failed to validate op add"], "unclassified"),
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {

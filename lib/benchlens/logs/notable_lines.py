@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchlens.logs.markers import MODEL_BANNER
-from benchlens.logs.rules import NO_RULE, Rank, Rule, any_of, built_in_rules
+from benchlens.logs.rules import NO_RULE, UNCLASSIFIED, Rank, Rule, any_of, built_in_rules
 from benchlens.logs.text import Mask, Numbers, matches
 
-LOOK_BEHIND = 2  # what a line is depends on this many lines before it
+LOOK_BEHIND = 3  # what a line is depends on this many lines before it
 
 # What loggers and launchers put before a message, and the banner that shared its line in early 2023.
 PREFIX = (
@@ -69,13 +69,16 @@ def notable_lines(numbers: Numbers, texts: pa.Array, starts: Mask) -> Iterator[N
     relay = matches(messages, _RELAY)
     by_message = _rules_by_message(texts, messages, certain | possible)
     by_source = first_rules(messages, [rule for rule in rules.causes if rule.in_source])
+    raised = np.flatnonzero((certain | possible) & ~relay).tolist()
+    unnamed = [at for at in raised if at not in by_message or by_message[at].cause == UNCLASSIFIED]
+    by_message |= _rules_by_last_frame(messages, frame, unnamed)
 
     notable = starts | excuse | header | link | certain | possible
     notable[list(by_message)] = True
     flags = np.column_stack([starts, ignored, indented, excuse, header, link, certain, possible, relay])
     for at, own_flags in zip(np.flatnonzero(notable).tolist(), flags[notable].tolist(), strict=True):
         # A line of carets may stand between the source line and its exception.
-        source_rule = by_source.get(at - 1) or by_source.get(at - LOOK_BEHIND)
+        source_rule = by_source.get(at - 1) or by_source.get(at - 2)
         yield NotableLine(int(numbers[at]), by_message.get(at), source_rule, *own_flags)
 
 
@@ -106,11 +109,23 @@ def first_rules(messages: pa.Array, rules: Sequence[Rule]) -> dict[int, Rule]:
 def _rules_by_message(texts: pa.Array, messages: pa.Array, exception: Mask) -> dict[int, Rule]:
     """Outside an exception, a line's level decides whether a broad rule applies, or any is needed."""
     rules = built_in_rules()
-    found = first_rules(messages, [rule for rule in rules.causes if not rule.in_source])
+    found = first_rules(messages, [rule for rule in rules.causes if not (rule.in_source or rule.in_frame)])
     logged = dict.fromkeys(np.flatnonzero(matches(texts, _ERROR_LEVEL) & ~exception).tolist(), _LOGGED_ERROR)
     routine = matches(texts, rules.excusing("fallback")) & ~exception
     broad = (Rank.FALLBACK, Rank.RELAY)
     return {at: rule for at, rule in (logged | found).items() if not (routine[at] and rule.rank in broad)}
+
+
+def _rules_by_last_frame(messages: pa.Array, frame: Mask, exceptions: Sequence[int]) -> dict[int, Rule]:
+    """Between the frame and its exception stand at most a line of source and one of carets."""
+    frames = {
+        at: before for at in exceptions for before in range(max(at - LOOK_BEHIND, 0), at) if frame[before]
+    }
+    if not frames:
+        return {}
+    rules = [rule for rule in built_in_rules().causes if rule.in_frame]
+    found = first_rules(messages.take(list(frames.values())), rules)
+    return {at: found[place] for place, at in enumerate(frames) if place in found}
 
 
 def _shifted(mask: Mask) -> Mask:

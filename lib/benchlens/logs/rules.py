@@ -16,7 +16,7 @@ from benchlens.settings import Pattern
 from benchlens.table import Stage
 
 UNCLASSIFIED = "unclassified"
-_FILES = ("job", "inductor", "executorch", "fallback", "harmless")
+_FILES = ("job", "inductor", "executorch", "fallback", "frames", "harmless")
 _INHERITED = ("owner", "advice", "stage")
 
 
@@ -49,6 +49,7 @@ class Rule:
     detail: str = ""
     shown_at: str = ""
     in_source: bool = False
+    in_frame: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Harmless:
     regex: str
     example: str
     excuses: str = "line"
+    if_it_goes_on: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ class Rules:
     causes: tuple[Rule, ...]
     harmless: tuple[Harmless, ...]
 
-    def excusing(self, *scopes: str) -> str:
-        return any_of([entry.regex for entry in self.harmless if entry.excuses in scopes])
+    def excusing(self, *scopes: str, at_the_end: bool = False) -> str:
+        valid = [entry for entry in self.harmless if not (at_the_end and entry.if_it_goes_on)]
+        return any_of([entry.regex for entry in valid if entry.excuses in scopes])
 
 
 NO_RULE = Rule(

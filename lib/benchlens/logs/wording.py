@@ -7,15 +7,15 @@ import numpy as np
 
 from benchlens.logs.notable_lines import WARNING
 from benchlens.logs.rules import built_in_rules
-from benchlens.logs.text import Log, Mask, matches
+from benchlens.logs.text import Log, Mask, Numbers, matches
 
 # Not inside a path, a flag or a dotted name.
 _TROUBLE = (
-    r"(?i:(?:^|[^\w/.-])(?:fail(?:s|ed|ure)?|error|exception|fatal|cannot|can't|could not|couldn't|unable to"
+    r"(?i:(?:^|[^\w/.-])(?:fail(?:s|ed|ure)?|error|exception|fatal|cannot|can't|could not|couldn't|unable to|unusable|unsatisfiable|no solution"
     r"|not (?:found|supported|implemented|defined|permitted|allowed|available|installed|recognized)"
     r"|does not (?:exist|support|match)|no such|unsupported|undefined|unresolved|unrecognized|unhandled"
     r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?|denied|refused|fault"
-    r"|abort(?:ed|ing)?|crash(?:ed)?|killed|died|hang|timed out|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
+    r"|abort(?:ed|ing)?|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|missing|crash(?:ed)?|killed|died|hang|timed out|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
     r")(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
 )
 # Counts of nothing, measured errors, CMake's probes, and code that a compiler or traceback quotes.
@@ -34,28 +34,30 @@ _GAP = 3  # lines between two that belong to one complaint
 def trouble_at_the_end(log: Log) -> int | None:
     """Return where the log's last complaint starts, unless a word of success follows it."""
     first = max(log.line_count - _LAST_LINES, 0) + 1
-    trouble = _trouble(log, first, log.line_count + 1, at_any_level=False)
-    if not trouble.any():
+    places = np.flatnonzero(_trouble(log, first, log.line_count + 1, _harmless(at_the_end=True)))
+    if not len(places) or matches(log.texts.slice(first + places[-1]), _SUCCESS).any():
         return None
-    last = first + int(np.flatnonzero(trouble)[-1])
-    if matches(log.texts.slice(last), _SUCCESS).any():
-        return None
-    return trouble_before(log, last, _GAP) or last
+    return first + _start_of_last(places)
 
 
 def trouble_before(log: Log, line: int, reach: int, *, at_any_level: bool = False) -> int | None:
     """Return where a complaint starts that ends within `reach` lines before this one."""
-    first, found = max(line - _LAST_LINES, 1), None
-    for place in reversed(np.flatnonzero(_trouble(log, first, line, at_any_level=at_any_level)).tolist()):
-        if (found or line) - (first + place) > (_GAP if found else reach):
-            break
-        found = first + place
-    return found
+    first = max(line - _LAST_LINES, 1)
+    places = np.flatnonzero(_trouble(log, first, line, _harmless(at_any_level=at_any_level)))
+    return first + _start_of_last(places) if len(places) and line - first - places[-1] <= reach else None
 
 
-def _trouble(log: Log, first: int, stop: int, *, at_any_level: bool) -> Mask:
+def _start_of_last(places: Numbers) -> int:
+    return int(places[np.diff(places, prepend=-_GAP - 1) > _GAP][-1])
+
+
+def _harmless(*, at_any_level: bool = False, at_the_end: bool = False) -> str:
+    scopes = "line", "traceback", "step", *([] if at_any_level else ["fallback"])
+    return built_in_rules().excusing(*scopes, at_the_end=at_the_end)
+
+
+def _trouble(log: Log, first: int, stop: int, harmless: str) -> Mask:
     texts = log.texts.slice(first - 1, stop - first)
-    harmless = built_in_rules().excusing("line", "traceback", "step", *([] if at_any_level else ["fallback"]))
     found = matches(texts, _TROUBLE)
     if found.any():  # in a short log, compiling a pattern costs more than running it
         found &= ~matches(texts, f"{_NO_TROUBLE}|{harmless}|{WARNING}")
