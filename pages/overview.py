@@ -1,13 +1,12 @@
 from benchlens.ui import alerts, overview
 from benchlens.ui.shared import current_view, draw
-from benchlens.workspace.alerts import watchlist
 from benchlens.workspace.overview import Board
 
 view = current_view()
 board = Board(view.snapshot, view.project, view.selection, view.convention)
 if board.is_empty:
     draw.stop("No results match these filters in this time range.", "Clear a filter or widen the range.")
-watched = watchlist(view.snapshot, view.selection)
+watched = alerts.watchlist_of(view)
 period = overview.chosen_period(board)
 
 overview.show_headline(view, board, watched, period)

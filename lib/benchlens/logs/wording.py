@@ -9,15 +9,16 @@ from benchlens.logs.notable_lines import WARNING
 from benchlens.logs.rules import built_in_rules
 from benchlens.logs.text import Log, Mask, Numbers, matches
 
-# Not inside a path, a flag or a dotted name.
-_TROUBLE = (
-    r"(?i:(?:^|[^\w/.-])(?:fail(?:s|ed|ure)?|error|exception|fatal|cannot|can't|could not|couldn't|unable to|unusable|unsatisfiable|no solution"
+_WORDS = (
+    r"fail(?:s|ed|ure)?|error|exception|fatal|fault|abort(?:ed|ing)?|crash(?:ed)?|killed|died|hang|timed out"
+    r"|cannot|can't|could not|couldn't|unable to|denied|refused|no such|no solution|missing"
     r"|not (?:found|supported|implemented|defined|permitted|allowed|available|installed|recognized)"
-    r"|does not (?:exist|support|match)|no such|unsupported|undefined|unresolved|unrecognized|unhandled"
-    r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?|denied|refused|fault"
-    r"|abort(?:ed|ing)?|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|missing|crash(?:ed)?|killed|died|hang|timed out|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
-    r")(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
+    r"|un(?:supported|defined|resolved|recognized|handled|usable|satisfiable)"
+    r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?|does not (?:exist|support|match)"
+    r"|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
 )
+# Not inside a path, a flag or a dotted name.
+_TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
 # Counts of nothing, measured errors, CMake's probes, and code that a compiler or traceback quotes.
 _NO_TROUBLE = (
     r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"

@@ -81,7 +81,8 @@ def failed_rows_ahead(store: Store, runs: Sequence[Run], columns: Sequence[str])
         rows, starts = rows.select(columns).cast(schema), np.cumsum([0, *sizes[:-1]])
         return list(map(rows.slice, starts, sizes))
 
-    groups = in_groups(list(filter(failures, runs)), store.rows_per_query // _ROWS_PER_FAILURE, failures)
+    failing = list(filter(failures, runs)) if store.rows_per_query else []
+    groups = in_groups(failing, store.rows_per_query // _ROWS_PER_FAILURE, failures)
     return ReadAhead(groups, fetch, groups_kept=32)  # these are asked for in any order
 
 

@@ -51,9 +51,9 @@ def find_onsets(
 ) -> Onsets:
     """`fallback` is each row's fixed threshold, and `spread` that of re-runs, per row and commit."""
     jumped, shifted = _candidates(runs.values.astype(np.float32), min_effect)
-    row, run = np.nonzero(jumped)
+    row, run = _marked(jumped)
     found = _judged(runs, row, run, min_effect, fallback[row], spread)
-    row, run = np.nonzero(shifted)
+    row, run = _marked(shifted)
     for horizon in _STEP_HORIZONS:
         fresh = ~_near(found, row, run, runs.width) & (run + horizon <= runs.length[row])
         steps = _stepped(runs, row[fresh], run[fresh], horizon, min_effect)
@@ -108,6 +108,11 @@ def _candidates(values: Floats, min_effect: float) -> tuple[Flags, Flags]:
     jump = values - previous
     shift = robust.running_median(_padded(values, 0, LASTING_RUNS - 1), LASTING_RUNS) - usual
     return (jump > needed) & (values - usual > needed), (shift > needed) & (jump > ABRUPT * shift)
+
+
+def _marked(cells: Flags) -> tuple[Ints, Ints]:
+    """As `np.nonzero`, which is many times slower on a matrix than on a vector."""
+    return np.divmod(np.flatnonzero(cells), cells.shape[1])
 
 
 def _recovery(excess: Floats, line: Floats, certain: Flags) -> Ints:

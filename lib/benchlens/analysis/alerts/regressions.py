@@ -56,7 +56,7 @@ def regressions(history: History, metrics: Sequence[Metric], confirm_after: int)
 def _of_series(history: History, measured: _Measured, confirm_after: int) -> Iterator[pd.DataFrame]:
     metric = measured.metric
     fallback, spread = fixed_thresholds(history.series, metric), history.rerun_spread(metric.name)
-    rows = np.flatnonzero(robust.count(measured.worse) > 1)
+    rows = np.flatnonzero(_may_have_moved(measured))
     size = max(_CHUNK_CELLS // len(history.commits), 1)
     device = history.configs.groupby(["device", "os"]).ngroup().to_numpy()[history.config_of].astype(np.int64)
     noise = device_noise(measured.worse, device)
@@ -90,6 +90,14 @@ def _of_series(history: History, measured: _Measured, confirm_after: int) -> Ite
         )
         if len((drifts := find_drifts(runs, metric)).row):
             yield _of_drifts(measured, chunk, runs, drifts)
+
+
+def _may_have_moved(measured: _Measured) -> Flags:
+    """Rule out the series, such as most of memory, whose whole range is too small for a step or a drift."""
+    smallest = np.log1p(min(measured.metric.min_effect, measured.metric.gate)) / 2
+    return np.asarray(
+        np.fmax.reduce(measured.worse, axis=1) - np.fmin.reduce(measured.worse, axis=1) > smallest
+    )
 
 
 def _of_drifts(measured: _Measured, chunk: Ints, runs: SeriesRuns, drifts: Drifts) -> pd.DataFrame:

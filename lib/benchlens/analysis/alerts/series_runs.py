@@ -1,5 +1,7 @@
 """Each series' own runs with the gaps taken out, so that "the run before" is a neighbour."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -14,10 +16,9 @@ class SeriesRuns:
     """A *run* counts a series' results from 0; a *column* is a commit's position in the history."""
 
     def __init__(self, matrix: Floats) -> None:
-        real = np.isfinite(matrix)
-        self._cells = np.flatnonzero(real)
+        self._real = np.isfinite(matrix)
         self.width = matrix.shape[1]
-        self.length: Ints = real.sum(axis=1)
+        self.length: Ints = np.count_nonzero(self._real, axis=1)
         self.values = robust.earliest(matrix, self.width)
 
     def window(self, row: Ints, start: Ints, size: int) -> Floats:
@@ -33,13 +34,20 @@ class SeriesRuns:
 
     def column(self, row: Ints, run: Ints) -> Ints:
         """Return where each run is in the history: NO_COMMIT before the first, NEVER after the last."""
-        first = np.cumsum(self.length) - self.length
-        found = self._cells.take(first[row] + run, mode="clip") % self.width
-        return np.select([run < 0, run >= self.length[row]], [NO_COMMIT, NEVER], found)
+        # A run's column is its number plus the gaps before it, and gaps are far fewer than runs.
+        runs_above = (np.cumsum(self.length) - self.length)[row] + run
+        found = (runs_above + np.searchsorted(self._runs_before_gaps, runs_above, "right")) % self.width
+        return np.where(run < 0, NO_COMMIT, np.where(run >= self.length[row], NEVER, found))
+
+    @cached_property
+    def _runs_before_gaps(self) -> Ints:
+        """For each gap, the runs before it when the rows lie end to end."""
+        gaps = np.flatnonzero(~self._real)
+        return gaps - np.arange(len(gaps))
 
 
 def stretches(flags: Flags) -> tuple[Ints, Ints, Ints]:
     """Return the row, the first run and the run after the last, of each stretch of marked runs."""
     edges = np.diff(flags.astype(np.int8), axis=1, prepend=0, append=0)
-    row, start = np.nonzero(edges > 0)
-    return row, start, np.nonzero(edges < 0)[1]
+    row, run = np.divmod(np.flatnonzero(edges), edges.shape[1])  # each start is followed by its stop
+    return row[::2], run[::2], run[1::2]

@@ -10,12 +10,18 @@ from benchlens.reports.alert_text import commits_of, full_title
 from benchlens.reports.markdown import escape
 from benchlens.ui.alerts.author import ask_author, author_of
 from benchlens.ui.shared import View, draw, url
-from benchlens.workspace.alerts import Action, Alert, AlertState, Priority, Watchlist, act_on
+from benchlens.workspace.alerts import Action, Alert, AlertState, Priority, Watchlist, act_on, watchlist
 
 _PAGE, _ON_OVERVIEW, _IN_ONE_LINE = 25, 5, 3
 _MOST_FLAKY = 300
 _LONGEST_NOTE = 80
 _REFUSAL = "accept many refusal"
+
+
+def watchlist_of(view: View) -> Watchlist:
+    """The first look at new runs scans their whole history, which takes seconds in a large store."""
+    with st.spinner("Looking for alerts…"):
+        return watchlist(view.snapshot, view.selection)
 
 
 def show_attention(view: View, watched: Watchlist) -> None:
