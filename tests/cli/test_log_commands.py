@@ -154,3 +154,9 @@ def test_two_dumps_show_where_they_diverge():
     bad, good = CAPTURED / "stats_aoti_nan.log", CAPTURED / "stats_aoti_healthy.log"
     assert "first differ at launch 4" in run("tensors", bad, good).out
     assert "agree at every launch" in run("tensors", good, good).out
+
+
+def test_a_log_that_ends_within_a_models_run_is_not_called_clean(tmp_path):
+    (log := tmp_path / "job.log").write_text("cuda eval  a\npass\ncuda eval  b\n")
+    assert run("logs", log).out == "Cannot judge: no error was found, but b started and has no result.\n"
+    assert run("logs", log, "--model", "a").out == "No failures of a in 1 log.\n"

@@ -121,6 +121,18 @@ FAILED = {
         "unclassified",
     ),
     "a refusal that nothing follows": ([">[ERROR] QnnDsp <E> Failed to validate op add"], "unclassified"),
+    "a crash right after a harmless warning": (
+        [A, "WARNING:common:fp64 golden ref were not generated for a", ">Memory access fault by GPU node-2"],
+        "GPU fault",
+    ),
+    "unknown words at the end of a model's run": (
+        [A, ">driver: the queue cannot be drained"],
+        "unclassified",
+    ),
+    "the last of a chain of reasons": (
+        ["error: no build", "caused by: no reply", ">caused by: eof"],
+        "unclassified",
+    ),
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {

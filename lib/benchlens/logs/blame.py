@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from benchlens.logs.clues import Clue
 from benchlens.logs.notable_lines import PREFIX
@@ -17,6 +18,7 @@ _DETAIL_REACH = 60
 _GAP_IN_BURST = 6  # lines
 _PREFIX = re.compile(PREFIX)
 _RUNTIME_PREFIX = re.compile(r"^.{0,120}?(?:\.(?:cpp|mm|h):\d+\]|ExecuTorch\]? ?:) ")
+_CAUSED_BY = re.compile(r"\s*caused by: +\S", re.IGNORECASE)
 _VARIABLE = re.compile(
     r"""
       [^\s'"(]*/[^\s'",)]*                   # paths and links
@@ -91,6 +93,9 @@ def _most_telling(log: Log, clue: Clue, earliest: int) -> int:
             at for at, text in enumerate(following, clue.line + 1) if re.search(clue.rule.shown_at, text)
         )
         return next(found, clue.line)
+    if clue.rank in (Rank.FALLBACK, Rank.WORDING) and not clue.chain:
+        reasons = takewhile(_CAUSED_BY.match, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
+        return clue.line + len(list(reasons))
     # Some builds of the runtime log every message at the level of information.
     in_runtime = clue.rank == Rank.WRAPPER and clue.stage in (Stage.LOAD, Stage.DEVICE)
     if clue.rank == Rank.RELAY or (

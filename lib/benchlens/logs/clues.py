@@ -71,7 +71,7 @@ def _built_in_clues(lines: Iterable[NotableLine]) -> Iterator[Clue]:
             yield from chain.cut_off()
             chain = _Chain()
         if line.excuses_traceback:
-            chain.excused_at = line.number
+            chain.excused_at, chain.excuse_goes_on = line.number, line.goes_on
         if line.links_tracebacks:
             chain.linked = True
         elif line.opens_traceback:
@@ -101,6 +101,7 @@ class _Chain:
     linked: bool = False
     excused: bool = False
     excused_at: int | None = None
+    excuse_goes_on: bool = False
     raised_at: int = 0
     header: int | None = None
 
@@ -122,7 +123,9 @@ class _Chain:
 
     def covers(self, line: int) -> bool:
         """Whether this line carries on a harmless message, or the exception that it introduced."""
-        return self._introduced(line) or (self.excused and line == self.raised_at + 1)
+        return (self._introduced(line) and self.excuse_goes_on) or (
+            self.excused and line == self.raised_at + 1
+        )
 
     def _introduced(self, line: int) -> bool:
         return self.excused_at == line - 1

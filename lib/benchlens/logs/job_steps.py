@@ -35,7 +35,8 @@ class JobSteps:
         self._last_success = max((one.line for one in markers if one.kind == Kind.SUCCESS), default=0)
         steps = list(_steps(markers, log.line_count))
         has_tensors = any(marker.kind == Kind.TENSOR for marker in markers)
-        self._shows_outcome = self._last_benchmark or self._last_success or steps[-1].finished or has_tensors
+        has_verdict = sections[-1].passed is not None if sections else self._last_benchmark
+        self._shows_outcome = has_verdict or self._last_success or steps[-1].finished or has_tensors
         # A script can swallow the benchmark's exit code, so its step is read even if CI calls it a success.
         self._suspects = [
             step
@@ -70,8 +71,10 @@ class JobSteps:
                 unexplained = unexplained or step.error_line
         if unexplained:
             return last_output(self._log, unexplained)
-        line = None if self._shows_outcome else trouble_at_the_end(self._log)
-        return Clue(line, BY_WORDING) if line else None
+        if self._shows_outcome or (sections and clues.within(sections[-1].lines)):
+            return None
+        line = trouble_at_the_end(self._log)
+        return Clue(line, BY_WORDING) if line and line >= self._last_benchmark else None
 
     def _after_last_model(self, step: _Step, sections: list[Section]) -> range:
         """Return the step's lines after its last model. The job carried on after any earlier error."""

@@ -47,6 +47,7 @@ class NotableLine(NamedTuple):
     ignored: bool
     indented: bool
     excuses_traceback: bool
+    goes_on: bool  # such an excuse ends with a colon, so the next line is part of its message
     opens_traceback: bool
     links_tracebacks: bool
     is_exception: bool
@@ -75,7 +76,11 @@ def notable_lines(numbers: Numbers, texts: pa.Array, starts: Mask) -> Iterator[N
 
     notable = starts | excuse | header | link | certain | possible
     notable[list(by_message)] = True
-    flags = np.column_stack([starts, ignored, indented, excuse, header, link, certain, possible, relay])
+    goes_on = excuse.copy()
+    goes_on[excuse] = matches(texts.filter(excuse), r":\s*$")
+    flags = np.column_stack(
+        [starts, ignored, indented, excuse, goes_on, header, link, certain, possible, relay]
+    )
     for at, own_flags in zip(np.flatnonzero(notable).tolist(), flags[notable].tolist(), strict=True):
         # A line of carets may stand between the source line and its exception.
         source_rule = by_source.get(at - 1) or by_source.get(at - 2)

@@ -12,9 +12,9 @@ from benchlens.logs.text import Log, Mask, Numbers, matches
 _WORDS = (
     r"fail(?:s|ed|ure)?|error|exception|fatal|fault|abort(?:ed|ing)?|crash(?:ed)?|killed|died|hang|timed out"
     r"|cannot|can't|could not|couldn't|unable to|denied|refused|no such|no solution|missing"
-    r"|not (?:found|supported|implemented|defined|permitted|allowed|available|installed|recognized)"
-    r"|un(?:supported|defined|resolved|recognized|handled|usable|satisfiable)"
-    r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?|does not (?:exist|support|match)"
+    r"|not (?:found|supported|implemented|defined|permitted|allowed|available|installed|recognized|declared)"
+    r"|un(?:supported|defined|resolved|recognized|handled|usable|satisfiable)|does not (?:exist|match)"
+    r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?"
     r"|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
 )
 # Not inside a path, a flag or a dotted name.

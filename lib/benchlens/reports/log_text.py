@@ -10,17 +10,22 @@ from benchlens.table import UNKNOWN_MODEL
 
 Named = Sequence[tuple[str, Analysis]]
 
+NO_FAILURES = "No failures"
+
 
 def nothing_failed(logs: Named, models: Sequence[str], without_log: Sequence[str]) -> str:
     """Say "No failures" only if logs were read and nothing contradicts it; "" leaves it to `remarks`."""
     read = [analysis for _, analysis in logs if not analysis.is_torch_trace]
     if without_log or any(analysis.bad_tensor for analysis in read) or (logs and not read):
         return ""
+    last = [section for analysis in read for section in analysis.sections[-1:] if section.passed is None]
+    if unfinished := [one.model or UNKNOWN_MODEL for one in last if not models or one.model in models]:
+        return f"Cannot judge: no error was found, but {labels.listed(unfinished)} started and has no result."
     seen = {section.model for analysis in read for section in analysis.sections}
     if absent := [model for model in models if model not in seen]:
         return f"No log shows a run of {labels.listed(absent)}."
     whose = f" of {labels.listed(models)}" if models else ""
-    return f"No failures{whose} in {labels.counted(len(read), 'log')}."
+    return f"{NO_FAILURES}{whose} in {labels.counted(len(read), 'log')}."
 
 
 def remarks(logs: Named, without_log: Sequence[str]) -> list[str]:
