@@ -77,7 +77,7 @@ NO_RULE = Rule(
 BY_WORDING = Rule(
     UNCLASSIFIED,
     "product",
-    "Only its wording marks this line: the log ends soon after it, with no sign of success.",
+    "Check that this is a failure. Only its wording marks it, and the log ends with no sign of success.",
     rank=Rank.WORDING,
 )
 
