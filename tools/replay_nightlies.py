@@ -34,7 +34,9 @@ Figure = tuple[str, bool | None]  # what was measured, and whether it meets its 
 def speed(store: Path, config: Path | None) -> Iterator[Figure]:
     def once() -> tuple[float, float]:
         cpu, wall = time.process_time(), time.perf_counter()
-        watchlist(open_context(store, config).snapshot())
+        context = open_context(store, config)
+        context.read_only = True  # or the later rounds would find the scan on disk
+        watchlist(context.snapshot())
         return time.process_time() - cpu, time.perf_counter() - wall
 
     cpu, wall = min(once() for _ in range(3))

@@ -160,3 +160,12 @@ def test_a_log_that_ends_within_a_models_run_is_not_called_clean(tmp_path):
     (log := tmp_path / "job.log").write_text("cuda eval  a\npass\ncuda eval  b\n")
     assert run("logs", log).out == "Cannot judge: no error was found, but b started and has no result.\n"
     assert run("logs", log, "--model", "a").out == "No failures of a in 1 log.\n"
+
+
+def test_a_hint_of_trouble_with_no_outcome_is_not_called_clean(tmp_path):
+    (log := tmp_path / "job.log").write_text("start\nWARNING: the solver was unsuccessful\nnext\n")
+    assert run("logs", log).out.startswith(
+        "Cannot judge: no result and no known error was found, but see job.log:2."
+    )
+    log.write_text(f"{log.read_text()}Done.\n")
+    assert run("logs", log).out.startswith("No failures in 1 log.")

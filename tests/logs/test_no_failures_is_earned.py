@@ -133,6 +133,14 @@ FAILED = {
         ["error: no build", "caused by: no reply", ">caused by: eof"],
         "unclassified",
     ),
+    "copied from the browser": (
+        [">The tool is too new", "Error: Process completed with exit code 1."],
+        "unclassified",
+    ),
+    "a kill, copied from the browser": (
+        ["step 3", ">Error: Process completed with exit code 137."],
+        "Process killed",
+    ),
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {

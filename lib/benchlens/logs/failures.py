@@ -19,6 +19,7 @@ from benchlens.logs.records import Analysis, Failure, Section
 from benchlens.logs.rules import Rank, built_in_rules, team_rules
 from benchlens.logs.tensors import read_tensors
 from benchlens.logs.text import Log
+from benchlens.logs.wording import last_doubt
 from benchlens.settings import Pattern
 from benchlens.table import EXECUTORCH, INDUCTOR, Stage
 
@@ -58,7 +59,8 @@ def analyse(log: Log, patterns: Sequence[Pattern] = ()) -> Analysis:
     project = EXECUTORCH if executorch else INDUCTOR if job.benchmark_lines else _guess_project(log)
     has_tensors = any(marker.kind == Kind.TENSOR for marker in markers)
     bad_tensor = find_origin(read_tensors(log)) if has_tensors else None
-    return Analysis(project, sections, failures, has_tensors, bad_tensor)
+    doubt = None if failures or job.shows_outcome else last_doubt(log)
+    return Analysis(project, sections, failures, has_tensors, bad_tensor, doubt=doubt)
 
 
 def _section_failure(log: Log, section: Section, clues: Clues) -> Failure | None:

@@ -13,7 +13,7 @@ from benchlens.logs.wording import trouble_at_the_end
 from benchlens.table import Stage
 
 _LINES_BEFORE_EXIT = 20
-_NOT_OUTPUT = ("##[error]Process completed", "##[end", "+")
+_NOT_OUTPUT = ("##[error]Process completed", "Error: Process completed", "##[end", "+")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class JobSteps:
         steps = list(_steps(markers, log.line_count))
         has_tensors = any(marker.kind == Kind.TENSOR for marker in markers)
         has_verdict = sections[-1].passed is not None if sections else self._last_benchmark
-        self._shows_outcome = has_verdict or self._last_success or steps[-1].finished or has_tensors
+        self.shows_outcome = has_verdict or self._last_success or steps[-1].finished or has_tensors
         # A script can swallow the benchmark's exit code, so its step is read even if CI calls it a success.
         self._suspects = [
             step
@@ -71,7 +71,7 @@ class JobSteps:
                 unexplained = unexplained or step.error_line
         if unexplained:
             return last_output(self._log, unexplained)
-        if self._shows_outcome or (sections and clues.within(sections[-1].lines)):
+        if self.shows_outcome or (sections and clues.within(sections[-1].lines)):
             return None
         line = trouble_at_the_end(self._log)
         return Clue(line, BY_WORDING) if line and line >= self._last_benchmark else None

@@ -54,7 +54,7 @@ class Kind(Enum):
     )
     TENSOR = r"(?:\[ +|inductor: )(?:before|after)_launch"
     END_GROUP = r"##\[endgroup\]"
-    ERROR = r"##\[error\]"
+    ERROR = r"##\[error\]|Error: Process completed with exit code"  # the second as copied from the browser
     EXPORT = r"(?:##\[group\]|::group::)?Exporting (\S+) model: (\S+)"
     EXPORTED = r"(?:\[?INFO.*)?Saved exported program to "
     PLAN = r"The benchmark config is (\S+)"

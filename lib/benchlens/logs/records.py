@@ -60,3 +60,4 @@ class Analysis:
     has_tensors: bool = False
     bad_tensor: Origin | None = None  # where its tensor statistics first show NaN or infinity
     is_torch_trace: bool = False
+    doubt: int | None = None  # in a log with no outcome and no failure, a line that hints at one

@@ -59,6 +59,7 @@ class Harmless:
     example: str
     excuses: str = "line"
     if_it_goes_on: bool = False
+    by_level: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Healthy runs print such words too, so they count only beside a failure, or at th
 import numpy as np
 
 from benchlens.logs.notable_lines import WARNING
-from benchlens.logs.rules import built_in_rules
+from benchlens.logs.rules import any_of, built_in_rules
 from benchlens.logs.text import Log, Mask, Numbers, matches
 
 _WORDS = (
@@ -19,6 +19,7 @@ _WORDS = (
 )
 # Not inside a path, a flag or a dotted name.
 _TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
+_HINT = rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|assert|traceback|required)"
 # Counts of nothing, measured errors, CMake's probes, and code that a compiler or traceback quotes.
 _NO_TROUBLE = (
     r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
@@ -39,6 +40,16 @@ def trouble_at_the_end(log: Log) -> int | None:
     if not len(places) or matches(log.texts.slice(first + places[-1]), _SUCCESS).any():
         return None
     return first + _start_of_last(places)
+
+
+def last_doubt(log: Log) -> int | None:
+    """Return the last line that even hints at trouble, at any level, unless a word of success follows."""
+    known = [one.regex for one in built_in_rules().harmless if one.excuses == "line" and not one.by_level]
+    hints = log.matching(_HINT)
+    hints = hints[~matches(log.take(hints), any_of([_NO_TROUBLE, *known]))]
+    if not len(hints) or matches(log.texts.slice(hints[-1]), _SUCCESS).any():
+        return None
+    return int(hints[-1])
 
 
 def trouble_before(log: Log, line: int, reach: int, *, at_any_level: bool = False) -> int | None:

@@ -24,6 +24,9 @@ def nothing_failed(logs: Named, models: Sequence[str], without_log: Sequence[str
     seen = {section.model for analysis in read for section in analysis.sections}
     if absent := [model for model in models if model not in seen]:
         return f"No log shows a run of {labels.listed(absent)}."
+    doubts = [f"{name}:{analysis.doubt}" for name, analysis in logs if analysis.doubt]
+    if doubts and not seen:
+        return f"Cannot judge: no result and no known error was found, but see {labels.listed(doubts)}."
     whose = f" of {labels.listed(models)}" if models else ""
     return f"{NO_FAILURES}{whose} in {labels.counted(len(read), 'log')}."
 
