@@ -2,12 +2,10 @@
 
 import shutil
 
-import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
 import benchlens
-from benchlens.store import cache_files
 from benchlens.workspace import open_context
 from benchlens.workspace.alerts import watchlist
 from benchlens.workspace.ingest import remove_runs
@@ -80,12 +78,14 @@ def test_other_settings_get_a_scan_of_their_own(address, cache, tmp_path):
     assert "slower" in models(address)
 
 
-def test_what_other_code_made_is_not_used(tmp_path, monkeypatch):
-    files = cache_files.CacheFiles(tmp_path)
-    files.put("name", "inputs", table := pa.table({"value": [1.5]}))
-    assert files.get("name", "inputs") == table
-    monkeypatch.setattr(cache_files, "_code_digest", lambda: b"another release")
-    assert files.get("name", "inputs") is None
+@pytest.mark.parametrize("module", ["history.slice_files", "alerts.scan_files"])
+def test_what_other_code_made_is_made_again(address, cache, monkeypatch, module):
+    alerts(address)
+    before = {path.read_bytes() for path in cache.iterdir()}
+    monkeypatch.setattr(f"benchlens.workspace.{module}.code_digest", lambda *_: "another release")
+    alerts(address)
+    remade = before - {path.read_bytes() for path in cache.iterdir()}
+    assert len(remade) == (10 if module == "history.slice_files" else 2)
 
 
 def test_a_scan_that_missed_a_damaged_run_is_not_kept(bench, tmp_path):

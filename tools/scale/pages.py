@@ -18,7 +18,7 @@ def measure_pages(year: Path) -> None:
     script = year.with_name("empty.py")
     script.write_text("import streamlit as st\nst.write('Empty')\n")
     plain = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
-    _first_overview(year)  # a store from --keep may have been filled by other code, whose cache is not used
+    _first_overview(year)  # a store from --keep may lack the slices that an ingest keeps
     # Under other settings the server finds no scan for alerts, as when nights came while it was down.
     (settings := year.with_name("other.toml")).write_text("[alerts]\nexpect_runs = false\n")
     rounds = [

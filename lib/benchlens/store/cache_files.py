@@ -16,7 +16,7 @@ _HEADER_BYTES = 32
 
 
 class CacheFiles:
-    """A file for each name. It is used only if it is intact, and this code made it from the same `inputs`."""
+    """A file for each name. It is used only if it is intact, and was made from the same `inputs`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -47,12 +47,13 @@ class CacheFiles:
         return self._folder / sha256(name.encode()).hexdigest()[:24]
 
 
-def _header(inputs: str, data: pa.Buffer) -> bytes:
-    return sha256(_code_digest() + f"{zlib.crc32(data)} {inputs}".encode()).digest()
-
-
 @cache
-def _code_digest() -> bytes:
+def code_digest(*patterns: str) -> str:
+    """Return a digest of the package's files that match, for the `inputs` of what that code works out."""
     package = Path(__file__).parents[1]
-    sources = sorted([*package.rglob("*.py"), *package.glob("logs/patterns/*.toml")])
-    return sha256(b"".join(map(Path.read_bytes, sources))).digest()
+    sources = sorted(path for pattern in patterns for path in package.glob(pattern))
+    return sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+
+
+def _header(inputs: str, data: pa.Buffer) -> bytes:
+    return sha256(f"{zlib.crc32(data)} {inputs}".encode()).digest()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
+from benchlens.store.cache_files import code_digest
 from benchlens.workspace.history import Point, Project, Snapshot
 
 _FEWEST_ROWS = 200_000  # fewer are scanned in a moment
@@ -28,7 +29,8 @@ def kept_or_scanned(
     names = [json.dumps([part, project.name, since == 0]) for part in Found._fields]
     # Git can move a commit in time without any change to the store.
     timeline = [(point.commit, point.time.isoformat()) for point in points]
-    inputs = json.dumps([snapshot.version, snapshot.settings.model_dump_json(), timeline, since])
+    code = code_digest("**/*.py", "logs/patterns/*.toml")
+    inputs = json.dumps([code, snapshot.version, snapshot.settings.model_dump_json(), timeline, since])
     kept = [storage.cache.get(name, inputs) for name in names]
     if all(table is not None for table in kept):
         return Found._make(map(pa.Table.to_pandas, kept))
