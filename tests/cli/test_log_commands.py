@@ -159,6 +159,7 @@ def test_two_dumps_show_where_they_diverge():
 def test_a_log_that_ends_within_a_models_run_is_not_called_clean(tmp_path):
     (log := tmp_path / "job.log").write_text("cuda eval  a\npass\ncuda eval  b\n")
     assert run("logs", log).out == "Cannot judge: no error was found, but b started and has no result.\n"
+    assert "Cannot judge" in run("logs", log, "--format", "json").err
     assert run("logs", log, "--model", "a").out == "No failures of a in 1 log.\n"
 
 

@@ -156,3 +156,21 @@ def test_signatures_of_the_first_release_stay():
     names = ["fail_cpp_compile", "fail_fake_tensor_shape", "fail_backend_raises", "et_run_missing_operator"]
     found = [analyse(Log((CAPTURED / f"{name}.log").read_bytes())).failures[0].signature for name in names]
     assert found == ["8c432cf261", "a7e05a1b1d", "8ee674131d", "bb6d65d7ab"]
+
+
+def test_a_reason_is_taken_from_the_models_own_lines_and_tells_problems_apart():
+    header = "triton.compiler.errors.CompilationError: at 1:0:"
+    reasons = {
+        "a": [],
+        "b": ["ValueError('no fp8')"],
+        "c": ["ValueError('too wide')"],
+        "d": ["ValueError('no fp8')"],
+    }
+    lines = [
+        line
+        for model, own in reasons.items()
+        for line in (f"cuda eval  {model}", header, *own, "fail_to_run")
+    ]
+    a, b, c, d = read(*lines).failures
+    assert (a.text, b.text) == (header, "ValueError('no fp8')")
+    assert b.signature == d.signature != c.signature

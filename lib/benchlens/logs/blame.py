@@ -66,14 +66,16 @@ def _start_of_burst(errors: Sequence[Clue], last: Clue) -> Clue:
 
 def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model: str | None) -> Failure:
     rule = clue.rule or NO_RULE
-    text = _text(log, clue.line)
+    line = _most_telling(log, clue, section.lines if section else range(1, log.line_count + 1))
+    # The rule's `detail` is for telling apart first lines, and this one gives the reason itself.
+    clue = clue if line == clue.line else Clue(line, None)
+    text = shorten(log.texts.slice(line - 1, 1))[0]
     # What breaks before the compiler runs is not the compiler's fault.
     blames_model = stage == Stage.EAGER and rule.owner == "product" and rule.rank != Rank.TEAM
     message = f"{_message(text)} {_detail(log, clue, text)}"
-    line = _most_telling(log, clue, section.first_line if section else 1)
     return Failure(
         line=line,
-        text=_text(log, line),
+        text=text,
         model=model,
         cause=rule.cause,
         owner="model" if blames_model else rule.owner,
@@ -85,29 +87,21 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
     )
 
 
-def _most_telling(log: Log, clue: Clue, earliest: int) -> int:
+def _most_telling(log: Log, clue: Clue, within: range) -> int:
     """Go from a line that only announces or relays an error to the one that gives its reason."""
-    if clue.rule and clue.rule.shown_at:
-        following = map(_message, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
-        found = (
-            at for at, text in enumerate(following, clue.line + 1) if re.search(clue.rule.shown_at, text)
-        )
-        return next(found, clue.line)
+    following = log.texts.slice(clue.line, min(max(within.stop - clue.line - 1, 0), _DETAIL_REACH))
+    if clue.rule and (pattern := clue.rule.shown_at):
+        messages = enumerate(map(_message, shorten(following)), clue.line + 1)
+        return next((line for line, message in messages if re.search(pattern, message)), clue.line)
     if clue.rank in (Rank.FALLBACK, Rank.WORDING) and not clue.chain:
-        reasons = takewhile(_CAUSED_BY.match, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
-        return clue.line + len(list(reasons))
+        return clue.line + len(list(takewhile(_CAUSED_BY.match, shorten(following))))
+    is_bare_wrapper = clue.rank == Rank.WRAPPER and not clue.chain and clue.stage != Stage.EAGER
+    if clue.rank != Rank.RELAY and not is_bare_wrapper:
+        return clue.line
     # Some builds of the runtime log every message at the level of information.
-    in_runtime = clue.rank == Rank.WRAPPER and clue.stage in (Stage.LOAD, Stage.DEVICE)
-    if clue.rank == Rank.RELAY or (
-        clue.rank == Rank.WRAPPER and not clue.chain and clue.stage != Stage.EAGER
-    ):
-        line = trouble_before(log, clue.line, 1 if in_runtime else _GAP_IN_BURST, at_any_level=in_runtime)
-        return line if line and line >= earliest else clue.line
-    return clue.line
-
-
-def _text(log: Log, line: int) -> str:
-    return shorten(log.texts.slice(line - 1, 1))[0]
+    in_runtime = is_bare_wrapper and clue.stage in (Stage.LOAD, Stage.DEVICE)
+    line = trouble_before(log, clue.line, 1 if in_runtime else _GAP_IN_BURST, at_any_level=in_runtime)
+    return line if line and line in within else clue.line
 
 
 def signature(cause: str, message: str, model: str | None) -> str:

@@ -123,9 +123,8 @@ class _Chain:
 
     def covers(self, line: int) -> bool:
         """Whether this line carries on a harmless message, or the exception that it introduced."""
-        return (self._introduced(line) and self.excuse_goes_on) or (
-            self.excused and line == self.raised_at + 1
-        )
+        in_message = self._introduced(line) and self.excuse_goes_on
+        return in_message or (self.excused and line == self.raised_at + 1)
 
     def _introduced(self, line: int) -> bool:
         return self.excused_at == line - 1
