@@ -170,3 +170,9 @@ def test_a_hint_of_trouble_with_no_outcome_is_not_called_clean(tmp_path):
     )
     log.write_text(f"{log.read_text()}Done.\n")
     assert run("logs", log).out.startswith("No failures in 1 log.")
+
+
+def test_a_device_log_that_ends_within_a_test_is_not_called_clean(tmp_path):
+    lines = ["The benchmark config is mv3_mps", "Test Case 'load' passed", "Test Case 'forward' started."]
+    (log := tmp_path / "job.log").write_text("\n".join(lines))
+    assert run("logs", log).out.startswith("Cannot judge: no error was found, but mv3 started")

@@ -81,7 +81,8 @@ def _device(run: list[Marker], end: Marker) -> Section:
     succeeded = any(
         marker.kind == Kind.REPORTED or marker.fields[-1:] in (("0",), ("passed",)) for marker in run
     )
-    passed = False if failed_at else succeeded or None
+    cut_short = run[-1].fields[-1:] == ("started",)
+    passed = False if failed_at else (succeeded and not cut_short) or None
     return Section(
         model=named[1] if named else plan or None,
         first_line=run[0].line,

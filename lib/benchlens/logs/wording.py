@@ -24,6 +24,7 @@ _HINT = rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|asser
 _NO_TROUBLE = (
     r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
     r'|(?i:\b(?:skipping|ignoring|ignored)\b)|^W: |^-- |^\s*>? *\d+ +\| |^\s*File "|\bnote: |[;{]\s*$'
+    r"|[Tt]he above exception"
 )
 _SUCCESS = (
     r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|passed|finished|completed?|done)\b)|^OK\b|Built target|✅"
