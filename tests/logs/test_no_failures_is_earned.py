@@ -1,19 +1,53 @@
 """Logs with no banner and no CI error line. `>` marks the line that should be blamed."""
 
 import random
+from textwrap import indent
 
 import pytest
-from log_kit import BECAUSE, LAUNCH, STEP, TRACE, A, read
+from log_kit import BECAUSE, LAUNCH, NO_MODULE, STEP, TRACE, A, read
 
 from benchlens.logs import Log, why_not_a_log
 
 RUNTIME = "E 00:00:00.100000 executorch:"
 CRASH = "01-05 03:00:00.120  71  71 E AndroidRuntime: "
+NO_SOURCE = 'Traceback (most recent call last):\n  File "<string>", line 1, in <module>'
 FAILED = {
     "unknown exception": ([TRACE, ">Oops: never seen before"], "unclassified"),
     "innermost exception": (
         [TRACE, ">ValueError: why", BECAUSE, TRACE, "RuntimeError: outer"],
         "unclassified",
+    ),
+    "a traceback that pip quotes": (
+        [
+            "Processing ./executorch",
+            indent(TRACE, " " * 6),
+            f">      {NO_MODULE}",
+            "      [end of output]",
+            "error: metadata-generation-failed",
+        ],
+        "Missing dependency",
+    ),
+    "a quoted chain whose frames have no source": (
+        [
+            "Running the code generator",
+            indent(NO_SOURCE, "  "),
+            ">  Oops: why",
+            indent(f"{BECAUSE}\n{NO_SOURCE}\nRuntimeError: outer", "  "),
+        ],
+        "unclassified",
+    ),
+    "a member of an exception group": (
+        [
+            "Starting the workers",
+            "  + Exception Group Traceback (most recent call last):",
+            '  |   File "run.py", line 1, in f',
+            "  | ExceptionGroup: two tasks (1 sub-exception)",
+            "  +-+---------------- 1 ----------------",
+            indent(TRACE, "    | "),
+            f">    | {NO_MODULE}",
+            "    +------------------------------------",
+        ],
+        "Missing dependency",
     ),
     "traceback cut off": ([">Traceback (most recent call last):", '  File "x.py", line 1'], "unclassified"),
     "only a child's status": ([TRACE, ">subprocess.CalledProcessError: Command 'x' failed"], "unclassified"),

@@ -14,22 +14,23 @@ from benchlens.logs.text import Mask, Numbers, matches
 
 LOOK_BEHIND = 3  # what a line is depends on this many lines before it
 
+_GROUP_MARGIN = r"(?:  )+\| "  # Python draws it beside the members of an exception group
 # What loggers and launchers put before a message, and the banner that shared its line in early 2023.
 PREFIX = (
     rf"^(?:{MODEL_BANNER} +)?(?:##\[error\]|\[rank\d+\]: ?)?"
     r"(?:[DIWEFV]\d{4} [\d:.]+ +\d+ \S+:\d+\] ?(?:\[[\d/_!]+\] ?)?"
     r"|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[[A-Z]+\] ?"
-    r"|(?:ERROR|CRITICAL):[\w.]+:)?"
+    rf"|(?:ERROR|CRITICAL):[\w.]+:|{_GROUP_MARGIN})?"
 )
 WARNING = (
     rf"^(?:{MODEL_BANNER} +)?(?:\[rank\d+\]: ?)?(?:[DIWV]\d{{4}} |\[\d{{4}}-.*: \[(?:WARNING|INFO|DEBUG)\])"
 )
 _TRACEBACK = r"^Traceback \(most recent call last\)|Traceback \(most recent call last\):\s*$"
-_LINK = r"^(?:The above exception was the direct cause|During handling of the above exception)"
+_LINK = r"^\s*(?:The above exception was the direct cause|During handling of the above exception)"
 _EXCEPTION = r"^(?:(?:[a-z_]\w*\.)+_?[A-Z]\w*: |[\w.]*[a-zA-Z](?:Error|Exception)(?::|$)|Exception: )"
 # Any name at all is an exception when it ends a traceback.
 _NAME = r"^[A-Za-z_][\w.]*(?::|$)"
-_FRAME = r'^\s+File "'
+_FRAME, _FRAME_INDENT = r'^\s+File "', 2
 # These only pass on the failure of a process whose own traceback came first.
 _RELAY = r"CalledProcessError|ChildFailedError|^SystemExit|^RuntimeError: Command .* failed with exit code"
 _ERROR_LEVEL = (
@@ -61,7 +62,9 @@ def notable_lines(numbers: Numbers, texts: pa.Array, starts: Mask) -> Iterator[N
     messages = strip_prefixes(texts)
     warning = matches(texts, WARNING)
     excuse = matches(texts, rules.excusing("traceback"))
-    frame, indented = matches(messages, _FRAME), matches(messages, r"^\s")
+    frame = matches(messages, _FRAME)
+    messages = _unindent_quoted_exceptions(messages, frame)
+    indented = matches(messages, r"^\s")
     source = indented & _shifted(frame)
     ignored = warning | excuse | frame | source | matches(messages, rules.excusing("line", "step"))
     header, link = matches(messages, _TRACEBACK), matches(messages, _LINK)
@@ -88,7 +91,9 @@ def notable_lines(numbers: Numbers, texts: pa.Array, starts: Mask) -> Iterator[N
 
 
 def strip_prefixes(texts: pa.Array) -> pa.Array:
-    prefixed = pc.match_substring_regex(texts, rf"^(?:[\[#]|[A-Z]\d{{4}} |ERROR:|CRITICAL:|{MODEL_BANNER})")
+    prefixed = pc.match_substring_regex(
+        texts, rf"^(?:[\[#]|[A-Z]\d{{4}} |ERROR:|CRITICAL:|{_GROUP_MARGIN}|{MODEL_BANNER})"
+    )
     return pc.replace_with_mask(
         texts, prefixed, pc.replace_substring_regex(texts.filter(prefixed), PREFIX, "")
     )
@@ -109,6 +114,19 @@ def first_rules(messages: pa.Array, rules: Sequence[Rule]) -> dict[int, Rule]:
         for position, index in zip(positions.tolist(), best[hits.indices.to_numpy()].tolist(), strict=True):
             found.setdefault(position, batch[index])
     return found
+
+
+def _unindent_quoted_exceptions(messages: pa.Array, frame: Mask) -> pa.Array:
+    """pip and CMake indent a child's whole traceback. Its exception still stands left of the last frame."""
+    if not frame.any():
+        return messages
+    indent = np.asarray(pc.find_substring_regex(messages, r"\S"))
+    ends_frames = np.zeros(len(messages), bool)
+    for distance in range(1, LOOK_BEHIND + 1):
+        outdented = indent[distance:] == indent[:-distance] - _FRAME_INDENT
+        ends_frames[distance:] |= frame[:-distance] & outdented
+    quoted = ends_frames & (indent > 0)
+    return pc.replace_with_mask(messages, quoted, pc.utf8_ltrim_whitespace(messages.filter(quoted)))
 
 
 def _rules_by_message(texts: pa.Array, messages: pa.Array, exception: Mask) -> dict[int, Rule]:
