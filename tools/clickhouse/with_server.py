@@ -2,6 +2,8 @@
 
 The server is the HTTP listener of ClickHouse's embedded build, on loopback, with the accounts of users.xml.
 The command finds its port in $CLICKHOUSE_TEST_PORT. `make test-clickhouse` fetches the library.
+That build can crash, which fails every later test. Then the crash is printed, and the whole command runs once
+more on a new server.
 """
 
 import ctypes
@@ -11,12 +13,14 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.sax.saxutils import escape
 
 USERS = Path(__file__).resolve().with_name("users.xml")
 START_SECONDS, LIFETIME_SECONDS = 60, 3 * 3600
+CRASH_LOG = "crash.log"
 
 
 def listen(library: str, folder: Path, port: int) -> None:
@@ -26,6 +30,8 @@ def listen(library: str, folder: Path, port: int) -> None:
     options = {
         "config-file": config,
         "path": folder,
+        "logger.log": folder / CRASH_LOG,
+        "log-level": "fatal",
         "listen_host": "127.0.0.1",
         "http_port": port,
         "query": f"SYSTEM START LISTEN HTTP; SELECT sleepEachRow(1) FROM numbers({LIFETIME_SECONDS}) "
@@ -44,7 +50,8 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def main(library: str, *command: str) -> int:
+def run_beside_server(library: str, command: Sequence[str]) -> tuple[int, str]:
+    """Return the command's exit code, and the server's report if it crashed."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     with TemporaryDirectory(prefix="clickhouse-") as folder:
@@ -58,10 +65,20 @@ def main(library: str, *command: str) -> int:
                 if not server.is_alive() or time.monotonic() > deadline:
                     sys.exit("ClickHouse did not start.")
                 time.sleep(0.1)
-            return subprocess.call(command, env=os.environ | {"CLICKHOUSE_TEST_PORT": str(port)})
+            code = subprocess.call(command, env=os.environ | {"CLICKHOUSE_TEST_PORT": str(port)})
+            return code, Path(folder, CRASH_LOG).read_text(errors="replace")
         finally:
             server.kill()
             server.join()
+
+
+def main(library: str, *command: str) -> int:
+    for _ in range(2):
+        code, crash = run_beside_server(library, command)
+        if not (code and crash):
+            break
+        print(f"The ClickHouse test server crashed:\n{crash}", file=sys.stderr)
+    return code
 
 
 if __name__ == "__main__":
