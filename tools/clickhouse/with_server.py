@@ -2,8 +2,6 @@
 
 The server is the HTTP listener of ClickHouse's embedded build, on loopback, with the accounts of users.xml.
 The command finds its port in $CLICKHOUSE_TEST_PORT. `make test-clickhouse` fetches the library.
-That build can crash, which fails every later test. Then the crash is printed, and the whole command runs once
-more on a new server.
 """
 
 import ctypes
@@ -13,7 +11,6 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.sax.saxutils import escape
@@ -50,8 +47,7 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def run_beside_server(library: str, command: Sequence[str]) -> tuple[int, str]:
-    """Return the command's exit code, and the server's report if it crashed."""
+def main(library: str, *command: str) -> int:
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     with TemporaryDirectory(prefix="clickhouse-") as folder:
@@ -66,19 +62,12 @@ def run_beside_server(library: str, command: Sequence[str]) -> tuple[int, str]:
                     sys.exit("ClickHouse did not start.")
                 time.sleep(0.1)
             code = subprocess.call(command, env=os.environ | {"CLICKHOUSE_TEST_PORT": str(port)})
-            return code, Path(folder, CRASH_LOG).read_text(errors="replace")
+            if crash := Path(folder, CRASH_LOG).read_text(errors="replace"):
+                print(f"The ClickHouse test server crashed:\n{crash}", file=sys.stderr)
+            return code
         finally:
             server.kill()
             server.join()
-
-
-def main(library: str, *command: str) -> int:
-    for _ in range(2):
-        code, crash = run_beside_server(library, command)
-        if not (code and crash):
-            break
-        print(f"The ClickHouse test server crashed:\n{crash}", file=sys.stderr)
-    return code
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """What each kind of account can do, and what it is told when it cannot. users.xml has the accounts."""
 
 import socket
+from contextlib import suppress
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+from threading import Thread
 from urllib.parse import quote
 
 import pytest
@@ -55,12 +58,31 @@ def test_the_documented_grants_are_enough_to_write_and_remove(database, tmp_path
     [
         ("s3cret", "other", "Authentication failed"),
         ("/test_", "/absent_", "does not exist"),
-        ("clickhouse:", "clickhouses:", "names its HTTPS port"),
     ],
 )
 def test_a_wrong_address_is_explained(database, command, right, wrong, words):
     address = database.address.replace(right, wrong, 1)
     assert words in refusal(command, "runs", "list", "--store", address)
+
+
+class RefusesTLS(StreamRequestHandler):
+    """Answers a handshake as a plain HTTP port does. The embedded ClickHouse can abort on one."""
+
+    def handle(self):
+        self.rfile.read(1)
+        self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+        with suppress(ConnectionResetError):
+            self.rfile.read()  # closing first could reset the connection before the answer is read
+
+
+def test_tls_to_a_plain_port_is_explained(database, command, tmp_path):
+    with ThreadingTCPServer(("127.0.0.1", 0), RefusesTLS) as plain:
+        Thread(target=plain.serve_forever).start()
+        try:
+            address = f"clickhouses://ci:s3cret@127.0.0.1:{plain.server_address[1]}/bench?folder={tmp_path}"
+            assert "names its HTTPS port" in refusal(command, "runs", "list", "--store", address)
+        finally:
+            plain.shutdown()
 
 
 def test_a_dead_server_is_named(database, command, tmp_path):
