@@ -98,6 +98,7 @@ def watch_reruns(page):
 @contextmanager
 def rerun(page):
     """Wait until the page has been redrawn for what the block does."""
+    page.wait_for_function(_SETTLED)  # or the end of an earlier run would pass for the end of this one
     with _connections[page].expect_event("framereceived", _ends_a_run):
         yield
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
