@@ -9,6 +9,6 @@ cd "$root"
 "${PYTHON:-python3}" -m venv "$work/venv"
 sed -nE 's/^(clickhouse = \[| +)"([a-z0-9-]+)>=([0-9.]+).*/\2==\3/p' pyproject.toml >"$work/lowest.txt"
 "$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile \
-    --constraint "$work/lowest.txt" '.[clickhouse]' pytest
+    --constraint "$work/lowest.txt" '.[clickhouse]' pytest pytest-xdist
 "$work/venv/bin/pytest" --quiet tests/cli/test_main.py tests/cli/test_documented_usage.py \
     tests/lowest_versions/check_pages.py
