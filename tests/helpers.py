@@ -1,7 +1,10 @@
-"""Small builders for test inputs. All of their data is synthetic."""
+"""Small builders for test inputs and mocks. All of their data is synthetic."""
 
 import json
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from http.server import ThreadingHTTPServer
+from threading import Thread
 
 import pandas as pd
 
@@ -88,3 +91,14 @@ def phone_failure(model, device, os, backend="xnnpack_q8", private=False):
 
 def plan(*models, pool="samsung_galaxy_s22", backend="xnnpack_q8"):
     return {"include": [{"model": model, "config": backend, "device_name": pool} for model in models]}
+
+
+@contextmanager
+def mock_server(handler):
+    """Answer with `handler` on a free loopback port until the block ends."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -1,15 +1,14 @@
 import json
-import threading
 import time
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from alert_kit import FAILS, add_run, levels, only, snapshot, start, watch
 
 from benchlens.workspace.alerts import act
 from command_kit import run
-from helpers import add_series, day
+from helpers import add_series, day, mock_server
 
 SECRET = "T000-very-secret"
 
@@ -41,16 +40,14 @@ def hook(monkeypatch):
 
     An answer is a status, a status with headers and a body, or None to hang up.
     """
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
+    with mock_server(Hook) as server:
         server.bodies, server.answers, server.delay = [], [], 0
         server.waits = []
         monkeypatch.setattr("benchlens.reports.webhook.sleep", server.waits.append)
         server.address = f"http://127.0.0.1:{server.server_port}/{SECRET}"
         monkeypatch.setenv("BENCHLENS_WEBHOOK", server.address)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pandas as pd
 import pytest
@@ -15,6 +14,7 @@ from helpers import (
     PERFORMANCE,
     accuracy_csv,
     add_night,
+    mock_server,
     performance_csv,
     phone,
     phone_failure,
@@ -143,11 +143,9 @@ def test_a_server_that_repeats_the_password_does_not_get_it_printed(command, tmp
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with mock_server(Refusing) as server:
         address = f"clickhouse://ci:s3cret@127.0.0.1:{server.server_port}/bench?folder={tmp_path}"
         code, _, error = command("runs", "list", "--store", address)
-        server.shutdown()
     assert (code, "Authentication failed" in error) == (2, True)
     assert "s3cret" not in error + caplog.text
 

@@ -2,15 +2,14 @@
 
 import socket
 from contextlib import suppress
-from socketserver import StreamRequestHandler, ThreadingTCPServer
-from threading import Thread
+from socketserver import StreamRequestHandler
 from urllib.parse import quote
 
 import pytest
 from store_kit import night, speedups
 
 import benchlens
-from helpers import PERFORMANCE, performance_csv, write_run
+from helpers import PERFORMANCE, mock_server, performance_csv, write_run
 
 READERS = {"read_only": "is read-only, so nothing was changed", "select_only": "lacks the grant"}
 
@@ -76,13 +75,9 @@ class RefusesTLS(StreamRequestHandler):
 
 
 def test_tls_to_a_plain_port_is_explained(database, command, tmp_path):
-    with ThreadingTCPServer(("127.0.0.1", 0), RefusesTLS) as plain:
-        Thread(target=plain.serve_forever).start()
-        try:
-            address = f"clickhouses://ci:s3cret@127.0.0.1:{plain.server_address[1]}/bench?folder={tmp_path}"
-            assert "names its HTTPS port" in refusal(command, "runs", "list", "--store", address)
-        finally:
-            plain.shutdown()
+    with mock_server(RefusesTLS) as plain:
+        address = f"clickhouses://ci:s3cret@127.0.0.1:{plain.server_port}/bench?folder={tmp_path}"
+        assert "names its HTTPS port" in refusal(command, "runs", "list", "--store", address)
 
 
 def test_a_dead_server_is_named(database, command, tmp_path):
