@@ -30,7 +30,8 @@ _LINK = r"^\s*(?:The above exception was the direct cause|During handling of the
 _EXCEPTION = r"^(?:(?:[a-z_]\w*\.)+_?[A-Z]\w*: |[\w.]*[a-zA-Z](?:Error|Exception)(?::|$)|Exception: )"
 # Any name at all is an exception when it ends a traceback.
 _NAME = r"^[A-Za-z_][\w.]*(?::|$)"
-_FRAME, _FRAME_INDENT = r'^\s+File "', 2
+_FRAME = r'^\s+File "'
+_FRAME_INDENT = 2  # Python prints a frame this many columns right of its exception
 # These only pass on the failure of a process whose own traceback came first.
 _RELAY = r"CalledProcessError|ChildFailedError|^SystemExit|^RuntimeError: Command .* failed with exit code"
 _ERROR_LEVEL = (
