@@ -23,8 +23,7 @@ class CacheFiles:
 
     def get(self, name: str, inputs: str) -> pa.Table | None:
         try:
-            with pa.OSFile(str(self._path(name))) as file:
-                content = file.read_buffer()
+            content = pa.py_buffer(self._path(name).read_bytes())
         except OSError:
             return None
         header, data = content[:_HEADER_BYTES], content[_HEADER_BYTES:]

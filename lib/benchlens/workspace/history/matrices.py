@@ -42,7 +42,8 @@ def build_history(
             for column, piece in enumerate(slices):
                 if (values := arrays(piece).get(pair)) is not None:
                     values.take(source[column], out=own[column], mode="wrap")
-            own *= (convert and unit_factor(pair[1], units[key])) or 1
+            if convert and (factor := unit_factor(pair[1], units[key]) or 1) != 1:
+                own *= factor
             if number:
                 np.fmax(matrix, own, out=matrix)
         if metric in in_several_units:
@@ -140,15 +141,16 @@ def jobs_at(project: Project, points: Sequence[Point]) -> NDArray[np.int8]:
     platform = configs["platform"].to_numpy(str)
     device = configs.groupby(["device", "os", "platform"], sort=False).ngroup().to_numpy()
     jobs = np.zeros((len(points), len(configs)), np.int8)
+    among = cache(configs.index.isin)  # most runs have the same configs
     for column, point in enumerate(points):
         for run in point.runs:
             if run.trigger == ON_DEMAND or (project.name != INDUCTOR and run.trigger != SCHEDULED):
                 continue
-            ran = configs.index.isin([config for config, counts in run.configs.items() if any(counts)])
+            ran = among(tuple(config for config, counts in run.configs.items() if any(counts)))
             if project.name != INDUCTOR:
                 ran = np.isin(device, device[ran])
             if run.planned_platforms:
-                ran &= ~np.isin(platform, run.planned_platforms)
+                ran = ran & ~np.isin(platform, run.planned_platforms)
             said = JobStatus.RAN_ON_SCHEDULE if run.trigger == SCHEDULED else JobStatus.RAN
             jobs[column, ran] = np.maximum(jobs[column, ran], said)
     return jobs
