@@ -6,7 +6,7 @@ from benchlens.readers.facts import Options, RunFacts
 from benchlens.readers.groups import any_in_group, codes, equals, first_rows, with_column
 from benchlens.readers.inductor import config_from_name
 from benchlens.readers.known_series import KnownSeries
-from benchlens.readers.limits import MAX_LOG_BYTES, TooLargeToReadAheadError
+from benchlens.readers.limits import MAX_LOG_BYTES, Allowance, TooLargeToReadAheadError
 from benchlens.readers.parsed import SeriesKey
 from benchlens.readers.parsing import FileNote
 from benchlens.readers.paths import labels_of, try_order

@@ -14,7 +14,7 @@ MAX_ARCHIVE_ENTRIES = 100_000  # likewise
 MAX_NESTING = 3  # a zip in a zip in a zip
 MAX_TABLE_BYTES = 400 * MB  # the rows of one run folder in memory; ingesting them takes up to four times this
 ROW_BYTES = 150  # what a row takes in memory besides its own text
-SMALL_BYTES = 32 * MB  # up to this, a run folder can be read while others are
+SMALL_BYTES = 32 * MB  # up to this, run folders can be read while others are
 SCALE_VARIABLE = "BENCHLENS_LIMIT_FACTOR"
 
 
@@ -27,10 +27,11 @@ class TooLargeToReadAheadError(Exception):
 
 
 class Allowance:
-    """The memory that is left for the results of one run folder."""
+    """The memory that is left for the results of one run folder, or of several that are read ahead."""
 
     def __init__(self, *, is_read_ahead: bool = False) -> None:
         self.is_read_ahead, self._spent = is_read_ahead, 0
+        self.log_bytes = 0  # counted apart, since a log that does not fit is read again later
 
     def check(self, size: int) -> None:
         if self.is_read_ahead and self._spent + size > SMALL_BYTES:

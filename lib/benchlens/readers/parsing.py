@@ -36,7 +36,6 @@ class FileNote:
 class ParsedFiles:
     def __init__(self, parts: Sequence[Part], options: Options, allowance: limits.Allowance) -> None:
         self._options, self._allowance = options, allowance
-        self._log_bytes = 0
         self.parsed: list[tuple[str, Parsed]] = []
         self.evidence: list[Parsed] = []
         self.remarks: list[str] = []
@@ -159,10 +158,11 @@ class ParsedFiles:
             raise NotResultsError("an empty log")
         text = decode(data).encode() if b"\0" in data[:4] else data  # PowerShell redirects as UTF-16
         self._keep(entry.name, executorch.parse_device_log(text, entry.base_name), is_log=True)
-        self._log_bytes += len(data)
+        self._allowance.log_bytes += len(data)
         # Beyond a few, logs are not kept but read again when they are needed.
         again = partial(entry.content, limits.MAX_LOG_BYTES)
-        self.logs.append((entry.name, again if self._log_bytes > limits.SMALL_BYTES else lambda: data))
+        is_kept = self._allowance.log_bytes <= limits.SMALL_BYTES
+        self.logs.append((entry.name, (lambda: data) if is_kept else again))
 
     def _keep(self, name: str, parsed: Parsed, *, is_log: bool = False) -> None:
         if parsed.evidence:

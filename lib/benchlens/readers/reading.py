@@ -62,17 +62,19 @@ class Reading:
         return self if rows is self.rows else replace(self, rows=rows)
 
 
-def read(location: Location, parts: Sequence[Part], options: Options, *, ahead: bool = False) -> Reading:
+def read(
+    location: Location, parts: Sequence[Part], options: Options, allowance: Allowance | None = None
+) -> Reading:
     """Return the rows and logs of some of a location's parts. Bad content is noted, never raised.
 
-    With `ahead`, other readings are in memory too, and a large one raises TooLargeToReadAheadError.
+    Readings that are in memory together share an `allowance`, which may raise TooLargeToReadAheadError.
     """
     entries = [entry for part in parts for entry in part.entries]
     if problem := location.home.problem:
         notes = [FileNote(entry.name, "skipped", problem) for entry in entries]
         return Reading(table.SCHEMA.empty_table(), notes, [], [], time_assumed=False)
 
-    files = ParsedFiles(parts, options, Allowance(is_read_ahead=ahead))
+    files = ParsedFiles(parts, options, allowance or Allowance())
     blocks = _blocks(files)
     origins = [origin for block in blocks for origin in block.origins]
     first_origin = {origin.source: origin for origin in reversed(origins)}

@@ -30,6 +30,7 @@ def encode(whole: WholeRun, totals: pa.Table | None) -> bytes:
         STORED_SCHEMA,
         compression={column: "none" if is_constant(rows[column]) else "zstd" for column in rows.column_names},
         use_dictionary=[column for column in rows.column_names if column != "value"],
+        write_batch_size=16_384,  # the default of 1,024 rows takes a quarter longer
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,

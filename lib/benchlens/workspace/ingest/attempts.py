@@ -56,14 +56,16 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
     return changed
 
 
-def needs_no_merging(rows: pa.Table) -> bool:
-    """Whether new runs, numbered in the column `run`, can each be stored as one attempt just as they are."""
-    has_counters = (
-        equals(rows["metric"], "accuracy").any() and (index_in(rows["metric"], COUNTERS) >= 0).any()
-    )
+def needs_merging(rows: pa.Table) -> Flags:
+    """Return the rows of the new runs, numbered in the column `run`, that cannot be stored as they are."""
+    run, file = rows["run"].to_numpy(), codes([rows["run"], rows["source"]])
+    accuracy, speedup = equals(rows["metric"], "accuracy"), equals(rows["metric"], "speedup")
+    # Only these can be the counters of an accuracy file that a performance file overrides.
+    counters = ~accuracy & any_in_group(file, accuracy) & ~any_in_group(file, speedup)
+    counters &= any_in_group(run, speedup)
     keys = codes(rows[name] for name in ("run", "series_id", "metric"))
     is_special = (index_in(rows["detail"], list(SEEN_IN_LOG.values())) >= 0) | _is_failure_record(rows)
-    return keys.max() + 1 == len(rows) and not has_counters and not is_special.any()
+    return any_in_group(run, counters | is_special | (np.bincount(keys)[keys] > 1))
 
 
 def replaced_by(rows: pa.Table, had: pa.Table, earlier: list[pa.Table]) -> pa.Table:

@@ -14,7 +14,7 @@ from benchlens.logs import Analysis, Log, read_tensors
 from benchlens.readers import LogFile, Options, Reading, codes, first_rows
 from benchlens.store.base import Provenance, Run, RunName, SourceFile, StoredLog
 from benchlens.store.batch import Batch
-from benchlens.table import DEFAULT_PROJECT, RUN, RUN_KEY, SCHEMA, is_constant
+from benchlens.table import DEFAULT_PROJECT, RUN, RUN_KEY, SCHEMA
 from benchlens.workspace.history import SLICE_COLUMNS, Context, keep_analysis, keep_slice, slice_of
 from benchlens.workspace.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.workspace.ingest.report import replacement_sentences
@@ -49,23 +49,30 @@ class _Delivery:
 _Deliveries = dict[tuple[Any, ...], _Delivery]  # by RUN_KEY
 
 
-class Prepared(NamedTuple):
+class Analysed(NamedTuple):
     reading: Reading
     analyses: Sequence[Analysis]  # those of its logs, in their order
+
+
+class Prepared(NamedTuple):
+    reading: Reading
+    analyses: Sequence[Analysis]
     deliveries: _Deliveries
 
 
-def prepare(reading: Reading, analyses: Sequence[Analysis]) -> Prepared:
+def prepare(readings: Sequence[Analysed]) -> list[Prepared]:
     """Do all that needs no store, so that it can go on while another run is written."""
-    deliveries = {tuple(one.facts[column] for column in RUN_KEY): one for one in _split(reading.rows)}
+    prepared = [Prepared(*one, _split(one.reading.rows)) for one in readings]
+    deliveries = [delivery for one in prepared for delivery in one.deliveries.values()]
     if len(deliveries) == 1:
-        [only] = deliveries.values()
+        [only] = deliveries
         only.if_new = changed_attempts({}, only.rows, only.facts["attempt"])
-    elif len(reading.rows) <= _MOST_ROWS_AT_ONCE and is_constant(reading.rows["project"]) and deliveries:
-        stored = first_attempts([one.rows for one in deliveries.values()]) or []
-        for one, rows in zip(deliveries.values(), stored, strict=False):
-            one.if_new = {one.facts["attempt"]: rows}
-    return Prepared(reading, analyses, deliveries)
+    elif sum(len(one.rows) for one in deliveries) <= _MOST_ROWS_AT_ONCE:
+        for project in {one.facts["project"] for one in deliveries}:
+            own = [one for one in deliveries if one.facts["project"] == project]
+            for one, rows in zip(own, first_attempts([one.rows for one in own]), strict=True):
+                one.if_new = {one.facts["attempt"]: rows} if rows else None
+    return prepared
 
 
 def deliver(
@@ -73,7 +80,7 @@ def deliver(
 ) -> Delivered:
     """Write each run of a reading."""
     if (renamed := prepared.reading.named_as_in(names.series)) is not prepared.reading:
-        prepared = prepare(renamed, prepared.analyses)
+        [prepared] = prepare([Analysed(renamed, prepared.analyses)])
     reading, analyses, deliveries = prepared
     names.series.add(reading.rows)
     files = {(note.name, note.line, note.outcome): SourceFile(**vars(note)) for note in reading.files}
@@ -102,9 +109,9 @@ def deliver(
     return Delivered(list(files.values()), set(runs.values()), written)
 
 
-def _split(rows: pa.Table) -> Iterator[_Delivery]:
+def _split(rows: pa.Table) -> _Deliveries:
     if not len(rows):
-        return
+        return {}
     run_of_row = codes(rows[column] for column in RUN_KEY)
     facts = rows.select(RUN).take(first_rows(run_of_row)).to_pylist()
     if (np.diff(run_of_row) < 0).any():
@@ -115,7 +122,8 @@ def _split(rows: pa.Table) -> Iterator[_Delivery]:
         _Delivery(one, rows.slice(start, size))
         for one, start, size in zip(facts, starts, sizes, strict=False)
     ]
-    yield from sorted(runs, key=lambda run: run.facts["attempt"])
+    runs.sort(key=lambda run: run.facts["attempt"])
+    return {tuple(run.facts[column] for column in RUN_KEY): run for run in runs}
 
 
 def _with_files(

@@ -1,29 +1,23 @@
 """Read files into a store."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from benchlens import readers
 from benchlens.errors import BenchlensError
-from benchlens.logs import Log, analyse
-from benchlens.readers import FileNote, Location, Options, Part
+from benchlens.readers import Location, Options, Part
 from benchlens.store.base import SourceFile, Store
 from benchlens.store.batch import Batch
 from benchlens.workspace.history import Context
-from benchlens.workspace.ingest.delivery import Prepared, deliver, prepare
+from benchlens.workspace.ingest.delivery import deliver
 from benchlens.workspace.ingest.evidence import evidence_marks, keep_evidence, lacking_evidence
+from benchlens.workspace.ingest.read_ahead import Work, read_ahead
 from benchlens.workspace.ingest.report import IngestReport, describe
 from benchlens.workspace.ingest.stored_names import StoredNames
 
 Progress = Callable[[int, int], None]  # how much is done, and how much there is
-Work = tuple[Location, list[Part]]  # a run's folder or zip, and those of its parts that are to be read
 
-_READERS = 2  # Arrow and zlib release the GIL
 _NAMED_IN_ERROR = 10
 
 
@@ -78,7 +72,7 @@ def ingest_each(
     storage = context.storage
     with Batch(storage.table) as batch:
         names = StoredNames(storage.table, batch, named_as_in)
-        for parts, prepared in _read_ahead(context, work, options):
+        for parts, prepared in read_ahead(context, work, options):
             delivered = deliver(context, batch, prepared, options, names)
             evidence = keep_evidence(storage, prepared.reading, delivered.runs)
             report.runs += len({(one.run.name, one.run.attempt) for one in delivered.written})
@@ -117,43 +111,3 @@ def _add_missing_evidence(
 def check_writable(context: Context) -> None:
     if context.read_only:
         raise BenchlensError("The store is read-only, so nothing was added.")
-
-
-def _read_ahead(
-    context: Context, work: Iterable[Work], options: Options
-) -> Iterator[tuple[list[Part], Prepared]]:
-    """Parse the next runs while the caller writes this one. A large one waits for its turn."""
-    coming: deque[tuple[Work, Future[Prepared]]] = deque()
-
-    def oldest() -> tuple[list[Part], Prepared]:
-        (location, parts), future = coming.popleft()
-        with suppress(readers.TooLargeToReadAheadError):
-            return parts, future.result()
-        del future  # its traceback holds what was read so far
-        return parts, _read(context, location, parts, options, ahead=False)
-
-    with ThreadPoolExecutor(_READERS) as pool:
-        for location, parts in work:
-            if parts:
-                coming.append(
-                    ((location, parts), pool.submit(_read, context, location, parts, options, ahead=True))
-                )
-            if len(coming) > _READERS:
-                yield oldest()
-        while coming:
-            yield oldest()
-
-
-def _read(
-    context: Context, location: Location, parts: list[Part], options: Options, *, ahead: bool
-) -> Prepared:
-    reading = readers.read(location, parts, options, ahead=ahead)
-    logs, analyses, files = [], [], reading.files
-    for log in reading.logs:
-        try:
-            analyses.append(analyse(Log(log.data), context.settings.patterns))
-            logs.append(log)
-        except BenchlensError as error:
-            files = [note for note in files if note.name != log.name]
-            files.append(FileNote(log.name, "skipped", str(error)))
-    return prepare(replace(reading, logs=logs, files=files), analyses)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from uuid import uuid4
 
 import numpy as np
@@ -15,7 +14,7 @@ from benchlens.store.base import STORED_SCHEMA, Provenance, Run, Store
 from benchlens.store.batch import Batch
 from benchlens.store.keys import ids_of
 from benchlens.table import RUN, SERIES
-from benchlens.workspace.ingest.attempts import MERGED_COLUMNS, merge, needs_no_merging, replaced_by
+from benchlens.workspace.ingest.attempts import MERGED_COLUMNS, merge, needs_merging, replaced_by
 from benchlens.workspace.ingest.report import replacement_sentences
 from benchlens.workspace.ingest.series_status import to_stored_rows
 
@@ -40,21 +39,18 @@ def changed_attempts(stored: Attempts, rows: pa.Table, attempt: int) -> Attempts
     return {number: to_stored_rows(table) for number, table in merged.items()}
 
 
-def first_attempts(runs: Sequence[pa.Table]) -> list[pa.Table] | None:
-    """Return small new runs of one project as they would be stored, or None if any needs merging.
+def first_attempts(runs: Sequence[pa.Table]) -> list[pa.Table]:
+    """Return small new runs of one project as they would be stored. One that needs merging has no rows.
 
     Done one by one, a run of a few rows costs as much as one of a thousand.
     """
-    sizes = list(map(len, runs))
     rows = pa.concat_tables(runs).combine_chunks()
     rows = rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
-    rows = rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), sizes)))
-    if not needs_no_merging(rows):
-        return None
-    stored = to_stored_rows(rows)
-    return [
-        stored.slice(start, size) for start, size in zip(accumulate(sizes, initial=0), sizes, strict=False)
-    ]
+    rows = rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), list(map(len, runs)))))
+    if (left_out := needs_merging(rows)).any():
+        rows = rows.filter(~left_out)
+    stored, sizes = to_stored_rows(rows), np.bincount(rows["run"].to_numpy(), minlength=len(runs))
+    return list(map(stored.slice, np.cumsum(sizes) - sizes, sizes))
 
 
 def add_to_run(
