@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import parse_qs
 
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
@@ -88,6 +89,8 @@ def show(store, address, config=None):
     """`store` is a folder or a Host. `address` is as in a link, such as "./commits?head=c1"."""
     page, _, query = address.removeprefix("./").partition("?")
     app = AppTest.from_file(str(SHELL), default_timeout=120)
+    # Or each AppTest would search every installed package for custom components. The pages use none.
+    app._bidi_component_manager = BidiComponentManager()
     app.query_params.update(parse_qs(query))
     # AppTest.switch_page knows only the files of a pages/ folder beside the script.
     app._page_hash = calc_hash(page or "overview")

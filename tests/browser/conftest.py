@@ -54,19 +54,19 @@ def new_page(browser, warm_context):
     yield from _pages(browser, warm_context)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def new_lasting_page(browser, warm_context):
-    """For a page that a module's tests share. Loading the app costs several times more than a `visit`."""
+    """For a page that tests share. Loading the app costs several times more than a `visit`."""
     yield from _pages(browser, warm_context)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def reader(new_lasting_page):
     """A page at 1280 by 800 pixels, for tests that leave no uploads or notes behind."""
     return new_lasting_page(1280, 800)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def phone(new_lasting_page):
     return new_lasting_page(PHONE_WIDTH, 844)
 
