@@ -4,16 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import benchlens
-from helpers import (
-    ACCURACY,
-    PERFORMANCE,
-    accuracy_csv,
-    day,
-    performance_csv,
-    phone,
-    phone_failure,
-    write_run,
-)
+from helpers import ACCURACY, PERFORMANCE, accuracy_csv, day, performance_csv, phone, phone_failure, write_run
 
 PLAIN = {PERFORMANCE: performance_csv(a=2.0, b=0), ACCURACY: accuracy_csv(a="pass", b="fail_accuracy")}
 COUNTED_ACCURACY = "dev,name,batch_size,accuracy,graph_breaks\ncuda,a,4,pass,3\n"
