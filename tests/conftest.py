@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Or each garbage collection, such as Streamlit's after every page, would walk all the libraries."""
     gc.freeze()
+    # Tests make many objects and few cycles, so the default threshold of 700 mostly searches in vain.
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(autouse=True)
