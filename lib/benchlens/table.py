@@ -3,9 +3,13 @@
 Text columns are never null: an absent text is "". An absent number or time is null.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 RUN_KEY = ["project", "commit", "run_id", "attempt"]
 RUN = ["project", "run_id", "attempt", "commit", "branch", "commit_time", "run_time", "trigger"]
@@ -55,3 +59,11 @@ ACCURACY_NOT_CHECKED = "accuracy not checked"
 def is_constant(column: pa.ChunkedArray) -> bool:
     """Most columns of a run are, and finding that out costs far less than any other work on them."""
     return bool(column[1:].equals(column[:-1]))
+
+
+def stretch_starts(rows: pa.Table, columns: Sequence[str]) -> NDArray[np.bool_]:
+    """Mark the first row, and each that differs from the one above it in these columns."""
+    starts: NDArray[np.bool_] = np.arange(len(rows)) == 0
+    for values in (rows[column] for column in columns if not is_constant(rows[column])):
+        starts[1:] |= np.asarray(pc.not_equal(values[1:], values[:-1]))
+    return starts

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from benchlens.status_codes import State, state_of
 from benchlens.store.base import SERIES_SCHEMA
-from benchlens.table import SERIES, is_constant
+from benchlens.table import SERIES, stretch_starts
 
 _SEPARATOR = "\x1f"
 
@@ -23,9 +23,7 @@ def id_of(values: Iterable[str]) -> int:
 def ids_of(rows: pa.Table, columns: Sequence[str]) -> NDArray[np.int64]:
     """Return `id_of` these columns, for each row."""
     # A series' rows usually follow each other, and comparing neighbours is cheaper than building each key.
-    starts = np.arange(len(rows)) == 0
-    for values in (rows[column] for column in columns if not is_constant(rows[column])):
-        starts[1:] |= np.asarray(pc.not_equal(values[1:], values[:-1]))
+    starts = stretch_starts(rows, columns)
     keys = pc.binary_join_element_wise(*rows.select(columns).filter(starts).columns, _SEPARATOR)
     encoded = keys.cast(pa.binary()).combine_chunks().dictionary_encode()
     ids = np.frombuffer(b"".join(map(_digest, encoded.dictionary.to_pylist())), "<i8")

@@ -22,7 +22,7 @@ from benchlens.readers.inductor.names import (
 )
 from benchlens.readers.parsed import BadFileError, BadLine, Format, NotResultsError, Parsed
 from benchlens.readers.platforms import PLATFORMS
-from benchlens.readers.sheets import Header, Lines, find_header, tables_below, unended_line
+from benchlens.readers.sheets import Header, Lines, PlainLines, find_header, tables_below, unended_line
 from benchlens.readers.typed_values import plain_name
 from benchlens.status_codes import NOT_FAILURES
 
@@ -40,7 +40,9 @@ class ResultSheet:
 
     name: str
     header: Header  # with no names when the file has none
-    tables: list[tuple[tuple[str, ...], Lines]]  # the names in each header, and the lines below it
+    tables: Sequence[
+        tuple[tuple[str, ...], Lines | PlainLines]
+    ]  # each header's names, and the lines below it
     target: str
     named: dict[str, str]
     unended_line: int | None
@@ -75,8 +77,11 @@ def load_sheet(
         raise NotResultsError("a table that the harness derives from its results")
     reserve()
     parsed = Parsed(Format.INDUCTOR_PERFORMANCE)
-    tables = [(names, list(lines)) for names, lines in tables_below(text, header, is_header, parsed)]
-    tables = [(names, lines) for names, lines in tables if lines]
+    tables = [
+        (names, lines if isinstance(lines, PlainLines) else list(lines))
+        for names, lines in tables_below(text, header, is_header, parsed)
+    ]
+    tables = [(names, lines) for names, lines in tables if any(lines)]
     target = _target(header.names, name, tables[0][1] if tables else [])
     parsed.format = Format.INDUCTOR_ACCURACY if target == ACCURACY else Format.INDUCTOR_PERFORMANCE
     return ResultSheet(name, header, tables, target, config_from_name(name), unended_line(text), parsed)
@@ -104,7 +109,8 @@ def parse_sheets(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) ->
     _tell_apart(sheets)
     timed = [sheet.named for sheet in sheets if any(_is_timed(sheet, names) for names, _ in sheet.tables)]
     for sheet in sheets:
-        for names, lines in sheet.tables:
+        for names, below in sheet.tables:
+            lines = list(below)
             columns = names or _missing_header(sheet, lines, sheets)
             # Intel's CI adds a last column that is headed by the file's name, and then joins the files.
             in_header = config_from_name(columns[-1]) if columns[-1].endswith(".csv") else {}
@@ -162,7 +168,7 @@ def _sign_of_a_cut(cells: list[str], width: int, columns: Sequence[str]) -> str:
     return ""
 
 
-def _target(columns: Sequence[str], name: str, lines: Lines) -> str:
+def _target(columns: Sequence[str], name: str, lines: Lines | PlainLines) -> str:
     if columns:
         return PERFORMANCE if "speedup" in columns else ACCURACY
     words = {cells[3].lower() for _, cells in lines if len(cells) > 3 and is_word(cells[3])}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def is_word(cell: str) -> bool:
 
 def add_lines(source: HarnessTable, parsed: Parsed) -> None:
     """Add the lines to `parsed`, grouped by config."""
-    columns = zip(*(line for _, line in source.lines), strict=True)
+    columns = zip(*map(itemgetter(1), source.lines), strict=True)
     cells: dict[str, Sequence[str]] = dict(zip(source.columns, columns, strict=True))
     problems: dict[int, str] = {}
     words, metrics, numbers = _words_and_numbers(source, cells, problems, parsed)

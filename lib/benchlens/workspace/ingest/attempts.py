@@ -21,7 +21,7 @@ from benchlens.readers import (
     try_order,
 )
 from benchlens.store.keys import ids_of
-from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES
+from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES, stretch_starts
 from benchlens.workspace.ingest.series_status import SEEN_IN_LOG, Flags, index_in
 
 MERGED_COLUMNS = [*COLUMNS, "series_id"]
@@ -58,7 +58,10 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
 
 def needs_merging(rows: pa.Table) -> Flags:
     """Return the rows of the new runs, numbered in the column `run`, that cannot be stored as they are."""
-    run, file = rows["run"].to_numpy(), codes([rows["run"], rows["source"]])
+    run = rows["run"].to_numpy()
+    # A file's rows follow each other, so only the first of each stretch needs its long name hashed.
+    starts = stretch_starts(rows, ["run", "source"])
+    file = codes(rows.select(["run", "source"]).filter(starts).columns)[np.cumsum(starts) - 1]
     accuracy, speedup = equals(rows["metric"], "accuracy"), equals(rows["metric"], "speedup")
     # Only these can be the counters of an accuracy file that a performance file overrides.
     counters = ~accuracy & any_in_group(file, accuracy) & ~any_in_group(file, speedup)

@@ -16,7 +16,7 @@ from benchlens.store.keys import ids_of
 from benchlens.table import RUN, SERIES
 from benchlens.workspace.ingest.attempts import MERGED_COLUMNS, merge, needs_merging, replaced_by
 from benchlens.workspace.ingest.report import replacement_sentences
-from benchlens.workspace.ingest.series_status import to_stored_rows
+from benchlens.workspace.ingest.series_status import to_stored_rows, without_run_facts
 
 Attempts = dict[int, pa.Table]
 
@@ -44,7 +44,7 @@ def first_attempts(runs: Sequence[pa.Table]) -> list[pa.Table]:
 
     Done one by one, a run of a few rows costs as much as one of a thousand.
     """
-    rows = pa.concat_tables(runs).combine_chunks()
+    rows = without_run_facts(pa.concat_tables(runs))
     rows = rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
     rows = rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), list(map(len, runs)))))
     if (left_out := needs_merging(rows)).any():
@@ -121,11 +121,13 @@ def _joined_facts(old: Run | None, new: Run, attempts: dict[int, Run]) -> Run:
 
 
 def _with_facts(rows: pa.Table, run: Run) -> pa.Table:
-    for column in RUN:
-        field = STORED_SCHEMA.field(column)
-        fact = pa.repeat(pa.scalar(getattr(run, column), field.type), len(rows))
-        rows = rows.set_column(STORED_SCHEMA.get_field_index(column), field, fact)
-    return rows
+    columns = [
+        pa.repeat(pa.scalar(getattr(run, field.name), field.type), len(rows))
+        if field.name in RUN
+        else rows[field.name]
+        for field in STORED_SCHEMA
+    ]
+    return pa.table(columns, schema=STORED_SCHEMA)
 
 
 def _with_statistics(run: Run, rows: pa.Table) -> Run:

@@ -35,6 +35,8 @@ SEEN_IN_LOG = {
 }
 _STAGE_NAMES = [*STAGES, ""]
 _NO_STAGE = len(STAGES)
+_RUN_FACTS = set(table.RUN) - set(CONFIG)
+_OWN_COLUMNS = [name for name in STORED_SCHEMA.names if name not in _RUN_FACTS]
 
 
 class _Series(NamedTuple):
@@ -57,11 +59,11 @@ class _Series(NamedTuple):
 
 
 def to_stored_rows(rows: pa.Table) -> pa.Table:
-    """Return a run's rows (with `series_id`) in STORED_SCHEMA, ordered by metric and model.
+    """Return a run's rows (with `series_id`) as stored but for the run's facts, by metric and model.
 
     Several runs of one project can be done at once: `run` then numbers each row's, and they keep that order.
     """
-    rows = _without_redundant_log_rows(rows.combine_chunks())
+    rows = _without_redundant_log_rows(without_run_facts(rows))
     series, count = _series_of(rows), len(rows)
     position = np.arange(count)
     status = index_in(rows["status"], list(STATUSES))
@@ -82,10 +84,7 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
         "standing": _status_codes(rows, series, planned, failed, stage),
         "lead": lead == position,
     }
-    stored = pa.table(
-        [columns[name] if name in columns else rows[name] for name in STORED_SCHEMA.names],
-        schema=STORED_SCHEMA,
-    )
+    stored = pa.table({name: columns[name] if name in columns else rows[name] for name in _OWN_COLUMNS})
     # Rows with no metric tie on the rest, and their order must not be that of their arrival.
     ties = [_rank(stored["detail"]), planned] if equals(rows["metric"], "").any() else []
     runs = [rows["run"].to_numpy()] if "run" in rows.column_names else []
@@ -93,7 +92,12 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
         np.lexsort([*ties, rows["series_id"].to_numpy(), _rank(rows["model"]), _rank(rows["metric"]), *runs])
     )
     ordered = [column if table.is_constant(column) else column.take(order) for column in stored.columns]
-    return pa.table(ordered, schema=STORED_SCHEMA)
+    return pa.table(ordered, _OWN_COLUMNS)
+
+
+def without_run_facts(rows: pa.Table) -> pa.Table:
+    """Leave out what all rows of a run share, so that it is not copied and sorted with them."""
+    return rows.select([name for name in rows.column_names if name not in _RUN_FACTS]).combine_chunks()
 
 
 def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> Ints:
