@@ -46,22 +46,25 @@ def show_difference(view: View, dimension: str) -> Question:
 
 
 def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
-    judged = comparison.rows[comparison.rows["delta"].notna()]
-    if judged.empty:
+    # A mask, since a copy of all judged rows would take longer than the rest of the ranking.
+    every_row, is_judged = comparison.rows, comparison.rows["delta"].notna()
+    if not is_judged.any():
         return None
+    losses = every_row[is_judged & (every_row["verdict"] == Verdict.REGRESSED)]
     with st.container(horizontal=True, vertical_alignment="center"):
         draw.heading("Models, worst first")
-        default = metric_of_worst_loss(judged) if comparison.of_commits else None
-        units = judged.groupby("metric")["unit"].first()
+        default = metric_of_worst_loss(losses) if comparison.of_commits else None
+        units = every_row[["metric", "unit"]][is_judged].groupby("metric")["unit"].first()
         metric = links.metric_switch(
             view, {name: units[name] for name in in_order_of_interest(units.index)}, default
         )
-        rows = links.search(view, judged[judged["metric"] == metric.name], comparison.telling_columns)
+        rows = every_row[is_judged & (every_row["metric"] == metric.name)]
+        rows = links.search(view, rows, comparison.telling_columns)
         if url.toggle("Only significant", "significant"):
             rows = rows[rows["verdict"].isin(MOVED)]
         st.space("stretch")
         draw.csv_button("models.csv", lambda: rows)
-    _other_losses(view, judged[judged["metric"] != metric.name])
+    _other_losses(view, losses[losses["metric"] != metric.name])
     if rows.empty:
         draw.line("No model is left. Clear the search, or switch off “Only significant”.")
         return metric
@@ -84,9 +87,9 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
     return metric
 
 
-def _other_losses(view: View, rows: pd.DataFrame) -> None:
+def _other_losses(view: View, losses: pd.DataFrame) -> None:
     """The ranking is of one metric, so it says where the others have losses."""
-    worse = rows[rows["verdict"] == Verdict.REGRESSED].groupby("metric", sort=False)["model"].nunique()
+    worse = losses.groupby("metric", sort=False)["model"].nunique()
     others = [
         (
             f"{view.settings.metric(str(name)).label} ({labels.counted(count, 'model')})",
