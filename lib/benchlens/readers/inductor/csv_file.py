@@ -40,9 +40,7 @@ class ResultSheet:
 
     name: str
     header: Header  # with no names when the file has none
-    tables: Sequence[
-        tuple[tuple[str, ...], Lines | PlainLines]
-    ]  # each header's names, and the lines below it
+    tables: Sequence[tuple[tuple[str, ...], Lines | PlainLines]]  # each header's names, and its lines
     target: str
     named: dict[str, str]
     unended_line: int | None

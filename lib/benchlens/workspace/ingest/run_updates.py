@@ -34,17 +34,17 @@ class Written:
 
 
 def changed_attempts(stored: Attempts, rows: pa.Table, attempt: int) -> Attempts:
-    """Return each attempt that `rows` would change, as it would be stored. It needs no store and no lock."""
+    """Return each attempt that `rows` would change, as `to_stored_rows` does. It needs no store or lock."""
     merged = merge(stored, rows, attempt) if len(rows) else {}
     return {number: to_stored_rows(table) for number, table in merged.items()}
 
 
 def first_attempts(runs: Sequence[pa.Table]) -> list[pa.Table]:
-    """Return small new runs of one project as they would be stored. One that needs merging has no rows.
+    """Return small new runs of one project as `to_stored_rows` does. One that needs merging has no rows.
 
     Done one by one, a run of a few rows costs as much as one of a thousand.
     """
-    rows = without_run_facts(pa.concat_tables(runs))
+    rows = without_run_facts(pa.concat_tables(runs)).combine_chunks()
     rows = rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
     rows = rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), list(map(len, runs)))))
     if (left_out := needs_merging(rows)).any():

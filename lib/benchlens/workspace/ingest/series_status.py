@@ -63,7 +63,7 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
 
     Several runs of one project can be done at once: `run` then numbers each row's, and they keep that order.
     """
-    rows = _without_redundant_log_rows(without_run_facts(rows))
+    rows = _without_redundant_log_rows(without_run_facts(rows).combine_chunks())
     series, count = _series_of(rows), len(rows)
     position = np.arange(count)
     status = index_in(rows["status"], list(STATUSES))
@@ -97,7 +97,7 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
 
 def without_run_facts(rows: pa.Table) -> pa.Table:
     """Leave out what all rows of a run share, so that it is not copied and sorted with them."""
-    return rows.select([name for name in rows.column_names if name not in _RUN_FACTS]).combine_chunks()
+    return rows.select([name for name in rows.column_names if name not in _RUN_FACTS])
 
 
 def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> Ints:
