@@ -8,8 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export OPENBLAS_NUM_THREADS := 1
 
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
-QUICK := tests/analysis tests/readers tests/logs tests/cases tests/test_settings.py \
-	--ignore tests/cases/test_gate_under_mutation.py --ignore tests/cases/test_one_judge.py
+QUICK := tests/stats tests/readers tests/logs tests/compare tests/test_settings.py \
+	--ignore tests/compare/test_gate_under_mutation.py --ignore tests/compare/test_one_judge.py
 # ClickHouse's own embedded build, which unlike the one on PyPI can listen for HTTP.
 CHDB := @chdb/lib-linux-x64-gnu@26.7.3-stable.1
 LIBCHDB ?= $(VENV)/clickhouse/libchdb.so

@@ -1,7 +1,7 @@
+from benchlens.compare import compare_points
+from benchlens.explain import why_line_between
 from benchlens.ui import commits as show
 from benchlens.ui.shared import commit_picker, current_view
-from benchlens.workspace.compare import compare_points
-from benchlens.workspace.diagnose.explain import why_line_between
 
 view = current_view()
 base, head = commit_picker(view)

@@ -1,6 +1,6 @@
+from benchlens.overview import Board
 from benchlens.ui import alerts, overview
 from benchlens.ui.shared import current_view, draw
-from benchlens.workspace.overview import Board
 
 view = current_view()
 board = Board(view.snapshot, view.project, view.selection, view.convention)

@@ -8,10 +8,9 @@ from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
+from benchlens.hosting import Host, set_host
 from benchlens.server.app import SHELL
-from benchlens.workspace import Host
-from benchlens.workspace.bench import open_context
-from benchlens.workspace.hosting import set_host
+from benchlens.workspace import open_context
 
 _BLOCKS = {"div", "td", "th", "tr", "span"}
 

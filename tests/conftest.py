@@ -6,7 +6,7 @@ import pytest
 from filelock import FileLock
 
 import benchlens
-from benchlens.workspace import hosting
+from benchlens import hosting
 
 _MAIN = sys.modules["__main__"]
 

@@ -10,15 +10,15 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 
-from benchlens.analysis.alerts.finding import find_episodes, still_shown
-from benchlens.analysis.alerts.grouping import group
-from benchlens.analysis.alerts.impact import describe
-from benchlens.analysis.alerts.priority import impact_bars
-from benchlens.analysis.history import History, JobStatus
+from benchlens.alerts import RECOVERED_KEPT
+from benchlens.alerts.finding import find_episodes, still_shown
+from benchlens.alerts.grouping import group
+from benchlens.alerts.impact import describe
+from benchlens.alerts.priority import impact_bars
 from benchlens.settings import Settings
+from benchlens.stats.history import History, JobStatus
 from benchlens.status_codes import State
 from benchlens.table import SERIES
-from benchlens.workspace.alerts import RECOVERED_KEPT
 
 MODELS = 65  # in each config
 

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchlens.analysis.bisect.likelihood import Slowdown
-from benchlens.analysis.bisect.search import search
-from benchlens.analysis.bisect.terms import Blank, Bracket, Certainty, Located, OutOfRunsError
-from benchlens.analysis.history import Floats
+from benchlens.runner.likelihood import Slowdown
+from benchlens.runner.search import search
+from benchlens.runner.terms import Blank, Bracket, Certainty, Located, OutOfRunsError
+from benchlens.stats.history import Floats
 
 COMMITS, UNBUILDABLE, MAX_RUNS = 64, 3, 100
 CI_GOOD_RUNS, CI_BAD_RUNS = 20, 5

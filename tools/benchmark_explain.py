@@ -16,9 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import benchlens
+from benchlens.alerts import watchlist
+from benchlens.explain import explain_alert
 from benchlens.workspace import open_context
-from benchlens.workspace.alerts import watchlist
-from benchlens.workspace.diagnose.explain import explain_alert
 
 STEM = "inductor_torchbench_amp_training_cuda"
 RESULTS = "dev,name,batch_size,speedup,abs_latency\ncuda,model,4,1.5,20\n"

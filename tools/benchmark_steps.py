@@ -8,10 +8,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from benchlens.analysis.history import Floats
-from benchlens.analysis.noise import judge
-from benchlens.analysis.robust import running_median
-from benchlens.analysis.steps import SMOOTHING, find_steps
+from benchlens.stats.history import Floats
+from benchlens.stats.noise import judge
+from benchlens.stats.robust import running_median
+from benchlens.stats.steps import SMOOTHING, find_steps
 
 SCANNED, JUDGED, RUNS = 100_000, 13_000, 90
 BUDGET_SECONDS = 3.0

@@ -8,10 +8,10 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from benchlens.analysis.alerts.finding import find_episodes
-from benchlens.analysis.alerts.series_runs import NEVER
-from benchlens.analysis.history import History, JobStatus
+from benchlens.alerts.finding import find_episodes
+from benchlens.alerts.series_runs import NEVER
 from benchlens.settings import Settings
+from benchlens.stats.history import History, JobStatus
 from benchlens.status_codes import State
 from benchlens.table import SERIES
 

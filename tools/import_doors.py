@@ -34,7 +34,6 @@ def _may_import(graph: ImportGraph, importer: str, module: str, line: str) -> bo
     if f"{importer}.".startswith(f"{folder}."):
         return True
     # A door may offer a whole module, as `ui.shared` does with `draw`.
-    return line.startswith(f"from {folder} import") and any(
-        detail["line_contents"].startswith(f"from {folder} import")
-        for detail in graph.get_import_details(importer=folder, imported=module)
+    return line.startswith(f"from {folder} import") and graph.direct_import_exists(
+        importer=folder, imported=module
     )

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import benchlens
+from benchlens.alerts import act, notify, watchlist
+from benchlens.history import EVERYTHING
 from benchlens.store.base import FORMAT_VERSION
 from benchlens.workspace import open_context
-from benchlens.workspace.alerts import act, notify, watchlist
-from benchlens.workspace.history import EVERYTHING
 
 TARGET = Path(__file__).parents[1] / "tests" / "released_stores" / f"format{FORMAT_VERSION}"
 RESULTS = "inductor_torchbench_amp_training_cuda_performance.csv"

@@ -20,11 +20,11 @@ import pandas as pd
 
 import benchlens
 from benchlens import labels
+from benchlens.alerts import Priority, Watchlist, watchlist
+from benchlens.compare import judged_rows
+from benchlens.history import Project, Selection, Snapshot
 from benchlens.table import CONFIG
 from benchlens.workspace import open_context
-from benchlens.workspace.alerts import Priority, Watchlist, watchlist
-from benchlens.workspace.compare import judged_rows
-from benchlens.workspace.history import Project, Selection, Snapshot
 
 INCIDENT = ("2023-03-30", "2023-03-31", "2023-04-03")
 

@@ -5,18 +5,20 @@ The names in `__all__`, as docs/python.md describes them, are the public interfa
 
 from typing import TYPE_CHECKING
 
-from benchlens.lazy import on_first_use
-
 if TYPE_CHECKING:
     from benchlens.errors import BenchlensError
-    from benchlens.workspace import Workspace, connect
-    from benchlens.workspace.compare import Comparison
-    from benchlens.workspace.ingest import IngestReport
+    from benchlens.workspace import Comparison, IngestReport, Workspace, connect
 
 __all__ = ["BenchlensError", "Comparison", "IngestReport", "Workspace", "connect"]
 
-# Each name is imported on first use, so that `benchlens --help` does not wait for pandas.
-__getattr__ = on_first_use(__name__)
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `benchlens --help` does not wait for pandas."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from benchlens import workspace
+
+    return getattr(workspace, name)
 
 
 def __dir__() -> list[str]:

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 from alert_kit import ISSUE, add_run, only, snapshot, watch
 
-from benchlens.analysis.cadence import has_stopped
+from benchlens.alerts import act, watchlist
+from benchlens.stats.cadence import has_stopped
 from benchlens.verdict_types import Tone
-from benchlens.workspace.alerts import act, watchlist
 from helpers import PERFORMANCE, add_night, add_series, day, performance_csv, phone, plan
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 
+from benchlens.alerts import act, act_on
 from benchlens.errors import BenchlensError
-from benchlens.workspace.alerts import act, act_on
 from command_kit import run
 from helpers import add_series, day
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from alert_kit import FAILS, ISSUE, levels, only, snapshot, watch
 
+from benchlens.alerts import act, watchlist
 from benchlens.errors import BenchlensError
-from benchlens.workspace.alerts import act, watchlist
 from command_kit import run
 from helpers import add_series
 

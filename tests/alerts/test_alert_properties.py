@@ -4,10 +4,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import benchlens
-from benchlens.reports.alert_text import issue_text
-from benchlens.reports.json_text import json_text
+from benchlens.alerts import alert_records
+from benchlens.alerts.messages.alert_text import issue_text
+from benchlens.render.json_text import json_text
 from benchlens.settings import Settings
-from benchlens.workspace.alerts import alert_records
 from helpers import add_series
 
 RESULTS = st.lists(st.sampled_from([1, 1, 1, 1.04, 2, 0, -1, 1e12, FAILS, None]), max_size=16)

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from alert_kit import add_run, levels, only, snapshot, watch
 
-from benchlens.workspace.alerts import act, notify
-from benchlens.workspace.history import EVERYTHING
+from benchlens.alerts import act, notify
+from benchlens.history import EVERYTHING
 from helpers import add_series, day
 
 RELEASED_ID = "d4871557"  # what f9738b3 shows for these series

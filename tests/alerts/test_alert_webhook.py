@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from alert_kit import FAILS, add_run, levels, only, snapshot, start, watch
 
-from benchlens.workspace.alerts import act
+from benchlens.alerts import act
 from command_kit import run
 from helpers import add_series, day, mock_server
 
@@ -43,7 +43,7 @@ def hook(monkeypatch):
     with mock_server(Hook) as server:
         server.bodies, server.answers, server.delay = [], [], 0
         server.waits = []
-        monkeypatch.setattr("benchlens.reports.webhook.sleep", server.waits.append)
+        monkeypatch.setattr("benchlens.alerts.messages.webhook.sleep", server.waits.append)
         server.address = f"http://127.0.0.1:{server.server_port}/{SECRET}"
         monkeypatch.setenv("BENCHLENS_WEBHOOK", server.address)
         monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -5,8 +5,8 @@ import pytest
 from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 
 from app_kit import show
-from benchlens.workspace import Host
-from benchlens.workspace.alerts import act
+from benchlens.alerts import act
+from benchlens.hosting import Host
 from helpers import add_series
 
 SLOWER = levels((100, 8), (140, 3))

@@ -2,9 +2,9 @@ import tomllib
 
 from alert_kit import FAILS, ISSUE, only, snapshot, watch
 
-from benchlens.reports.alert_text import issue_text
+from benchlens.alerts import act, log_excerpt
+from benchlens.alerts.messages.alert_text import issue_text
 from benchlens.settings import Settings
-from benchlens.workspace.alerts import act, log_excerpt
 from helpers import ACCURACY, accuracy_csv, add_night, add_series, phone, phone_failure
 
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {} MiB"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from alert_kit import FAILS, add_run, levels, only, snapshot, suite, watch
 
-from benchlens.workspace.alerts import act
+from benchlens.alerts import act
 from helpers import PERFORMANCE, add_night, add_series
 
 STEADY, SLOWER = [(100, 10)], [(100, 8), (140, 2)]

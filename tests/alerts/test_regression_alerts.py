@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from alert_kit import FAILS, levels, only, snapshot, suite, watch
 
-from benchlens.workspace.alerts import watchlist
-from benchlens.workspace.history.selection import Selection
+from benchlens.alerts import watchlist
+from benchlens.history.selection import Selection
 from helpers import PERFORMANCE, add_night, add_series, day
 
 

@@ -1,4 +1,4 @@
-from benchlens.workspace.alerts import watchlist
+from benchlens.alerts import watchlist
 
 
 def test_the_samples_open_alerts_are_its_planted_stories(sample_host):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from explain_kit import HARNESS, explained, run_files, write
 
-from benchlens.workspace.history import commits_frame, environment_marks
+from benchlens.history import commits_frame, environment_marks
 
 
 def cuda_record(driver="535.104.05", value=100, **more):

@@ -15,9 +15,9 @@ from explain_kit import (
     run_files,
 )
 
-from benchlens.analysis.explain.phase_rows import named_times
-from benchlens.analysis.explain.phases import PhaseComparison
 from benchlens.evidence import PhaseTable
+from benchlens.explain.phase_rows import named_times
+from benchlens.explain.phases import PhaseComparison
 
 FUSION, INIT, DYNAMO = "Scheduler.fused_nodes", "Scheduler.__init__", "_compile.compile_inner"
 

@@ -6,8 +6,8 @@ import pytest
 from log_kit import BAR, DIED, IN_B, LAUNCH, NO_MODULE, OOM, TRACE, A, B
 
 import benchlens
+from benchlens.logs import failures_at, rerun_command
 from benchlens.workspace import open_context
-from benchlens.workspace.history import failures_at, rerun_command
 from command_kit import run
 from helpers import PERFORMANCE, add_night, performance_csv, phone_failure
 

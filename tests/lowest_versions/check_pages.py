@@ -1,7 +1,7 @@
 """Run by tools/check_lowest_versions.sh. `make test` leaves it out, having fuller tests of each page."""
 
 from app_kit import show
-from benchlens.workspace import APP_FOLDER
+from benchlens.app_folder import APP_FOLDER
 
 
 def test_every_page_draws_something_of_its_own(sample_host):

@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import benchlens
+from benchlens.alerts import watchlist
+from benchlens.ingest import remove_runs
 from benchlens.workspace import open_context
-from benchlens.workspace.alerts import watchlist
-from benchlens.workspace.ingest import remove_runs
 from helpers import PERFORMANCE, add_night, add_series, performance_csv
 
 SERIES = {
@@ -21,7 +21,7 @@ SERIES = {
 @pytest.fixture(autouse=True)
 def _every_run_is_large(monkeypatch):
     monkeypatch.setattr("benchlens.store.base.LARGE_RUN_ROWS", 1)
-    monkeypatch.setattr("benchlens.workspace.alerts.scan_files._FEWEST_ROWS", 1)
+    monkeypatch.setattr("benchlens.alerts.scan_files._FEWEST_ROWS", 1)
 
 
 @pytest.fixture
@@ -40,9 +40,9 @@ def models(address, config=None):
 
 
 def test_a_new_process_neither_reads_rows_nor_scans_again(address, cache, monkeypatch):
-    monkeypatch.delattr("benchlens.workspace.history.snapshot.slice_of")
+    monkeypatch.delattr("benchlens.history.snapshot.slice_of")
     first = alerts(address)
-    monkeypatch.delattr("benchlens.workspace.alerts.detection.find_episodes")
+    monkeypatch.delattr("benchlens.alerts.detection.find_episodes")
     assert_frame_equal(alerts(address), first)
     assert watchlist(open_context(address).snapshot()).flaky["model"].tolist() == ["flaky"]
 
@@ -82,7 +82,7 @@ def test_other_settings_get_a_scan_of_their_own(address, cache, tmp_path):
 def test_what_other_code_made_is_made_again(address, cache, monkeypatch, module):
     alerts(address)
     before = {path.read_bytes() for path in cache.iterdir()}
-    monkeypatch.setattr(f"benchlens.workspace.{module}.code_digest", lambda *_: "another release")
+    monkeypatch.setattr(f"benchlens.{module}.code_digest", lambda *_: "another release")
     alerts(address)
     remade = before - {path.read_bytes() for path in cache.iterdir()}
     assert len(remade) == (10 if module == "history.slice_files" else 2)

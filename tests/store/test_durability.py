@@ -20,13 +20,11 @@ from store_kit import harness_log, night, speedups
 import benchlens
 from benchlens import BenchlensError
 from benchlens.store.storage import open_storage
-from benchlens.workspace.bench import open_context
+from benchlens.workspace import open_context
 from helpers import PERFORMANCE, day, performance_csv, write_run
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["benchlens.workspace.hosting", "benchlens.workspace.overview.summaries", "duckdb", "pytest"]
-)
+PROCESSES.set_forkserver_preload(["benchlens.hosting", "benchlens.overview.summaries", "duckdb", "pytest"])
 BEFORE = [("c0", "a", 1.0)]
 AFTER = [*BEFORE, ("c0", "b", 2.0), ("c0", "c", 3.0)]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import benchlens
+from benchlens.explain import downloads_for
 from benchlens.readers.evidence import traces
-from benchlens.workspace.diagnose.explain import downloads_for
 from command_kit import run
 
 HARNESS = Path(__file__).parents[1] / "explain" / "harness"

@@ -6,10 +6,10 @@ from store_kit import harness_log, night, speedups
 
 import benchlens
 from benchlens import BenchlensError
+from benchlens.ingest.files import ingest
+from benchlens.logs.log_findings import logs_of
 from benchlens.readers import Options
-from benchlens.workspace.bench import open_context
-from benchlens.workspace.history.log_findings import logs_of
-from benchlens.workspace.ingest.files import ingest
+from benchlens.workspace import open_context
 from helpers import ACCURACY, PERFORMANCE, accuracy_csv, performance_csv, write_run
 
 

@@ -5,9 +5,9 @@ import pytest
 from store_kit import UPSTREAM_TABLE
 
 from benchlens import BenchlensError
+from benchlens.ingest.upstream import pull
 from benchlens.store.upstream import Upstream
-from benchlens.workspace.bench import open_context
-from benchlens.workspace.ingest.upstream import pull
+from benchlens.workspace import open_context
 from helpers import START, phone, phone_failure
 
 REPO, FIRST_DAY = "pytorch/executorch", int(START.timestamp())

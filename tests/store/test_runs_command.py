@@ -5,8 +5,8 @@ import pytest
 from store_kit import harness_log, night, speedups
 
 from benchlens import BenchlensError
-from benchlens.workspace.bench import open_context
-from benchlens.workspace.ingest.pruning import remove_runs
+from benchlens.ingest.pruning import remove_runs
+from benchlens.workspace import open_context
 from helpers import PERFORMANCE, add_night, performance_csv
 
 FILES = {PERFORMANCE: performance_csv(a=1.5, b=0)}

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
+from benchlens.ingest import add_to_run
 from benchlens.store.base import STORED_SCHEMA, Provenance, Run, RunName, SourceFile, StoreChangedError
 from benchlens.store.storage import open_storage
 from benchlens.table import COLUMNS, SCHEMA
-from benchlens.workspace.ingest import add_to_run
 from helpers import START
 
 BLANK = {field.name: "" for field in SCHEMA if field.type == pa.string()}

@@ -5,14 +5,7 @@ import pandas as pd
 import typer
 
 from benchlens import labels
-from benchlens.cli.options import Format, FormatOption, Paths, Source, with_filters, with_source
-from benchlens.cli.output import print_frame, print_json, say, warn
-from benchlens.errors import BenchlensError
-from benchlens.reports import webhook
-from benchlens.reports.alert_text import alerts_table, full_title, issue_of, others_held
-from benchlens.reports.markdown import escape
-from benchlens.reports.which_commit import alerts_json, first_suspects_table
-from benchlens.workspace.alerts import (
+from benchlens.alerts import (
     ALERT_COLUMNS,
     Action,
     Alert,
@@ -24,7 +17,20 @@ from benchlens.workspace.alerts import (
     notify,
     watchlist,
 )
-from benchlens.workspace.history import Context, Selection, Snapshot
+from benchlens.alerts.messages import (
+    alerts_json,
+    alerts_table,
+    first_suspects_table,
+    full_title,
+    issue_of,
+    others_held,
+    webhook,
+)
+from benchlens.cli.options import Format, FormatOption, Paths, Source, with_filters, with_source
+from benchlens.cli.output import print_frame, print_json, say, warn
+from benchlens.errors import BenchlensError
+from benchlens.history import Context, Selection, Snapshot
+from benchlens.render.markdown import escape
 
 
 def _for_one(name: str, words: str, metavar: str = "ID", **more: Any) -> Any:

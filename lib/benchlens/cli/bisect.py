@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from benchlens import labels
+from benchlens.alerts import Action, Alert, act, watchlist
+from benchlens.alerts.messages import bisection_markdown
 from benchlens.cli.options import (
     ConfigOption,
     Format,
@@ -23,21 +25,19 @@ from benchlens.cli.options import (
 )
 from benchlens.cli.output import print_frame, print_json, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.reports import bisect_text
-from benchlens.reports.which_commit import bisection_markdown
-from benchlens.settings import Settings
-from benchlens.workspace.alerts import Action, Alert, act, watchlist
-from benchlens.workspace.diagnose.bisect import (
+from benchlens.history import Selection, Snapshot
+from benchlens.runner import (
     OUTPUT_VARIABLE,
     Bisection,
     BisectProgress,
     BisectResult,
     Recipe,
     bisect_alert,
+    bisect_text,
     next_commit,
     suggest_command,
 )
-from benchlens.workspace.history import Selection, Snapshot
+from benchlens.settings import Settings
 
 _NOT_FOUND, _INTERRUPTED = 3, 130
 _HOUR = 3600.0

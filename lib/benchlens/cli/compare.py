@@ -14,12 +14,12 @@ from benchlens.cli.options import (
     with_filters,
     with_source,
 )
+from benchlens.compare import compare_sides, opened_sides
 from benchlens.errors import BenchlensError
-from benchlens.reports.links import comparison_link
+from benchlens.explain import why_line_between
+from benchlens.history import LATEST, Selection
+from benchlens.render.links import comparison_link
 from benchlens.verdict_types import Gate
-from benchlens.workspace.compare import compare_sides, opened_sides
-from benchlens.workspace.diagnose.explain import why_line_between
-from benchlens.workspace.history import LATEST, Selection
 
 _EXIT_CODES = {Gate.CLEAN: 0, Gate.REGRESSED: 1, Gate.CANNOT_JUDGE: 3}
 

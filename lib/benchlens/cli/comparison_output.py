@@ -5,12 +5,18 @@ from textwrap import indent
 
 from benchlens.cli.options import Format
 from benchlens.cli.output import print_frame, print_json, print_table, say, warn
-from benchlens.reports.comment import comment, coverage_line, sections
-from benchlens.reports.json_text import comparison_json
-from benchlens.reports.tables import change_table, grouped_table, with_config_names
+from benchlens.compare import (
+    Comparison,
+    change_table,
+    comment,
+    coverage_line,
+    grouped_table,
+    sections,
+    with_config_names,
+)
+from benchlens.render.json_text import comparison_json
 from benchlens.settings import Settings
 from benchlens.verdict_types import Outcome, Verdict
-from benchlens.workspace.compare import Comparison
 
 _ROWS, _MINOR_ROWS = 25, 10
 

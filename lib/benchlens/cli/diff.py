@@ -2,7 +2,6 @@ from typing import Annotated
 
 import typer
 
-from benchlens.analysis.pairing import AmbiguousSideError
 from benchlens.cli.comparison_output import print_comparison
 from benchlens.cli.options import (
     AllOption,
@@ -15,10 +14,10 @@ from benchlens.cli.options import (
     with_filters,
     with_source,
 )
+from benchlens.compare import AmbiguousSideError, difference
 from benchlens.errors import BenchlensError
+from benchlens.history import LATEST, Selection
 from benchlens.table import DIMENSIONS
-from benchlens.workspace.compare import difference
-from benchlens.workspace.history import LATEST, Selection
 
 
 @with_filters

@@ -4,13 +4,12 @@ from typing import Annotated
 import typer
 
 from benchlens import labels
+from benchlens.alerts import watchlist
 from benchlens.cli.options import Format, FormatOption, Source, temporary_store, with_filters, with_source
 from benchlens.cli.output import print_frame, print_json, print_table, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.reports import why
-from benchlens.workspace.alerts import watchlist
-from benchlens.workspace.diagnose.explain import Explanation, explain_alert, explain_named
-from benchlens.workspace.history import LATEST, Selection
+from benchlens.explain import Explanation, explain_alert, explain_named, why
+from benchlens.history import LATEST, Selection
 
 _SERIES_SHOWN = 10
 

@@ -9,13 +9,11 @@ from benchlens import labels
 from benchlens.cli.options import ConfigOption, Format, FormatOption, StoreOption, existing_store
 from benchlens.cli.output import print_frame, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.logs import analyse
-from benchlens.reports import log_text
+from benchlens.history import LATEST, Selection
+from benchlens.ingest import describe
+from benchlens.logs import analyse, failure_table, log_text, logs_under, review_stored
 from benchlens.settings import load_settings
 from benchlens.store.base import SourceFile
-from benchlens.workspace.diagnose.logs import failure_table, logs_under, review_stored
-from benchlens.workspace.history import LATEST, Selection
-from benchlens.workspace.ingest import describe
 
 _PLACES = 10
 

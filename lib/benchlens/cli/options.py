@@ -14,11 +14,11 @@ import typer
 
 from benchlens.cli.progress import ingest_aloud
 from benchlens.errors import BenchlensError
+from benchlens.history import Context, Selection
 from benchlens.readers import Options
 from benchlens.settings import FILE_NAME
 from benchlens.store.folder import MARKER
 from benchlens.workspace import open_context
-from benchlens.workspace.history import Context, Selection
 
 
 class Format(StrEnum):

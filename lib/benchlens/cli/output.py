@@ -15,8 +15,8 @@ from rich.cells import cell_len
 from benchlens.cli.saving import replace_file
 from benchlens.errors import BenchlensError
 from benchlens.readers import spreadsheet_csv
-from benchlens.reports.json_text import json_text, records
-from benchlens.reports.markdown import markdown_table
+from benchlens.render.json_text import json_text, records
+from benchlens.render.markdown import markdown_table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a name must not be able to steer a terminal
 _NUMBER = re.compile(r"([▼▲◆] )?[-+−–\d][^A-Za-z]*(e[-+]\d+| [A-Za-z/]+)?( \(.*%\)| \d+)?|-?inf|nan|")

@@ -6,8 +6,8 @@ import typer
 from benchlens import labels
 from benchlens.cli.options import ConfigOption
 from benchlens.cli.output import warn
+from benchlens.runner import without_disabled
 from benchlens.settings import load_settings
-from benchlens.workspace import without_disabled
 
 
 def plan(

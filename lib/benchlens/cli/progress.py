@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from benchlens.cli.output import warn
+from benchlens.history import Context
+from benchlens.ingest import IngestReport, describe, ingest
 from benchlens.readers import Options
-from benchlens.workspace.history import Context
-from benchlens.workspace.ingest import IngestReport, describe, ingest
 
 _ASSUMPTIONS_SHOWN = 10
 

@@ -2,13 +2,13 @@ from typing import Annotated
 
 import typer
 
-from benchlens import labels
+from benchlens import ingest, labels
 from benchlens.cli.options import ConfigOption, Format, FormatOption, GitOption, StoreOption
 from benchlens.cli.output import print_json, say, warn
 from benchlens.cli.progress import progress_bar, warn_of
 from benchlens.errors import BenchlensError
-from benchlens.workspace import ingest, open_context
-from benchlens.workspace.history import Selection
+from benchlens.history import Selection
+from benchlens.workspace import open_context
 
 
 def pull(

@@ -5,7 +5,7 @@ import typer
 
 from benchlens.cli.options import ConventionOption, Paths, Source, with_filters, with_source
 from benchlens.cli.output import save, warn
-from benchlens.workspace.history import Selection
+from benchlens.history import Selection
 
 
 @with_filters
@@ -27,7 +27,7 @@ def report(
 
     Example: benchlens report --store store --out report.html
     """
-    from benchlens.reports.weekly import ReportOptions, weekly_report
+    from benchlens.overview.report import ReportOptions, weekly_report
 
     with source.opened(paths) as context:
         options = ReportOptions(days, spotlight, logs)

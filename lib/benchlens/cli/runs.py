@@ -15,9 +15,9 @@ from benchlens.cli.options import (
     with_filters,
 )
 from benchlens.cli.output import print_frame, warn
+from benchlens.history import Selection, Snapshot, with_commits_resolved
+from benchlens.ingest import remove_runs, runs_named, runs_older_than, runs_table, table_of
 from benchlens.store.base import Run
-from benchlens.workspace.history import Selection, Snapshot, with_commits_resolved
-from benchlens.workspace.ingest import remove_runs, runs_named, runs_older_than, runs_table, table_of
 
 runs = typer.Typer(name="runs", no_args_is_help=True, help=COMMANDS["runs"], **PLAIN_HELP)
 

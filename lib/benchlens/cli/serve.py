@@ -10,8 +10,9 @@ from benchlens.cli.options import Paths, Source, with_source
 from benchlens.cli.output import warn
 from benchlens.cli.progress import ingest_aloud
 from benchlens.errors import BenchlensError
+from benchlens.hosting import Host, host_sample, set_host
 from benchlens.settings import FILE_NAME
-from benchlens.workspace import Host, host_sample, open_context, set_host
+from benchlens.workspace import open_context
 
 
 @with_source

@@ -8,9 +8,9 @@ from benchlens import labels
 from benchlens.cli.options import temporary_store
 from benchlens.cli.output import say, warn
 from benchlens.errors import BenchlensError
-from benchlens.reports.markdown import escape, markdown_table
-from benchlens.workspace.ingest import describe
-from benchlens.workspace.overview import perf_summary
+from benchlens.ingest import describe
+from benchlens.overview import perf_summary
+from benchlens.render.markdown import escape, markdown_table
 
 _TITLES = {
     "speedup": "Geometric mean speedup",

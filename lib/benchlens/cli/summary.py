@@ -1,4 +1,4 @@
-from benchlens import labels
+from benchlens import labels, overview
 from benchlens.cli.options import (
     ConventionOption,
     Format,
@@ -9,10 +9,9 @@ from benchlens.cli.options import (
     with_source,
 )
 from benchlens.cli.output import print_frame, say, warn
-from benchlens.reports.markdown import escape
-from benchlens.reports.tables import summary_table
-from benchlens.workspace import overview
-from benchlens.workspace.history import Selection, UnknownCommitError, unknown_values, with_commits_resolved
+from benchlens.compare import summary_table
+from benchlens.history import Selection, UnknownCommitError, unknown_values, with_commits_resolved
+from benchlens.render.markdown import escape
 
 
 @with_filters

@@ -7,10 +7,9 @@ import typer
 
 from benchlens.cli.options import Format, FormatOption
 from benchlens.cli.output import print_frame, print_json, say
-from benchlens.logs import STATISTICS
-from benchlens.reports.json_text import records
-from benchlens.reports.markdown import escape
-from benchlens.workspace.diagnose.logs import only_log, read_dump
+from benchlens.logs import STATISTICS, only_log, read_dump
+from benchlens.render.json_text import records
+from benchlens.render.markdown import escape
 
 
 def tensors(

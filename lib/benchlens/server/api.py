@@ -16,15 +16,16 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from benchlens.alerts import watchlist
+from benchlens.alerts.messages import alerts_json
+from benchlens.compare import compare_stored
 from benchlens.errors import BenchlensError
-from benchlens.reports.json_text import comparison_json, json_text
-from benchlens.reports.which_commit import alerts_json
+from benchlens.history import LATEST, Selection
+from benchlens.hosting import current_host
+from benchlens.ingest import ingest
+from benchlens.render.json_text import comparison_json, json_text
 from benchlens.store.base import StoreChangedError
-from benchlens.workspace import current_host, ingest_options
-from benchlens.workspace.alerts import watchlist
-from benchlens.workspace.compare import compare_stored
-from benchlens.workspace.history import LATEST, Selection
-from benchlens.workspace.ingest import ingest
+from benchlens.workspace import ingest_options
 
 MAX_UPLOAD_BYTES = 1 << 30
 _READ_ATTEMPTS = 5

@@ -9,13 +9,13 @@ from pathlib import Path
 import streamlit as st
 from starlette.routing import BaseRoute, Route
 
+from benchlens.alerts import watchlist
 from benchlens.errors import BenchlensError
+from benchlens.history import Context
+from benchlens.hosting import current_host
+from benchlens.ingest import Watcher
 from benchlens.server import api
 from benchlens.server.memory import tune_memory
-from benchlens.workspace import current_host
-from benchlens.workspace.alerts import watchlist
-from benchlens.workspace.history import Context
-from benchlens.workspace.ingest import Watcher
 
 SHELL = Path(__file__).resolve().parents[1] / "ui" / "shell.py"
 _POLL_SECONDS = 2

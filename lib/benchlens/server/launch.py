@@ -5,8 +5,8 @@ import sys
 
 from streamlit.web import cli
 
+from benchlens.app_folder import APP_FOLDER
 from benchlens.errors import BenchlensError
-from benchlens.workspace import APP_FOLDER
 
 
 def launch(host: str, port: int, base_path: str, *, browser: bool) -> None:

@@ -8,14 +8,14 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.analysis.conventions import CONVENTIONS
-from benchlens.reports.markdown import escape
+from benchlens.history import Project, Selection, Snapshot
+from benchlens.hosting import Host
+from benchlens.overview import dimension_options
+from benchlens.render.markdown import escape
+from benchlens.stats.conventions import CONVENTIONS
 from benchlens.table import DIMENSIONS
 from benchlens.ui.scope import CONVENTION, PROJECT, RANGE, ignored_controls
 from benchlens.ui.shared import TIME_RANGE, View, draw, url, value_name
-from benchlens.workspace import Host
-from benchlens.workspace.history import Project, Selection, Snapshot
-from benchlens.workspace.overview import dimension_options
 
 _DAYS = {"week": 7, "fortnight": 14, "month": 30, "quarter": 91, "half": 182, "year": 365}
 _RANGES = {

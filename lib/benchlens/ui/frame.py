@@ -5,12 +5,13 @@ from typing import Any
 
 import streamlit as st
 
+from benchlens.app_folder import APP_FOLDER
+from benchlens.history import EVERYTHING, Snapshot
+from benchlens.hosting import Host
 from benchlens.table import DEFAULT_PROJECT
 from benchlens.ui import data
 from benchlens.ui.shared import View, draw, shared_query
 from benchlens.verdict_types import Tone
-from benchlens.workspace import APP_FOLDER, Host
-from benchlens.workspace.history import EVERYTHING, Snapshot
 
 ICON = str(Path(__file__).with_name("icon.svg"))
 STYLE = Path(__file__).with_name("streamlit.css").read_text(encoding="utf-8")

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import BaseRoute, Route
 
-from benchlens.workspace import APP_FOLDER
+from benchlens.app_folder import APP_FOLDER
 
 _SCRIPT = Path(__file__).with_name("navigation.js")
 _INDEX = Path(st.__file__).with_name("static") / "index.html"

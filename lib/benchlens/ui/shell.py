@@ -3,12 +3,12 @@
 import streamlit as st
 
 from benchlens.errors import BenchlensError
-from benchlens.reports.html import stylesheet
+from benchlens.hosting import current_host
+from benchlens.render.html import stylesheet
 from benchlens.ui import frame
 from benchlens.ui.filters import sidebar
 from benchlens.ui.shared import draw
 from benchlens.verdict_types import Tone
-from benchlens.workspace import current_host
 
 pages = frame.pages()
 page = st.navigation(pages, position="hidden")

@@ -1,6 +1,6 @@
 import benchlens
 from app_kit import show
-from benchlens.workspace import APP_FOLDER
+from benchlens.app_folder import APP_FOLDER
 
 SAMPLE = APP_FOLDER / "sample_data"
 VIEWS = [

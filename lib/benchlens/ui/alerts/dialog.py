@@ -6,16 +6,16 @@ from dataclasses import replace
 import streamlit as st
 
 from benchlens import labels
+from benchlens.alerts import Alert, Watchlist, models_of
+from benchlens.alerts.messages import full_title, issue_of, run_link
 from benchlens.errors import BenchlensError
-from benchlens.reports.alert_text import full_title, issue_of, run_link
-from benchlens.reports.links import commit_link, range_link
-from benchlens.reports.markdown import escape
+from benchlens.render.links import commit_link, range_link
+from benchlens.render.markdown import escape
 from benchlens.ui.alerts import evidence, notes
 from benchlens.ui.bisect import show_bisection, show_suspects
 from benchlens.ui.shared import View, draw, url
 from benchlens.ui.why import show_alert_why
 from benchlens.verdict_types import Tone
-from benchlens.workspace.alerts import Alert, Watchlist, models_of
 
 _MOST_RELATED = 4
 

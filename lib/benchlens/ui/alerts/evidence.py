@@ -5,17 +5,16 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from benchlens import labels
-from benchlens.reports import charts
-from benchlens.reports.alert_chart import step_data, step_spec
-from benchlens.reports.alert_text import aggregates_table, members_table
+from benchlens import labels, overview
+from benchlens.alerts import Alert, AlertKind, log_excerpt
+from benchlens.alerts.messages import aggregates_table, members_table
+from benchlens.history import Selection
+from benchlens.overview import Board
+from benchlens.render import charts
 from benchlens.table import CONFIG
+from benchlens.ui.alerts.chart import step_data, step_spec
 from benchlens.ui.models import show_course
 from benchlens.ui.shared import View, draw
-from benchlens.workspace import overview
-from benchlens.workspace.alerts import Alert, AlertKind, log_excerpt
-from benchlens.workspace.history import Selection
-from benchlens.workspace.overview import Board
 
 _ROWS_SHOWN, _MOST_ROWS = 6, 300
 _RUNS_BEFORE, _RUNS_AFTER = 20, 60

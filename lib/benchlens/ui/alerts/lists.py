@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import streamlit as st
 
 from benchlens import labels
+from benchlens.alerts import Action, Alert, AlertState, Priority, Watchlist, act_on, watchlist
+from benchlens.alerts.messages import commits_of, full_title
 from benchlens.errors import BenchlensError
-from benchlens.reports.alert_text import commits_of, full_title
-from benchlens.reports.markdown import escape
+from benchlens.render.markdown import escape
 from benchlens.ui.alerts.author import ask_author, author_of
 from benchlens.ui.shared import View, draw, url
-from benchlens.workspace.alerts import Action, Alert, AlertState, Priority, Watchlist, act_on, watchlist
 
 _PAGE, _ON_OVERVIEW, _IN_ONE_LINE = 25, 5, 3
 _MOST_FLAKY = 300

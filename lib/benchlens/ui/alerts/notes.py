@@ -6,13 +6,13 @@ from typing import Literal
 import streamlit as st
 
 from benchlens import labels
+from benchlens.alerts import Action, Alert, AlertState, Priority, act_on, watchlist, what_was_done
+from benchlens.alerts.messages import others_held
 from benchlens.errors import BenchlensError
-from benchlens.reports.alert_text import others_held
+from benchlens.history import Selection
 from benchlens.ui.alerts.author import ask_author, author_of
 from benchlens.ui.shared import View, draw
 from benchlens.verdict_types import Tone
-from benchlens.workspace.alerts import Action, Alert, AlertState, Priority, act_on, watchlist, what_was_done
-from benchlens.workspace.history import Selection
 
 _BUTTONS = {
     Action.ACKNOWLEDGE: "Acknowledge",

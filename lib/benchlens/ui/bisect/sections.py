@@ -5,13 +5,20 @@ from collections.abc import Sequence
 import streamlit as st
 
 from benchlens import labels
-from benchlens.reports import bisect_text
-from benchlens.reports.bisect_chart import bisection_points, bisection_spec
-from benchlens.reports.links import commit_link
-from benchlens.reports.suspects_text import pull_request_name, reasons, suspects_headline
+from benchlens.alerts import Alert
+from benchlens.render.links import commit_link
+from benchlens.runner import (
+    Candidate,
+    Suspect,
+    bisect_text,
+    bisections_of,
+    pull_request_name,
+    reasons,
+    suspects_headline,
+    suspects_of,
+)
+from benchlens.ui.bisect.chart import bisection_points, bisection_spec
 from benchlens.ui.shared import View, draw
-from benchlens.workspace.alerts import Alert
-from benchlens.workspace.diagnose.bisect import Candidate, Suspect, bisections_of, suspects_of
 
 _SUSPECTS_SHOWN, _CANDIDATES_LINKED = 5, 4
 

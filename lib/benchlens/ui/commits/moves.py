@@ -7,15 +7,14 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
+from benchlens.compare import Comparison, explain_move
+from benchlens.history import matches
 from benchlens.metrics import PASS_RATE
-from benchlens.reports.markdown import escape
-from benchlens.reports.tables import explain_move
-from benchlens.reports.verdict_words import verdict_remarks
+from benchlens.render.markdown import escape
 from benchlens.table import DIMENSIONS
+from benchlens.ui.commits.verdict_words import verdict_remarks
 from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column, url
 from benchlens.verdict_types import MOVED, Outcome, Verdict
-from benchlens.workspace.compare import Comparison
-from benchlens.workspace.history import matches
 
 _SMALLEST_SHOWN = 0.0005  # anything less would read 0.0%
 

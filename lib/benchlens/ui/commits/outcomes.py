@@ -5,11 +5,11 @@ from collections.abc import Callable
 import pandas as pd
 import streamlit as st
 
-from benchlens.reports.markdown import escape
+from benchlens.compare import Comparison
+from benchlens.render.markdown import escape
 from benchlens.ui.commits.moves import change_list, model_column
 from benchlens.ui.shared import Column, Row, View, draw, listing
 from benchlens.verdict_types import Outcome, Tone, Verdict
-from benchlens.workspace.compare import Comparison
 
 _TONES: dict[str, Tone] = {
     Outcome.NEW_FAILURE: Tone.BAD,

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from benchlens.reports.comment import comment, coverage_line
-from benchlens.reports.links import range_link
+from benchlens.compare import Comparison, comment, coverage_line
+from benchlens.render.links import range_link
 from benchlens.ui.commits.outcomes import outcome_tone
 from benchlens.ui.shared import View, draw
-from benchlens.workspace.compare import Comparison
 
 
 def headline(view: View, comparison: Comparison) -> None:

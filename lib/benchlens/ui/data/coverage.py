@@ -3,11 +3,11 @@
 import pandas as pd
 
 from benchlens import labels
+from benchlens.history import Point
+from benchlens.overview import RunState, coverage_grid
 from benchlens.table import CONFIG
 from benchlens.ui.shared import Column, Row, View, draw, listing
 from benchlens.verdict_types import Tone
-from benchlens.workspace.history import Point
-from benchlens.workspace.overview import RunState, coverage_grid
 
 _WORDS: dict[str, str] = {
     RunState.ALL_PASSED: "All passed",

@@ -5,12 +5,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from benchlens import labels
-from benchlens.reports import charts, pivot_charts
+from benchlens import labels, overview
+from benchlens.render import charts
 from benchlens.table import DIMENSIONS
+from benchlens.ui.data import pivot_charts
 from benchlens.ui.data.table import filtered_rows
 from benchlens.ui.shared import View, draw, url, value_name
-from benchlens.workspace import overview
 
 _AXES = [*DIMENSIONS, "commit", "branch", "run_id"]
 _LINES_DRAWN, _GROUPS_DRAWN = 10, 25

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from benchlens import labels
+from benchlens.ingest import runs_table
 from benchlens.table import DIMENSIONS
 from benchlens.ui.shared import Column, Row, View, draw, listing, url
-from benchlens.workspace.ingest import runs_table
 
 _FILE_OUTCOMES = {"read": "Read", "not_results": "Not results", "skipped": "✕ Skipped"}
 

@@ -4,11 +4,10 @@ import pandas as pd
 import pyarrow as pa
 import streamlit as st
 
-from benchlens import labels
+from benchlens import labels, overview
 from benchlens.readers import write_table
 from benchlens.table import COLUMNS, DIMENSIONS
 from benchlens.ui.shared import View, draw, url
-from benchlens.workspace import overview
 
 _OF_RUNS = ["commit", "branch"]
 _RARE = ["run_id", "attempt", "trigger", "stage", "detail", "unit", "batch_size", "source"]

@@ -11,16 +11,15 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from benchlens import labels
+from benchlens.compare import Comparison, compare_sides, opened_sides
 from benchlens.errors import BenchlensError
-from benchlens.logs import Log, analyse
+from benchlens.explain import why_line_between
+from benchlens.history import Selection
+from benchlens.ingest import describe
+from benchlens.logs import BrowsedLog, Log, analyse, logs_under
 from benchlens.table import DIMENSIONS
 from benchlens.ui import commits as parts
 from benchlens.ui.shared import View, draw, url
-from benchlens.workspace.compare import Comparison, compare_sides, opened_sides
-from benchlens.workspace.diagnose.explain import why_line_between
-from benchlens.workspace.diagnose.logs import BrowsedLog, logs_under
-from benchlens.workspace.history import Selection
-from benchlens.workspace.ingest import describe
 
 T = TypeVar("T")
 

@@ -4,13 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.reports import log_text
-from benchlens.reports.markdown import escape
+from benchlens.logs import log_text, short_names
+from benchlens.render.markdown import escape
 from benchlens.table import DIMENSIONS
 from benchlens.ui.logs.source import LogSource, go_to, link_to
 from benchlens.ui.shared import View, draw, url
 from benchlens.verdict_types import Tone
-from benchlens.workspace.diagnose.logs import short_names
 
 _MOST_SHOWN = 30
 _HOW_TO_ADD = "Logs that lie beside the results are stored with them at ingest. You can also open one above."

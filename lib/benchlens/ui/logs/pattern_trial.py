@@ -5,9 +5,9 @@ import tomli_w
 
 from benchlens import labels
 from benchlens.errors import BenchlensError
+from benchlens.logs import pattern_hits, short_names
 from benchlens.ui.logs.source import LogSource, link_to
 from benchlens.ui.shared import Column, draw, listing, url
-from benchlens.workspace.diagnose.logs import pattern_hits, short_names
 
 _MOST_HITS, _TEXT_LENGTH = 2000, 300
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
+from benchlens.history import EVERYTHING, Point, default_base, resolve
+from benchlens.logs import BrowsedLog, Review, logs_at, review_commit, review_files
 from benchlens.ui import data
 from benchlens.ui.shared import View, commit_words, draw, named_commit, url
-from benchlens.workspace.diagnose.logs import BrowsedLog, Review, logs_at, review_commit, review_files
-from benchlens.workspace.history import EVERYTHING, Point, default_base, resolve
 
 _UPLOADS = "uploads"  # stands in the address in place of a commit
 _PLACE = ["log", "line", "top", "cause", "only", "other"]

@@ -4,19 +4,19 @@ import altair as alt
 import numpy as np
 import streamlit as st
 
-from benchlens.logs import STATISTICS
-from benchlens.reports import charts
-from benchlens.ui.logs.source import LogSource, link_to
-from benchlens.ui.shared import draw, url
-from benchlens.verdict_types import Tone
-from benchlens.workspace.diagnose.logs import (
+from benchlens.logs import (
     NO_STATISTICS,
+    STATISTICS,
     BrowsedLog,
     ranges_by_launch,
     read_dump,
     same_section,
     short_names,
 )
+from benchlens.render import charts
+from benchlens.ui.logs.source import LogSource, link_to
+from benchlens.ui.shared import draw, url
+from benchlens.verdict_types import Tone
 
 _MOST_TENSORS = 5000
 

@@ -10,20 +10,21 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.errors import BenchlensError
-from benchlens.logs import Line, spans
+from benchlens.logs import (
+    MOST_MATCHES,
+    BrowsedLog,
+    Line,
+    command_for,
+    same_section,
+    search,
+    short_names,
+    spans,
+)
 from benchlens.ui.logs.pattern_trial import try_pattern
 from benchlens.ui.logs.source import LogSource, go_to, link_to
 from benchlens.ui.logs.tensors import show_tensors
 from benchlens.ui.shared import draw, url
 from benchlens.verdict_types import Tone
-from benchlens.workspace.diagnose.logs import (
-    MOST_MATCHES,
-    BrowsedLog,
-    command_for,
-    same_section,
-    search,
-    short_names,
-)
 
 _BEFORE, _LINES, _SECTION_LINES = 8, 40, 150
 _TABS = {"log": "Log", "base": "Beside base", "tensors": "Tensors", "pattern": "Try a pattern"}

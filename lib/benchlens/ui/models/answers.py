@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchlens import labels
+from benchlens import labels, overview
+from benchlens.compare import Comparison, judged_rows
+from benchlens.history import Point, matches
 from benchlens.metrics import Metric
-from benchlens.reports.links import commit_link
+from benchlens.render.links import commit_link
 from benchlens.table import SERIES
 from benchlens.ui.commits import log_link_of
 from benchlens.ui.shared import Row, View, draw
 from benchlens.verdict_types import MOVED, Outcome, Tone, Verdict
-from benchlens.workspace import overview
-from benchlens.workspace.compare import Comparison, judged_rows
-from benchlens.workspace.history import Point, matches
 
 VERDICT_TONES: dict[str, Tone] = {
     Verdict.REGRESSED: Tone.BAD,

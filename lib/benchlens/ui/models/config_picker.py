@@ -8,10 +8,10 @@ from typing import NamedTuple
 import streamlit as st
 
 from benchlens import labels
-from benchlens.reports.charts import backend_order
+from benchlens.history import Point, Selection
+from benchlens.overview import ConfigPair, config_pairs
+from benchlens.render.charts import backend_order
 from benchlens.ui.shared import View, commit_words, draw, named_commit, newest_commit, url, value_name
-from benchlens.workspace.history import Point, Selection
-from benchlens.workspace.overview import ConfigPair, config_pairs
 
 _VARIABLE = ["backend", "dtype", "mode", "device", "platform", "os", "params"]
 _PLURALS = {"os": "OS versions", "params": "settings"}

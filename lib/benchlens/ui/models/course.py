@@ -8,14 +8,14 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.analysis.history import History
-from benchlens.analysis.lines import sparks
-from benchlens.analysis.one_series import series_history, series_lines
+from benchlens.history import environment_marks
 from benchlens.metrics import Metric
-from benchlens.reports import charts
-from benchlens.reports.links import range_link
+from benchlens.overview import series_history, series_lines
+from benchlens.render import charts
+from benchlens.render.links import range_link
+from benchlens.stats.history import History
+from benchlens.stats.lines import sparks
 from benchlens.ui.shared import View, draw
-from benchlens.workspace.history import environment_marks
 
 _STEPS_LISTED, _ENVIRONMENTS_LISTED = 5, 3
 

@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from benchlens import labels
-from benchlens.analysis.history import History
+from benchlens import labels, overview
+from benchlens.history import matches
 from benchlens.metrics import Metric
-from benchlens.reports.markdown import escape
+from benchlens.render.markdown import escape
+from benchlens.stats.history import History
 from benchlens.table import CONFIG, DIMENSIONS
 from benchlens.ui.models import course, links
 from benchlens.ui.models.answers import Question, Series
 from benchlens.ui.shared import View, draw, url, value_name
 from benchlens.ui.why import show_why
 from benchlens.verdict_types import Tone
-from benchlens.workspace import overview
-from benchlens.workspace.history import matches
 
 
 def show_open_model(view: View, question: Question) -> None:

@@ -7,18 +7,17 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
+from benchlens.compare import Comparison, compare_points, difference
+from benchlens.history import Point
 from benchlens.metrics import Metric, in_order_of_interest
-from benchlens.reports import change_charts
-from benchlens.reports.charts import axis_title
+from benchlens.overview import metric_of_worst_loss, with_sparks
+from benchlens.render.charts import axis_title
 from benchlens.ui import commits as parts
-from benchlens.ui.models import answers, links
+from benchlens.ui.models import answers, change_charts, links
 from benchlens.ui.models.answers import Question
 from benchlens.ui.models.config_picker import config_picker
 from benchlens.ui.shared import Column, Row, View, commit_picker, draw, listing, url
 from benchlens.verdict_types import MOVED, Verdict
-from benchlens.workspace.compare import Comparison, compare_points, difference
-from benchlens.workspace.history import Point
-from benchlens.workspace.overview import metric_of_worst_loss, with_sparks
 
 _CHART_HEIGHT = 235
 

@@ -5,15 +5,14 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from benchlens import labels
+from benchlens import labels, overview
 from benchlens.metrics import Metric
-from benchlens.reports.links import range_link
+from benchlens.overview import RangeChanges
+from benchlens.render.links import range_link
 from benchlens.ui.models import links
 from benchlens.ui.models.answers import VERDICT_TONES, Answer, Question, Series
 from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column, url
 from benchlens.verdict_types import Tone, Verdict
-from benchlens.workspace import overview
-from benchlens.workspace.overview import RangeChanges
 
 _ENDS = "Each end is the median of several runs, where the range has them"
 

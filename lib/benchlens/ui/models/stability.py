@@ -4,14 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from benchlens import labels
-from benchlens.analysis.long_range import stability_by_device
+from benchlens import labels, overview
 from benchlens.metrics import Metric
+from benchlens.overview import stability_by_device
 from benchlens.ui.models import links
 from benchlens.ui.models.answers import Answer, Question, Series
 from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column
 from benchlens.verdict_types import Tone
-from benchlens.workspace import overview
 
 _VARIATION = percent_column(
     "variation", "Variation", "The usual deviation from run to run, without steps and outliers", signed=False

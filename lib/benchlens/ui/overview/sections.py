@@ -3,16 +3,14 @@
 import streamlit as st
 
 from benchlens import labels
+from benchlens.alerts import Watchlist, watchlist
+from benchlens.history import Selection
 from benchlens.metrics import PASS_RATE
-from benchlens.reports import charts
-from benchlens.reports.links import commit_link, config_query, page_link
-from benchlens.reports.matrix_rows import matrix_rows
-from benchlens.reports.trend_panels import trend_panels
-from benchlens.reports.weekly import ReportOptions, weekly_report
+from benchlens.overview import Board, Period, period, what_ran
+from benchlens.overview.report import ReportOptions, matrix_rows, trend_panels, weekly_report
+from benchlens.render import charts
+from benchlens.render.links import commit_link, config_query, page_link
 from benchlens.ui.shared import TIME_RANGE, View, draw, url
-from benchlens.workspace.alerts import Watchlist, watchlist
-from benchlens.workspace.history import Selection
-from benchlens.workspace.overview import Board, Period, period, what_ran
 
 _OTHERS_SHOWN = 3
 _AGAINST = {"run": "Previous run", "week": "A week ago", "month": "A month ago"}

@@ -9,9 +9,9 @@ import pandas as pd
 import streamlit as st
 
 from benchlens.readers import spreadsheet_csv
-from benchlens.reports.charts import Spec
-from benchlens.reports.html import fragment
-from benchlens.reports.markdown import escape
+from benchlens.render.charts import Spec
+from benchlens.render.html import fragment
+from benchlens.render.markdown import escape
 from benchlens.ui.shared import url
 from benchlens.ui.shared.sorting import Order
 from benchlens.verdict_types import Tone

@@ -5,10 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from benchlens import labels
-from benchlens.ui.shared import draw, url
-from benchlens.ui.shared.view import View
-from benchlens.verdict_types import Tone
-from benchlens.workspace.history import (
+from benchlens.history import (
     EVERYTHING,
     LATEST,
     Point,
@@ -18,7 +15,10 @@ from benchlens.workspace.history import (
     nearest_with_results,
     resolve,
 )
-from benchlens.workspace.overview import is_backwards, what_ran
+from benchlens.overview import is_backwards, what_ran
+from benchlens.ui.shared import draw, url
+from benchlens.ui.shared.view import View
+from benchlens.verdict_types import Tone
 
 _TITLE_LENGTH = 50
 _BACKWARDS = "backwards"  # set when the reader asks for a head that is older than base

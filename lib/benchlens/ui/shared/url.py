@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from benchlens.reports.markdown import escape
+from benchlens.render.markdown import escape
 
 Value = str | int | Sequence[str] | None
 OPEN_MODEL = "open_"  # the prefix of the parameters that open a model's dialog

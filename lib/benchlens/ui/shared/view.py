@@ -9,14 +9,14 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.analysis.conventions import Convention
-from benchlens.reports import charts
-from benchlens.reports.links import page_link, series_query
+from benchlens.history import Project, Selection, Snapshot
+from benchlens.hosting import Host
+from benchlens.render import charts
+from benchlens.render.links import page_link, series_query
 from benchlens.settings import Settings
+from benchlens.stats.conventions import Convention
 from benchlens.table import DIMENSIONS
 from benchlens.ui.shared import url
-from benchlens.workspace import Host
-from benchlens.workspace.history import Project, Selection, Snapshot
 
 TIME_RANGE = ["range", "from", "to"]
 # These parts of the URL follow the reader from page to page.

@@ -6,18 +6,11 @@ from pathlib import PurePosixPath
 import streamlit as st
 
 from benchlens import labels
-from benchlens.reports import why
+from benchlens.alerts import Alert
+from benchlens.explain import Explanation, Findings, downloads_for, explain_alert, explain_points, why
+from benchlens.history import Point, Selection
 from benchlens.table import SERIES
 from benchlens.ui.shared import View, draw
-from benchlens.workspace.alerts import Alert
-from benchlens.workspace.diagnose.explain import (
-    Explanation,
-    Findings,
-    downloads_for,
-    explain_alert,
-    explain_points,
-)
-from benchlens.workspace.history import Point, Selection
 
 _TORCH_TRACES_OFFERED = 4
 

@@ -1,0 +1,14 @@
+"""Alerts as tables, issue texts and webhook messages."""
+
+from benchlens.alerts.messages import webhook
+from benchlens.alerts.messages.alert_text import (
+    aggregates_table,
+    alerts_table,
+    commits_of,
+    full_title,
+    issue_of,
+    members_table,
+    others_held,
+    run_link,
+)
+from benchlens.alerts.messages.which_commit import alerts_json, bisection_markdown, first_suspects_table

@@ -1,1 +1,0 @@
-"""Summaries, comparison, noise, steps and alerts: frames in, frames out, no I/O."""

@@ -1,1 +1,0 @@
-"""The search for the commit that caused a change, and its statistics. Nothing here runs anything."""

@@ -1,1 +1,0 @@
-"""Which compile phases, operators and facts of the environment account for a change."""

@@ -1,0 +1,147 @@
+"""A comparison as sections of tables, and as Markdown that fits a GitHub comment."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from benchlens import labels
+from benchlens.compare.comparison import Comparison
+from benchlens.compare.tables import (
+    aggregate_table,
+    change_table,
+    grouped_table,
+    one_sided_table,
+    outcome_table,
+    with_config_names,
+)
+from benchlens.render.markdown import code_block, escape, html_text, link, markdown_table
+from benchlens.settings import Settings
+from benchlens.table import SERIES
+from benchlens.verdict_types import Gate, Outcome, Verdict
+
+GITHUB_LIMIT = 65_536
+_HEADROOM = 200  # for a marker that a workflow adds, to find its own comment again
+_MARKS = {Gate.REGRESSED: "❌", Gate.CLEAN: "✅", Gate.CANNOT_JUDGE: "❔"}
+_OPEN_LINES, _NOTES, _LONGEST_TEXT, _LONGEST_LINK = 15, 10, 400, 4000
+_COMMANDS, _LONGEST_COMMAND = 3, 1000
+# Lines for each section of news, and for each other one. The first pair that fits is taken.
+_BUDGETS = [(300, 100), (300, 25), (150, 25), (75, 10), (30, 5), (10, 0), (3, 0), (0, 0)]
+
+
+class ComparisonSection(NamedTuple):
+    title: str
+    size: int  # of the results that it tells of
+    table: pd.DataFrame  # the first lines
+    lines: int  # how many there are in all
+    is_news: bool = False
+    commands: str = ""  # shell lines that reproduce the first failures
+
+
+def sections(comparison: Comparison, settings: Settings, most: int) -> list[ComparisonSection]:
+    """Return what there is to tell, the worst first. What fails the gate leads its section."""
+    rows, names = with_config_names(comparison), comparison.outcome_names
+    if comparison.of_commits:
+        rows = rows.sort_values("fails_gate", ascending=False, kind="stable")
+
+    def news(outcome: str) -> ComparisonSection:
+        chosen = rows[rows["outcome"] == outcome]
+        table = outcome_table(chosen.head(most), comparison)
+        return ComparisonSection(names[outcome], len(chosen), table, len(chosen), True, _commands(chosen))
+
+    def changes(title: str, verdict: str, *, is_news: bool = False) -> ComparisonSection:
+        chosen = rows[rows["verdict"] == verdict]
+        table = change_table(chosen.head(most), comparison, settings)
+        return ComparisonSection(title, len(chosen), table, len(chosen), is_news)
+
+    def whole(title: str, count: int, table: pd.DataFrame) -> ComparisonSection:
+        return ComparisonSection(title, count, table.head(most), len(table))
+
+    def grouped(outcome: str) -> ComparisonSection:
+        chosen = rows[rows["outcome"] == outcome]
+        table = grouped_table(chosen, by_config=outcome in (Outcome.NEW, Outcome.NOT_RUN))
+        return whole(names[outcome], len(chosen), table)
+
+    one_sided = rows[rows["verdict"] == Verdict.NOT_REPORTED]
+    listed = rows[(rows["issue"] != "") & (rows["outcome"] != Outcome.DISABLED)].drop_duplicates(SERIES)
+    configs = aggregate_table(comparison, settings)
+    found = [
+        news(Outcome.NEW_FAILURE),
+        news(Outcome.MISSING),
+        changes("Worse", Verdict.REGRESSED, is_news=True),
+        changes("Better", Verdict.IMPROVED),
+        changes("Changed, neither better nor worse", Verdict.CHANGED),
+        changes("Not comparable", Verdict.NOT_COMPARABLE),
+        whole("Measured on one side only", len(one_sided), one_sided_table(one_sided, settings)),
+        *map(grouped, [Outcome.FIXED, Outcome.FAILING, Outcome.DISABLED, Outcome.NEW]),
+        *([] if comparison.of_commits else [grouped(Outcome.NOT_RUN)]),
+        whole("Still on the disabled list", len(listed), grouped_table(listed.assign(reason="It ran"))),
+        whole("By config, on the models that count on both sides", len(configs), configs),
+    ]
+    return [section for section in found if section.size]
+
+
+def coverage_line(comparison: Comparison) -> str:
+    base, head, not_run = comparison.base, comparison.head, comparison.counts[Outcome.NOT_RUN]
+    if not comparison.of_commits:
+        return f"On {comparison.coverage}" + (
+            f", at {labels.short_commit(head.commit)}." if base.commit == head.commit else "."
+        )
+    hidden = f"; {labels.counted(not_run, 'series', 'series')} not run" if not_run else ""
+    return f"{head.label} against {base.label}, on {comparison.coverage}{hidden}."
+
+
+def comment(comparison: Comparison, settings: Settings, dashboard: str | None = None, why: str = "") -> str:
+    mark = f"{_MARKS[comparison.verdict]} " if comparison.of_commits else ""
+    opening = [f"### {mark}{_cut(comparison.headline)}", _cut(coverage_line(comparison))]
+    if dashboard and len(dashboard) < _LONGEST_LINK:
+        opening[-1] += f" {link('Open in Benchlens', dashboard)}"
+    opening += [f"**Why:** {_cut(why)}"] if why else []
+    notes = comparison.notes_beside(why)
+    opening += [f"> {_cut(note)}" for note in notes[:_NOTES]]
+    if len(notes) > _NOTES:
+        opening.append(f"> {len(notes) - _NOTES:,} more notes are left out.")
+    found = sections(comparison, settings, max(news for news, _ in _BUDGETS))
+    for news, others in _BUDGETS:
+        parts = (_written(section, news if section.is_news else others) for section in found)
+        text = "\n\n".join([*opening, *parts])
+        if len(text.encode()) < GITHUB_LIMIT - _HEADROOM:
+            break
+    return text
+
+
+def _commands(failures: pd.DataFrame) -> str:
+    """Return one command for each of the first few different causes."""
+    known = failures[failures["reproduce"].str.len() <= _LONGEST_COMMAND].drop_duplicates("reason")
+    return "\n".join(
+        row["reproduce"]
+        + ("  # reconstructed: no log has the launch command" if row["reconstructed"] else "")
+        for row in labels.records(known.head(_COMMANDS))
+    )
+
+
+def _cut(text: str) -> str:
+    return escape(_short(text))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+
+
+def _written(section: ComparisonSection, most: int) -> str:
+    title, table = f"{_cut(section.title)} ({section.size:,})", section.table.head(most).map(_short)
+    if "Issue" in table:
+        table["Issue"] = [
+            issue and link(issue.rpartition("/")[2], issue) for issue in section.table["Issue"][:most]
+        ]
+    shown = min(len(table), _OPEN_LINES) if section.is_news else 0
+    parts = [f"#### {title}", markdown_table(table.head(shown), ["Issue"])] if shown else []
+    if section.lines > shown:
+        body = [markdown_table(table.iloc[shown:], ["Issue"])] if len(table) > shown else []
+        if section.lines > len(table):
+            body.append(f"{section.lines - len(table):,} more are left out.")
+        summary = f"{section.lines - shown:,} more" if shown else html_text(_short(section.title))
+        summary += "" if shown else f" ({section.size:,})"
+        parts.append("\n\n".join([f"<details><summary>{summary}</summary>", *body, "</details>"]))
+    if section.commands:
+        parts += ["To reproduce:", code_block(section.commands, "sh")]
+    return "\n\n".join(parts)

@@ -1,0 +1,156 @@
+"""Compare two configs, such as two backends or two phones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchlens import labels
+from benchlens.compare.aggregates import compare_aggregates
+from benchlens.compare.commits import metrics_in, side_of
+from benchlens.compare.comparison import Comparison
+from benchlens.compare.gate import compare_stored
+from benchlens.compare.obstacles import nothing_compared, unpaired_configs
+from benchlens.compare.pairing import Half, pair
+from benchlens.compare.reasons import inferred_directions, worded_for_configs, worded_summary
+from benchlens.compare.rows import compare_rows
+from benchlens.errors import BenchlensError
+from benchlens.history import (
+    LATEST,
+    Point,
+    Project,
+    Selection,
+    Snapshot,
+    UnknownCommitError,
+    latest,
+    only_project,
+    recent,
+    resolve,
+    unknown_values,
+    with_params_resolved,
+)
+from benchlens.logs import failures_at
+from benchlens.stats.conventions import Convention
+from benchlens.table import CONFIG, DIMENSIONS
+
+Filters = Mapping[str, Any]
+
+
+def difference(
+    snapshot: Snapshot, base: Filters, head: Filters, at: str, selection: Selection, convention: Convention
+) -> Comparison:
+    """Judge `head` against `base`, each at its newest commit that is not after `at`."""
+    if set(base) == set(head) == {"commit"}:
+        return compare_stored(snapshot, str(base["commit"]), str(head["commit"]), selection, convention)
+    wanted = [_narrowed(snapshot, selection, base, head), _narrowed(snapshot, selection, head, base)]
+    if wanted[0] == wanted[1]:
+        raise BenchlensError(f"Both sides are {_spelled(base) or 'everything'}. Name two different ones.")
+    project = _project_with(snapshot, wanted, [base, head])
+    timeline = _up_to(snapshot, project, at, selection)
+    points = []
+    for filters, narrowed in zip([base, head], wanted, strict=True):
+        own = project.points_in(narrowed) if {"commit", "branch", "run_id"} & set(filters) else timeline
+        named = own[-1:] if at != LATEST else []
+        point = latest(snapshot, project, named, narrowed) or latest(snapshot, project, own, narrowed)
+        if not point:
+            raise BenchlensError(
+                f"Nothing has results for {_spelled(filters)}" + ("." if at == LATEST else f" up to {at}.")
+            )
+        points.append(point)
+    newest = max(point.time for point in points)
+    earlier = [point for point in project.main if point.time < newest]
+    past = recent(earlier, points[0].configs | points[1].configs)
+    columns = sorted({point.key: point for point in [*past, *points]}.values(), key=lambda point: point.time)
+    history = snapshot.history(project, columns)
+    halves = []
+    for point, narrowed in zip(points, wanted, strict=True):
+        column = [other.key for other in columns].index(point.key)
+        chosen = np.unique(snapshot.choose(project, [point], narrowed).rows)
+        halves.append(Half(chosen[history.reported[chosen, column]], column))
+    varied = [column for column in DIMENSIONS if wanted[0].get(column) != wanted[1].get(column)]
+    sides, dropped = pair(history, halves[0], halves[1], varied)
+    metrics = metrics_in(history, selection, snapshot.settings)
+    rows = compare_rows(sides, [], metrics)
+    obstacles = unpaired_configs(
+        sides, *(history.series.take(half.rows) for half in halves)
+    ) or nothing_compared(rows, sides, metrics)
+    rows = rows.reset_index(drop=True)
+    failures = [failures_at(snapshot, project, point) for point in points]
+    worded = worded_for_configs(*_under_own_names(rows, history.series, *failures), snapshot.settings)
+    (base_label, base_phone), (head_label, head_phone) = _names(base, head), _names(head, base)
+    return Comparison(
+        worded_summary(compare_aggregates(sides, convention, metrics)),
+        worded,
+        side_of(points[0], base_label),
+        side_of(points[1], head_label),
+        (*base_phone, *head_phone, *_notes(points, dropped), *inferred_directions(worded, metrics)),
+        of_commits=False,
+        obstacles=tuple(obstacles),
+    )
+
+
+def _under_own_names(
+    rows: pd.DataFrame, series: pd.DataFrame, base_failures: pd.DataFrame, head_failures: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give base's config to what failed or ran on base alone. Return the rows, and their failures."""
+    on_base = (rows["failed_side"] == "base") | (rows["head_row"] < 0)
+    own = series.take(rows["base_row"].where(on_base, rows["head_row"]).to_numpy()).set_axis(rows.index)
+    failures = pd.concat([base_failures[base_failures.index.isin(own.loc[on_base, "id"])], head_failures])
+    return rows.assign(**own[[*CONFIG, "id"]]), failures[~failures.index.duplicated()]
+
+
+def _narrowed(snapshot: Snapshot, selection: Selection, own: Filters, other: Filters) -> Selection:
+    """A filter that only the other side can meet, such as its phone, is meant for that side alone."""
+
+    def exists(side: Filters, column: str) -> bool:
+        wanted = Selection.of(**selection.where([column])).narrowed(side)
+        return any(len(project.choose(wanted).rows) for project in snapshot.projects(selection))
+
+    columns = selection.where(["device", "os", "platform"])
+    meant_for_other = [one for one in columns if exists(other, one) and not exists(own, one)]
+    return with_params_resolved(snapshot, selection.without(*meant_for_other).narrowed(own))
+
+
+def _project_with(snapshot: Snapshot, wanted: list[Selection], given: list[Filters]) -> Project:
+    candidates = snapshot.projects(wanted[0])
+    for selection, filters in zip(wanted, given, strict=True):
+        candidates = [project for project in candidates if len(project.choose(selection).rows)]
+        if not candidates:
+            hints = unknown_values(snapshot.projects(), selection)
+            raise BenchlensError(
+                " ".join([f"Nothing has results for {_spelled(filters)} within the filters.", *hints])
+            )
+    only_project([project.name for project in candidates], "This difference")
+    return candidates[0]
+
+
+def _up_to(snapshot: Snapshot, project: Project, at: str, selection: Selection) -> list[Point]:
+    if at == LATEST:
+        return project.timeline(selection)
+    if (end := resolve(snapshot, project, at, selection)) is None:
+        raise UnknownCommitError(at)
+    return [*(point for point in project.main if point.time < end.time), end]
+
+
+def _notes(points: list[Point], dropped: list[str]) -> list[str]:
+    notes = []
+    if points[0].commit != points[1].commit:
+        base, head = (f"{labels.short_commit(point.commit)} ({labels.day(point.time)})" for point in points)
+        notes.append(f"The two sides come from different commits: {base} and {head}.")
+    if dropped:
+        notes.append(f"The two sides also differ in {labels.listed(dropped, len(dropped))}.")
+    return notes
+
+
+def _names(own: Filters, other: Filters) -> tuple[str, list[str]]:
+    """Return a side's label. A phone that only narrows the side is left to a note, for brevity."""
+    differing = Selection.of(**{column: value for column, value in own.items() if other.get(column) != value})
+    words = {column: "+".join(map(str, values)) for column in own if (values := differing.get(column))}
+    phone = [words.pop(column) for column in list(words)[1:] if column in ("device", "os")]
+    label = " · ".join(words.values()) or "all"
+    return label, [f"The {label} side ran on {', '.join(phone)}."] if phone else []
+
+
+def _spelled(filters: Filters) -> str:
+    return ", ".join(f"{column}={value!r}" for column, value in filters.items())

@@ -1,0 +1,36 @@
+"""The store at one version: its commits, what a name means, filters, matrices and caches."""
+
+from benchlens.history.cache import Cache
+from benchlens.history.environment import (
+    changes_by_series,
+    environment_changes,
+    environment_marks,
+    environment_note,
+    most_common,
+)
+from benchlens.history.environment_diff import differences
+from benchlens.history.evidence import evidence_at, evidence_version
+from benchlens.history.git import GitCommit, GitRepositories, GitRepository
+from benchlens.history.hints import unknown_values
+from benchlens.history.matrices import units_of
+from benchlens.history.points import Point, commits_frame, points_of
+from benchlens.history.project import Project, matches
+from benchlens.history.refs import (
+    LATEST,
+    UnknownCommitError,
+    configs_within,
+    default_base,
+    has_results,
+    latest,
+    nearest_with_results,
+    only_project,
+    previous_run,
+    resolve,
+    with_commits_resolved,
+    with_params_resolved,
+)
+from benchlens.history.selection import EVERYTHING, Selection
+from benchlens.history.slice_files import keep_slice, remove_slices
+from benchlens.history.slices import SLICE_COLUMNS, slice_of
+from benchlens.history.snapshot import Context, Snapshot
+from benchlens.history.window import last_results_outside, recent, window_for

@@ -1,0 +1,160 @@
+"""Find the commit that a user means, and choose one when they name none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from benchlens import labels
+from benchlens.errors import BenchlensError
+from benchlens.history.points import Point
+from benchlens.history.project import Project
+from benchlens.history.selection import ParamsWith, Selection
+from benchlens.history.snapshot import Snapshot
+from benchlens.table import DIMENSIONS, RESULT
+
+LATEST = "latest"
+_SHORTEST_HASH = 7
+
+
+class UnknownCommitError(BenchlensError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"No commit, run, branch or path is called {name!r}. `benchlens runs list` lists the runs."
+        )
+
+
+def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selection) -> Point | None:
+    """Return what a commit, its prefix, a run id, a branch or `latest` means in this project."""
+    if not name:
+        return None
+    if name == LATEST:
+        return latest(snapshot, project, project.timeline(selection), selection)
+    points = project.points_in(selection.at_any_time().without("branch", "commit"))
+    if exact := [point for point in points if point.commit == name]:
+        return exact[0]
+    for point in reversed(points):
+        if runs := tuple(run for run in point.runs if run.run_id == name):
+            return replace(point, runs=runs)
+    branch = name.removeprefix("refs/heads/")
+    on_branch = [point for point in points if branch in (point.branch, *(run.branch for run in point.runs))]
+    if on_branch:
+        return latest(snapshot, project, on_branch, selection) or on_branch[-1]
+    starting = [point for point in points if point.commit.lower().startswith(name.lower())]
+    if len(starting) > 1:
+        raise BenchlensError(
+            f"{name!r} could be {labels.listed(point.commit for point in starting)}. Give more of it."
+        )
+    git = snapshot.context.git.of(project.name)
+    if not starting and git and (full := git.commit_named(name)):
+        starting = [
+            point for point in points if len(point.commit) >= _SHORTEST_HASH and full.startswith(point.commit)
+        ]
+    return starting[0] if starting else None
+
+
+def with_params_resolved(snapshot: Snapshot, selection: Selection) -> Selection:
+    """Replace each filter on single keys of `params` with the whole values that it allows."""
+    wanted = selection.get("params") or ()
+    if not (by_key := [one for one in wanted if isinstance(one, ParamsWith)]):
+        return selection
+    allowed = [
+        text for text in snapshot.catalogue["params"].unique() if any(one.allows(text) for one in by_key)
+    ]
+    return selection.narrowed({"params": [*allowed, *(one for one in wanted if isinstance(one, str))]})
+
+
+def with_commits_resolved(snapshot: Snapshot, selection: Selection) -> Selection:
+    """Let the commit filter take `latest` and prefixes, as `compare` does. Unknown names match nothing."""
+    selection = with_params_resolved(snapshot, selection)
+    if (names := selection.get("commit")) is None:
+        return selection
+    others, known, commits = selection.without("commit"), {run.commit for run in snapshot.runs}, list(names)
+    for name in [name for name in names if name not in known]:
+        found = {one.name: resolve(snapshot, one, name, others) for one in snapshot.projects(selection)}
+        points = {project: point for project, point in found.items() if point}
+        if name == LATEST:
+            only_project(list(points), f"`{LATEST}`")
+        if name == LATEST or len(name) >= _SHORTEST_HASH:
+            commits += [point.commit for point in points.values()]
+    return selection.narrowed({"commit": commits})
+
+
+def latest(
+    snapshot: Snapshot, project: Project, points: Sequence[Point], selection: Selection
+) -> Point | None:
+    """Return the last of these commits with results. A spot check counts only when nothing else does."""
+    spot_checks_first = sorted(points, key=lambda point: point.commit not in project.spot_checks)
+    found = (one for one in reversed(spot_checks_first) if has_results(snapshot, project, one, selection))
+    return next(found, None)
+
+
+def has_results(snapshot: Snapshot, project: Project, point: Point, selection: Selection) -> bool:
+    """Whether the commit has anything to say within the filters, if only that its job failed."""
+    if not selection.where([*DIMENSIONS, *RESULT]):
+        # Loose logs that only happen to be newer must not become the latest commit.
+        dated_failure = point.job_failed and not all(run.time_assumed for run in point.runs)
+        return dated_failure or any(run.row_count for run in point.runs)
+    if not configs_within(snapshot, project, selection) & project.configs_at(point):
+        return False
+    if not selection.where(["model", "suite", *RESULT]):
+        return True
+    return bool(snapshot.history(project, [point], selection).reported.any())
+
+
+def configs_within(snapshot: Snapshot, project: Project, selection: Selection) -> set[int]:
+    return snapshot.remember(
+        ("configs", project.name, selection.filters),
+        lambda: set(project.series["config_id"].take(project.choose(selection).rows).tolist()),
+    )
+
+
+def default_base(snapshot: Snapshot, project: Project, head: Point, selection: Selection) -> Point | None:
+    """Return the previous run of the configs that `head` ran within the filters."""
+    within = configs_within(snapshot, project, selection)
+    wanted = within & project.configs_at(head) or within
+
+    def share_run(point: Point) -> float:
+        shared = wanted & project.configs_at(point)
+        return len(shared) / len(wanted) if shared and has_results(snapshot, project, point, selection) else 0
+
+    return previous_run(snapshot, project, head, share_run)
+
+
+def previous_run(
+    snapshot: Snapshot, project: Project, head: Point, share_run: Callable[[Point], float]
+) -> Point | None:
+    """Return the nearest regular commit before `head` that ran most of what is wanted, else any of it."""
+    earlier = snapshot.remember(
+        ("earlier", project.name, head.key), lambda: _earlier(snapshot, project, head)
+    )
+    regular = (
+        point for point in earlier if point.commit not in project.spot_checks and share_run(point) > 0.5
+    )
+    return next(chain(regular, filter(share_run, earlier)), None)
+
+
+def _earlier(snapshot: Snapshot, project: Project, head: Point) -> list[Point]:
+    """Return the main branch's commits before `head`, nearest first: its ancestors, where git knows them."""
+    others = {point.commit: point for point in project.main if point.commit != head.commit}
+    git = snapshot.context.git.of(project.name)
+    ancestors = git.ancestors(head.commit, list(others)) if git else []
+    by_time = [point for point in reversed(others.values()) if point.time <= head.time]
+    # A branch may be older than all that is stored of the main branch.
+    oldest_first = list(others.values()) if head.branch != snapshot.settings.main_branch else []
+    return [others[commit] for commit in ancestors] or by_time or oldest_first
+
+
+def nearest_with_results(
+    snapshot: Snapshot, project: Project, around: Point, selection: Selection
+) -> list[Point]:
+    """Return the closest commits before and after `around` that have results within the filters."""
+    before = [point for point in project.main if point.time < around.time]
+    after = [point for point in reversed(project.main) if point.time > around.time]
+    return [found for side in (before, after) if (found := latest(snapshot, project, side, selection))]
+
+
+def only_project(names: Sequence[str], what: str) -> None:
+    if len(names) > 1:
+        raise BenchlensError(
+            f"{what} could mean the projects {', '.join(names)}. Choose one with the project filter."
+        )

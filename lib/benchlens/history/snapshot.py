@@ -1,0 +1,176 @@
+"""The store at one version. All reading goes through a snapshot, so one answer never mixes versions."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from benchlens.history.cache import Cache
+from benchlens.history.git import GitRepositories
+from benchlens.history.matrices import build_history, jobs_at
+from benchlens.history.points import Point
+from benchlens.history.project import Chosen, Project
+from benchlens.history.selection import EVERYTHING, Selection
+from benchlens.history.slice_files import keep_slice, kept_slice
+from benchlens.history.slices import SLICE_COLUMNS, Slice, newest_of, slice_of
+from benchlens.settings import Settings
+from benchlens.stats.conventions import Convention, convention_named
+from benchlens.stats.history import History
+from benchlens.store.base import STORED_SCHEMA, Run, Where
+from benchlens.store.read_ahead import ReadAhead, failed_rows_ahead, rows_ahead
+from benchlens.store.storage import Storage
+from benchlens.table import DIMENSIONS, INDUCTOR, RESULT
+
+T = TypeVar("T")
+
+_ROW_FILTERS = [column for column in RESULT if column != "metric"]
+_READERS = 2
+
+
+class Context:
+    """An open store with its settings and caches: what outlives any one version of it."""
+
+    def __init__(self, storage: Storage, settings: Settings, git: GitRepositories | None = None) -> None:
+        self.storage, self.settings, self.git = storage, settings, git or GitRepositories(None, {})
+        self.slices = Cache(megabytes=450)
+        self.answers = Cache(megabytes=200)
+        self.scans = Cache(megabytes=50)  # small and slow to redo, so kept apart from the churn of answers
+        self.open_logs = Cache(megabytes=300)
+        self.read_only = False
+        self._newest: Snapshot | None = None
+        self._lock = threading.Lock()
+
+    def convention(self, name: str | None = None) -> Convention:
+        return convention_named(name or self.settings.convention)
+
+    def snapshot(self) -> "Snapshot":
+        with self._lock:
+            if self._newest is None or self._newest.version != self.storage.table.version():
+                self._newest = Snapshot(self)
+            return self._newest
+
+
+class Snapshot:
+    def __init__(self, context: Context, unstored: Sequence[Storage] = ()) -> None:
+        """The runs of `unstored`, such as a folder given to `compare`, can be read but are not history."""
+        self.context, self.settings = context, context.settings
+        self._storages = [context.storage, *unstored]
+        self.version = "+".join(storage.table.version() for storage in self._storages)
+        found = [storage.table.runs() for storage in self._storages]
+        self._home = {
+            run.revision: home for home, runs in zip(self._storages, found, strict=True) for run in runs
+        }
+        self._projects: dict[str, Project] = {}
+        self._failed_rows: dict[Hashable, ReadAhead[pa.Table]] = {}
+        self.all_runs = found[0]
+        runs = [run for run in self.all_runs if run.revision not in context.storage.table.damaged]
+        self.runs = context.git.dated(runs)
+
+    @cached_property
+    def project_names(self) -> list[str]:
+        return sorted({run.project for run in self.runs}, key=lambda name: (name != INDUCTOR, name))
+
+    @property
+    def damage(self) -> list[str]:
+        damaged = self.context.storage.table.damaged
+        return [words for revision, words in damaged.items() if revision in self._home]
+
+    def holds_all_of(self, other: "Snapshot") -> bool:
+        return other._home.keys() <= self._home.keys()
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return self.context.answers.get((self.version, key), compute)
+
+    def project(self, name: str) -> Project:
+        if name not in self._projects:
+            catalogue = self.catalogue[self.catalogue["project"] == name]
+            runs = [run for run in self.runs if run.project == name]
+            self._projects[name] = Project(name, catalogue, runs, self.settings)
+        return self._projects[name]
+
+    def projects(self, selection: Selection = EVERYTHING) -> list[Project]:
+        wanted = selection.get("project")
+        return [self.project(name) for name in self.project_names if wanted is None or name in wanted]
+
+    def storage_of(self, run: Run) -> Storage:
+        return self._home[run.revision]
+
+    def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
+        schema = pa.schema(STORED_SCHEMA.field(column) for column in columns)
+        homes = [(home, [run for run in runs if self.storage_of(run) is home]) for home in self._storages]
+        parts = [home.table.rows(own, where, columns).cast(schema) for home, own in homes if own]
+        return pa.concat_tables([schema.empty_table(), *parts])
+
+    def failed_rows(self, run: Run, columns: Sequence[str]) -> pa.Table:
+        """Return a run's failed rows. Asking for one run after another takes few queries."""
+        home = self.storage_of(run)
+        key = home, tuple(columns)
+        if key not in self._failed_rows:
+            runs = self.runs if home is self.context.storage else []
+            self._failed_rows[key] = failed_rows_ahead(home.table, runs, columns)
+        return self._failed_rows[key].get(run)
+
+    def choose(self, project: Project, points: Sequence[Point], selection: Selection) -> Chosen:
+        """Return the series within the filters. One on a result column keeps those that have such a row."""
+        chosen = project.choose(selection)
+        if not (where := selection.where(_ROW_FILTERS)):
+            return chosen
+        found = self.rows([run for point in points for run in point.runs], where, ["series_id"])
+        keep = np.isin(project.ids[chosen.rows], found["series_id"].unique())
+        return Chosen(chosen.rows[keep], None if chosen.suites is None else chosen.suites[keep])
+
+    def history(
+        self, project: Project, points: Sequence[Point], selection: Selection = EVERYTHING
+    ) -> History:
+        """Return the series within the filters at exactly these commits."""
+
+        def build() -> History:
+            slices = self._slices(points)
+            jobs = self.remember(("jobs", project.name, keys), lambda: jobs_at(project, points))
+            return build_history(project, points, slices, jobs, self.choose(project, points, selection))
+
+        keys = tuple(point.key for point in points)
+        filters = tuple(selection.where([*DIMENSIONS, *_ROW_FILTERS]).items())
+        return self.remember(("history", project.name, keys, filters), build)
+
+    def _slices(self, points: Sequence[Point]) -> list[Slice]:
+        """Revisions never change, so a new night costs one read however long the history is."""
+        cache = self.context.slices
+        missing = [run for point in points if point.key not in cache for run in point.runs]
+        small = [run for run in missing if not run.is_large]
+        readers = {
+            home: rows_ahead(
+                home.table, [run for run in small if self.storage_of(run) is home], SLICE_COLUMNS
+            )
+            for home in self._storages
+        }
+
+        def of_run(run: Run) -> Slice:
+            home = self.storage_of(run)
+            if piece := kept_slice(home, run):
+                return piece
+            piece = slice_of(readers[home].get(run))
+            if run.is_large and run.revision not in home.table.damaged and not self.context.read_only:
+                keep_slice(home, run, piece)
+            return piece
+
+        def read(point: Point) -> Slice:
+            return newest_of(list(map(of_run, point.runs)))
+
+        def remembered(point: Point) -> Slice:
+            return cache.get(point.key, lambda: read(point))
+
+        if not missing:  # threads would take longer than the look-ups
+            return list(map(remembered, points))
+        with ThreadPoolExecutor(_READERS) as pool:
+            return list(pool.map(remembered, points))
+
+    @cached_property
+    def catalogue(self) -> pd.DataFrame:
+        series: pd.DataFrame = pa.concat_tables(home.table.series() for home in self._storages).to_pandas()
+        return series.sort_values("concrete", ascending=False).drop_duplicates("id")

@@ -1,0 +1,193 @@
+"""The overview: every config's newest numbers with their change, and its trends."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from benchlens import labels
+from benchlens.compare import Sides, compare_aggregates
+from benchlens.history import Point, Project, Selection, Snapshot, previous_run, window_for
+from benchlens.metrics import PASS_RATE, Metric
+from benchlens.overview.trends import Coverage, coverage, trend
+from benchlens.stats.cadence import overdue
+from benchlens.stats.conventions import Convention
+from benchlens.stats.history import Flags, History, Ints
+from benchlens.stats.lines import at_cells, lines, sparks
+from benchlens.stats.summary import roles_in, summarize
+from benchlens.table import CONFIG
+
+_LEADING_METRICS = 3
+_SPARK_RUNS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """`configs` has `base`, `head`, `time`, `reported`, `usual`, `incomplete` and `overdue`.
+
+    `cells` has a row per config and metric: a summary's columns, `change`, `verdict`, `count`, `spark`,
+    and the config's numbers of models that `broke` and were `fixed`.
+    """
+
+    configs: pd.DataFrame
+    cells: pd.DataFrame
+    metrics: list[Metric]
+
+
+class Board:
+    """One project's regular runs on the main branch, within the filters and the time range."""
+
+    def __init__(
+        self, snapshot: Snapshot, project: Project, selection: Selection, convention: Convention
+    ) -> None:
+        self.snapshot, self.project = snapshot, project
+        self.selection, self.convention = selection, convention
+        self.points = project.regular_points(selection)
+        self.history = snapshot.history(project, self.points, selection)
+        self._key = (project.name, selection, convention.name)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.history.reported.any()
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [
+            self.snapshot.settings.metric(*named) for named in [(PASS_RATE, ""), *self.history.units.items()]
+        ]
+
+    def coverage(self) -> Coverage:
+        return self.snapshot.remember(("coverage", self._key), lambda: coverage(self.history))
+
+    def matrix(self, cut: datetime | None = None, also: tuple[str, ...] = ()) -> Matrix:
+        """Set each config's last run against the one before, or its last complete runs around `cut`.
+
+        `also` names metrics to show after the leading ones.
+        """
+        return self.snapshot.remember(
+            ("matrix", self._key, cut, also),
+            lambda: self._matrix(*(self.around(cut) if cut else self._last_two()), also),
+        )
+
+    def trend_lines(self, metric: Metric, *, fixed_models: bool, complete_only: bool) -> pd.DataFrame:
+        """Return the points to draw, with config columns, `commit`, `time`, `models` and `incomplete`."""
+
+        def compute() -> pd.DataFrame:
+            found = trend(self.history, self.convention, metric, fixed_models=fixed_models)
+            ran = self.coverage()
+            values = np.where(ran.incomplete & complete_only, np.nan, found.values)
+            points = lines(values, marked=ran.incomplete, breaks=(ran.reported > 0) & np.isnan(values))
+            row, column = points["row"].to_numpy(), points["column"].to_numpy()
+            frame = points.reset_index(drop=True).join(
+                at_cells(self.history.configs, self.history.commits, row, column)
+            )
+            return frame.assign(models=found.counted[row, column], incomplete=ran.incomplete[row, column])
+
+        return self.snapshot.remember(("trend", self._key, metric.name, fixed_models, complete_only), compute)
+
+    def _last_two(self) -> tuple[Ints, Ints]:
+        ran = self.coverage().reported > 0
+        head, place = _last(ran), {point.commit: column for column, point in enumerate(self.points)}
+
+        def before(config: int) -> int:
+            def ran_at(point: Point) -> bool:
+                return point.commit in place and bool(ran[config, place[point.commit]])
+
+            found = previous_run(self.snapshot, self.project, self.points[head[config]], ran_at)
+            return place[found.commit] if found else -1
+
+        return np.array([before(config) for config in range(len(head))], np.int64), head
+
+    def around(self, cut: datetime) -> tuple[Ints, Ints]:
+        """Return the positions in `points` of each config's last complete runs before and after `cut`."""
+        ran = self.coverage().reported > 0
+        complete, earlier = (
+            ran & ~self.coverage().incomplete,
+            (self.history.commits["time"] <= cut).to_numpy(),
+        )
+        base, head = _last(complete & earlier), _last(complete & ~earlier)
+        return np.where(head >= 0, base, -1), np.where(head >= 0, head, _last(ran))
+
+    def _matrix(self, base: Ints, head: Ints, also: tuple[str, ...]) -> Matrix:
+        history, ran = self.history, self.coverage()
+        rows, commits = np.arange(len(head)), np.append(history.commits["commit"].to_numpy(), "")
+        late = overdue(history, len(self.points) - 1, self.snapshot.settings.disabled)
+        configs = history.configs.assign(
+            base=commits[base],
+            head=commits[head],
+            time=history.commits["time"].array[head],
+            reported=ran.reported[rows, head],
+            usual=ran.usual[rows, head],
+            incomplete=ran.incomplete[rows, head],
+            overdue=np.isin(rows, late["config"]),
+        )[head >= 0]
+        metrics = self._leading_metrics(head)
+        metrics += [metric for metric in self.metrics if metric.name in also and metric not in metrics]
+        pairs = sorted({(one, other) for one, other in zip(base, head, strict=True) if other >= 0})
+        cells = [self._cells(one, other, (base == one) & (head == other), metrics) for one, other in pairs]
+        return Matrix(configs, pd.concat(cells, ignore_index=True), metrics)
+
+    def _leading_metrics(self, head: np.ndarray) -> list[Metric]:
+        """Return the pass rate and the first metrics that these configs have."""
+        newest = self.snapshot.history(
+            self.project, [self.points[at] for at in np.unique(head[head >= 0])], self.selection
+        )
+        present = (metric for metric in self.metrics[1:] if not np.isnan(newest.measured(metric.name)).all())
+        return [self.metrics[0], *islice(present, _LEADING_METRICS)]
+
+    def _cells(self, base: int, head: int, configs: np.ndarray, metrics: list[Metric]) -> pd.DataFrame:
+        """Compare these configs as the commit comparison does, and draw sparklines from the same runs."""
+        rows = np.flatnonzero(configs[self.history.config_of])
+        newest = self.snapshot.history(self.project, [self.points[head]], self.selection).take(rows)
+        names = [metric.name for metric in metrics if metric.name in newest.units]
+        cells = summarize(newest, self.convention, self.snapshot.settings, names)
+        if base < 0:
+            return cells.assign(change=np.nan, verdict="", count=0, spark=None, broke=0, fixed=0)
+        window = window_for(self.project, self.points[base], self.points[head])
+        recent = self.snapshot.history(self.project, window.points, self.selection).take(rows)
+        sides = Sides(recent, window.base, window.head, window.past)
+        changes = compare_aggregates(
+            sides, self.convention, [metric for metric in metrics if metric.name in names]
+        )
+        cells = cells.merge(changes[[*CONFIG, "metric", "change", "verdict", "count"]], how="left")
+        cells = cells.merge(self._flips(sides), how="left")
+        return cells.merge(pd.concat(self._sparks(recent, metric) for metric in metrics), how="left")
+
+    def _flips(self, sides: Sides) -> pd.DataFrame:
+        """Count both ways, so that a fix cannot hide a new failure."""
+        history, both = sides.history, [sides.base, sides.head]
+        roles = roles_in(history, self.convention)
+        shared, (before, now) = roles.in_total[:, both].all(axis=1), roles.passed[:, both].T
+        broke, fixed = (history.per_config(shared & flipped) for flipped in (before & ~now, now & ~before))
+        return history.configs.assign(broke=broke, fixed=fixed)
+
+    def _sparks(self, recent: History, metric: Metric) -> pd.DataFrame:
+        values = trend(recent, self.convention, metric, fixed_models=True).values
+        shown = ~recent.commits["on_demand"].to_numpy()
+        drawn = pd.Series(sparks(values[:, shown], _SPARK_RUNS), recent.configs.index)
+        return recent.configs.assign(metric=metric.name, spark=drawn)
+
+
+def _last(cells: Flags) -> Ints:
+    """Return each row's last marked column, or -1."""
+    return np.asarray(np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1))
+
+
+def what_ran(project: Project, point: Point) -> str:
+    """Say in a few words what sets a commit's runs apart, such as "iOS only". A usual one gives ""."""
+    ran = project.configs[project.configs.index.isin(list(project.configs_at(point)))]
+    words = ["job failed"] if point.job_failed else []
+    if ran.empty:
+        return ", ".join([*words, "no results"])
+    for column in ("platform", "mode", "dtype", "suite"):
+        if ran[column].nunique() < project.configs[column].nunique():
+            names = sorted(ran[column].unique())
+            words.append(
+                f"{labels.listed(map(labels.platform_name, names) if column == 'platform' else names)} only"
+            )
+            break
+    if point.on_demand:
+        words.append(f"on demand, {labels.counted(point.series_count, 'result')}")
+    return ", ".join(words)

@@ -1,0 +1,67 @@
+"""What is different at the end of the time range from how it was at the start."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from benchlens.history import Point, Project, Selection, Snapshot
+from benchlens.metrics import Metric
+from benchlens.overview import long_range
+from benchlens.overview.one_series import current_state
+from benchlens.stats.history import History
+from benchlens.stats.lines import sparks
+from benchlens.verdict_types import Tone, Verdict
+
+_COMMITS_AROUND = 30  # on each side of the range, so that a step near one of its ends is known as a step
+_SPARK_POINTS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class RangeChanges:
+    # As `long_range.since_start`, with `unit`, `spark` and the columns of `one_series.current_state`.
+    moved: pd.DataFrame
+    broken: pd.DataFrame  # the series that have passed in the range and fail now, with `failing_since`
+    measured: int  # the series that have the metric
+    too_few_runs: int  # those of them in which a drift could not be told from noise
+
+    @property
+    def worse(self) -> pd.DataFrame:
+        return self.moved[self.moved["verdict"] != Verdict.IMPROVED]
+
+    @property
+    def tone(self) -> Tone:
+        doubts = len(self.worse) or len(self.broken) or self.too_few_runs or not self.measured
+        return Tone.WARN if doubts else Tone.GOOD
+
+
+def since_start(snapshot: Snapshot, project: Project, selection: Selection, metric: Metric) -> RangeChanges:
+    def compute() -> RangeChanges:
+        points = project.regular_points(selection)
+        history = snapshot.history(project, points, selection)
+        around = snapshot.history(project, _around(project, selection, points), selection)
+        state, values = current_state(history), history.values(metric.name)
+        moved = long_range.since_start(history, metric, around).join(state)
+        whole = sparks(values[moved.index], len(points))
+        thinned = [line[:: -(len(line) // _SPARK_POINTS or 1)][::-1] for line in whole]
+        return RangeChanges(
+            moved.assign(unit=history.units[metric.name], spark=pd.Series(thinned, moved.index, object)),
+            _broken(history, state),
+            measured=int((~np.isnan(values)).any(axis=1).sum()),
+            too_few_runs=int(long_range.too_few_runs(history, metric).sum()),
+        )
+
+    return snapshot.remember(("since start", project.name, selection, metric.name), compute)
+
+
+def _around(project: Project, selection: Selection, points: list[Point]) -> list[Point]:
+    every = project.regular_points(selection.at_any_time())
+    before = [point for point in every if point.time < points[0].time]
+    after = [point for point in every if point.time > points[-1].time]
+    return [*before[-_COMMITS_AROUND:], *points, *after[:_COMMITS_AROUND]]
+
+
+def _broken(history: History, state: pd.DataFrame) -> pd.DataFrame:
+    found = history.series.join(state).dropna(subset=["last_passed", "failing_since"])
+    newest_first: pd.DataFrame = found.sort_values("failing_since", ascending=False)
+    return newest_first

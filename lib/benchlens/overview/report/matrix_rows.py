@@ -1,0 +1,60 @@
+"""A board's matrix as the rows that its template draws."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from benchlens import labels
+from benchlens.overview import Matrix, Period
+from benchlens.render.charts import backend_order
+from benchlens.table import CONFIG
+from benchlens.verdict_types import PeriodVerdict, Verdict
+
+_DETAILS = ["dtype", "mode", "device", "os", "params"]
+
+
+class MatrixRow(NamedTuple):
+    config: Mapping[str, Any]
+    detail: str  # what tells it from the other configs of its backend and suite
+    cells: list[dict[str, Any] | None]  # one per metric
+    link: str | None
+    worse: str  # why a period calls it worse; "" if it does not
+
+
+def matrix_rows(
+    matrix: Matrix, link: Callable[[Mapping[str, Any]], str | None], period: Period | None = None
+) -> list[MatrixRow]:
+    """Configs with bad news come first. With a `period`, those that it counts as worse say so."""
+    judged = labels.records(period.rows) if period else []
+    worse = {_key(row): _why_worse(row) for row in judged if row["verdict"] == PeriodVerdict.WORSE}
+    varying = [column for column in labels.telling_columns(matrix.configs) if column in _DETAILS]
+    cells = {(_key(cell), cell["metric"]): cell for cell in labels.records(matrix.cells)}
+    rows = [
+        MatrixRow(
+            config,
+            _detail(config, varying or _DETAILS),
+            [cells.get((_key(config), metric.name)) for metric in matrix.metrics],
+            link(config),
+            worse.get(_key(config), ""),
+        )
+        for config in labels.records(matrix.configs)
+    ]
+    rows.sort(key=lambda row: (row.config["platform"], backend_order(row.config["backend"]), row.detail))
+    return sorted(rows, key=_has_no_bad_news)
+
+
+def _detail(config: Mapping[str, Any], columns: list[str]) -> str:
+    return labels.config_name(config, columns) if any(config[column] for column in columns) else ""
+
+
+def _key(config: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(config[column] for column in CONFIG)
+
+
+def _why_worse(row: Mapping[str, Any]) -> str:
+    """A config can be worse by single models, which none of its means shows."""
+    return f"worse: {labels.counted(row['regressed'], 'model')} regressed" if row["regressed"] else "worse"
+
+
+def _has_no_bad_news(row: MatrixRow) -> bool:
+    worse = any(cell and (cell["verdict"] == Verdict.REGRESSED or cell["broke"] > 0) for cell in row.cells)
+    return not (worse or row.worse or row.config["overdue"] or row.config["incomplete"])

@@ -1,0 +1,1 @@
+"""Tables, Markdown, HTML fragments and chart parts."""

@@ -1,0 +1,54 @@
+"""Addresses of dashboard pages and of commits in a repository."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from benchlens.compare import Comparison
+from benchlens.table import DIMENSIONS
+
+_HASH = re.compile(r"[0-9a-f]{7,64}")
+
+
+def page_link(page: str, root: str | None = None, **query: str | int | Iterable[str] | None) -> str:
+    """Return a link to a page: below `root`, or relative, so that it works under any path prefix.
+
+    Pages are "" (the overview), models, commits, logs (`commit`, `log`, `line`), alerts (`alert`) and data.
+    """
+    given = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
+    return f"{root.rstrip('/') if root else '.'}/{page}?{given}".rstrip("?")
+
+
+def comparison_link(
+    comparison: Comparison, root: str, stored: Collection[str], filters: Mapping[str, Any]
+) -> str:
+    """Link to a comparison, or to the overview when a side is a folder that the dashboard has not seen."""
+    projects = comparison.rows["project"].unique()
+    query = {column: filters[column] for column in DIMENSIONS if column in filters}
+    query["project"] = projects[0] if len(projects) else None
+    if comparison.base.commit in stored and comparison.head.commit in stored:
+        return page_link("commits", root, base=comparison.base.commit, head=comparison.head.commit, **query)
+    return page_link("", root, **query)
+
+
+def series_query(series: Mapping[Any, Any]) -> dict[str, str]:
+    """Return what opens one series on the models page."""
+    return {f"open_{column}": series[column] for column in DIMENSIONS if series[column]}
+
+
+def config_query(config: Mapping[str, Any]) -> dict[str, str | None]:
+    """Return what opens the comparison of one row of a matrix."""
+    narrowed = {
+        column: config[column] or None for column in DIMENSIONS if column not in ("model", "platform")
+    }
+    return narrowed | {"base": config["base"] or None, "head": config["head"]}
+
+
+def commit_link(repository: str | None, commit: str) -> str | None:
+    return f"{repository}/commit/{commit}" if repository and _HASH.fullmatch(commit) else None
+
+
+def range_link(repository: str | None, base: str, head: str) -> str | None:
+    real = repository and _HASH.fullmatch(base) and _HASH.fullmatch(head)
+    return f"{repository}/compare/{base}...{head}" if real else None

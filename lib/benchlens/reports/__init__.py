@@ -1,1 +1,0 @@
-"""Text made from results: Markdown, HTML, JSON and webhook messages."""

@@ -1,0 +1,113 @@
+"""How probable a set of runs is at each level that a commit could have.
+
+This machine's levels and noise are unknown, so both are grids that `belief.py` sums over. What CI
+saw only sets the prior.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from benchlens.stats.history import Floats
+
+# A change is not looked for if it is under a third of CI's and also under 5%.
+_SMALLEST_SHARE, _ALWAYS_NOTABLE = 1 / 3, 0.05
+_USUAL_PART = 0.6  # of a change that came in several steps
+# Standard deviations of the noise, as multiples of the smallest change that is looked for.
+_NOISE_SCALES = 0.2 * 1.6 ** np.arange(9)
+# Real benchmarks have runs that are far off, on some machines every other one.
+_OUTLIER_RATES, _OUTLIER_RATE_PRIOR = np.array([0.03, 0.15, 0.45]), np.array([0.55, 0.4, 0.05])
+_OUTLIER_SCALE = 0.5
+_LEVELS_AROUND_A_RUN = np.arange(-8, 9)
+
+# The chance that one run fails: never or always as a rule, but a failure may come and go.
+_FAILURE_RATES = np.array([0.001, 0.1, 0.4, 0.75, 0.999])
+_RATE_WHEN_GOOD = np.array([0.97, 0.03, 0, 0, 0])
+_RATE_WHEN_BAD = np.array([0, 0, 0.05, 0.05, 0.9])
+
+
+class Grid(NamedTuple):
+    """The probabilities of some runs, for each kind of noise and each level."""
+
+    log_likelihood: Floats  # run × noise × level
+    noise_prior: Floats
+    level_prior: Floats  # when nothing changed
+    step_prior: Floats  # level before × level after, when something did
+
+
+class Likelihood(Protocol):
+    def grid(self, values: Floats) -> Grid: ...
+
+    def partial(self) -> "Likelihood | None":
+        """Return the model of one step of a change that came in several, if it can."""
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """Values are on a logarithmic scale, on which larger is worse. `step` and `noise` are CI's."""
+
+    step: float
+    noise: float
+    always_notable: float = _ALWAYS_NOTABLE
+
+    @property
+    def smallest_step(self) -> float:
+        return min(self.step * _SMALLEST_SHARE, self.always_notable)
+
+    def grid(self, values: Floats) -> Grid:
+        scales = self.smallest_step * _NOISE_SCALES
+        levels = self._levels_near(values, spacing=1.5 * scales[0])
+        distance = (values[:, None] - levels)[:, None, None, :]
+        usual = _bell(distance / scales[:, None, None]) / scales[:, None, None]
+        outlier = 1 / (np.pi * _OUTLIER_SCALE * (1 + (distance / _OUTLIER_SCALE) ** 2))
+        density = (1 - _OUTLIER_RATES[:, None]) * usual + _OUTLIER_RATES[:, None] * outlier
+        return Grid(
+            np.log(density).reshape(len(values), -1, len(levels)),
+            np.outer(self._scale_prior(scales), _OUTLIER_RATE_PRIOR).ravel(),
+            np.ones(len(levels)),
+            self._step_density(levels - levels[:, None]) * 1.5 * scales[0],
+        )
+
+    def partial(self) -> "Slowdown":
+        """A step counts by its share of the whole: 6% beside a tenfold slowdown is another matter."""
+        return replace(self, step=self.step * _USUAL_PART, always_notable=np.inf)
+
+    def _levels_near(self, values: Floats, spacing: float) -> Floats:
+        """A level far from every run is improbable, and leaving it out keeps the grid small."""
+        nearest = np.round((values - values[0]) / spacing)
+        return np.asarray(values[0] + spacing * np.unique(nearest[:, None] + _LEVELS_AROUND_A_RUN))
+
+    def _scale_prior(self, scales: Floats) -> Floats:
+        """Half of the weight says that this machine is about as noisy as CI's, and half says nothing."""
+        like_ci = _bell(np.log(scales / np.clip(self.noise, scales[0], scales[-1])) / 0.7)
+        return np.asarray((like_ci / like_ci.sum() + 1 / len(scales)) / 2)
+
+    def _step_density(self, steps: Floats) -> Floats:
+        """The step is most likely near CI's, but on other hardware it may be a multiple or a fraction."""
+        size = np.maximum(steps, self.smallest_step)
+        ratio = np.log(size / self.step)
+        density = (0.75 * _bell(ratio / 0.2) / 0.2 + 0.25 * _bell(ratio)) / size
+        return np.where(steps >= self.smallest_step, density, 0)
+
+
+@dataclass(frozen=True)
+class Breakage:
+    """A value is 1 for a run that failed, and 0 for one that passed."""
+
+    def grid(self, values: Floats) -> Grid:
+        chance = np.where(values[:, None, None] > 0, _FAILURE_RATES, 1 - _FAILURE_RATES)
+        return Grid(
+            np.log(chance),
+            np.ones(1),
+            (_RATE_WHEN_GOOD + _RATE_WHEN_BAD) / 2,
+            np.outer(_RATE_WHEN_GOOD, _RATE_WHEN_BAD),
+        )
+
+    def partial(self) -> None:
+        return None
+
+
+def _bell(deviations: Floats) -> Floats:
+    """The standard normal density."""
+    return np.asarray(np.exp(-(deviations**2) / 2) / np.sqrt(2 * np.pi))

@@ -1,0 +1,106 @@
+"""Which of an alert's series is best to bisect, and the command that would run it."""
+
+import math
+import shlex
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from benchlens import labels
+from benchlens.alerts import Alert, AlertKind
+from benchlens.history import Selection, Snapshot
+from benchlens.logs import rerun_command
+from benchlens.metrics import unit_factor
+from benchlens.runner.commit_range import check_bisectable, points_until_bad
+from benchlens.runner.record import Subject
+from benchlens.runner.worktrees import OUTPUT_VARIABLE
+from benchlens.stats.history import History
+from benchlens.stats.noise import estimate_noise
+from benchlens.table import CONFIG, INDUCTOR, SERIES, Stage
+
+_RECENT_RUNS = 30
+_USUAL_NOISE = 0.02  # for a series with too short a history
+_STARTUP_SECONDS, _TIMED_CALLS = 20, 60  # a rough run of the harness, besides compiling
+_CALL_TIMES = ["abs_latency", "eager_latency", "avg_inference_latency", "latency"]
+_NOISE_THAT_DOUBLES_RUNS = 0.25  # as a share of the step
+
+
+class Suggestion(NamedTuple):
+    subject: Subject
+    command: str  # for a shell; empty when none is known
+
+
+def subjects_of(snapshot: Snapshot, alert: Alert) -> list[Subject]:
+    """Return the alert's series, those that would be bisected soonest first, and then its means."""
+    project = snapshot.project(alert.project)
+    points = points_until_bad(snapshot, alert)[-_RECENT_RUNS:]
+    history = snapshot.history(project, points, Selection.of(model=alert.models or None))
+    row_of = {key: row for row, key in enumerate(history.series[SERIES].itertuples(index=False, name=None))}
+    seconds = _seconds_per_run(history)
+    noise = {
+        metric: np.nan_to_num(estimate_noise(history.values(metric)), nan=_USUAL_NOISE)
+        for metric in set(alert.members["metric"]) & history.units.keys()
+    }
+
+    ranked = []
+    for member in labels.records(alert.members):
+        series = {column: member[column] for column in SERIES}
+        row = row_of[tuple(series.values())]
+        subject, effort = Subject(series=series), seconds[row]
+        if alert.kind == AlertKind.REGRESSION:
+            known = member["metric"] in noise
+            subject = _moved(series, member, noise[member["metric"]][row] if known else _USUAL_NOISE)
+            effort *= 1 + (subject.noise / step_of(subject) / _NOISE_THAT_DOUBLES_RUNS) ** 2
+        # A series that went bad on another night may have another cause.
+        ranked.append(((member["first_bad"] != alert.first_bad, effort), subject))
+    means = [
+        _moved({"model": ""} | {column: mean[column] for column in CONFIG}, mean, _USUAL_NOISE)
+        for mean in labels.records(alert.aggregates)
+    ]
+    return [subject for _, subject in sorted(ranked, key=lambda pair: pair[0])] + means
+
+
+def badness(subject: Subject, value: float) -> float:
+    """Rescale a value so that larger is worse and a difference is a relative change; NaN if it cannot be."""
+    direction = math.copysign(1, subject.after - subject.before)
+    if min(subject.before, subject.after) <= 0:
+        return direction * value / max(abs(subject.before), abs(subject.after))
+    return direction * math.log(value) if value > 0 else math.nan
+
+
+def step_of(subject: Subject) -> float:
+    return max(badness(subject, subject.after) - badness(subject, subject.before), 1e-3)
+
+
+def suggest_command(snapshot: Snapshot, alert: Alert) -> Suggestion:
+    check_bisectable(alert)
+    subject = subjects_of(snapshot, alert)[0]
+    members = labels.records(alert.members)
+    stages = (member["stage"] for member in members if subject.series.items() <= member.items())
+    stage = next(stages, "")
+    project, points = snapshot.project(alert.project), points_until_bad(snapshot, alert)
+    command, _ = rerun_command(snapshot, project, points, subject.series, Stage(stage) if stage else None)
+    if command and alert.project == INDUCTOR:
+        # The harness's results name their config only through their file's name.
+        where = {column: [value] for column, value in subject.series.items()}
+        sources = snapshot.rows(points[-1].runs, where, ["source"])["source"].to_pylist()
+        target = "accuracy" if "--accuracy" in command else "performance"
+        names = (PurePosixPath(source).with_suffix(".csv").name for source in sources)
+        name = next((name for name in names if name.endswith(f"_{target}.csv")), f"inductor_{target}.csv")
+        command += f' --output "${OUTPUT_VARIABLE}"/{shlex.quote(name)}'
+    return Suggestion(subject, command)
+
+
+def _moved(series: dict[str, str], row: dict[str, object], noise: float) -> Subject:
+    move = {name: row[name] for name in ("metric", "unit", "before", "after")}
+    return Subject.model_validate(move | {"series": series, "noise": noise})
+
+
+def _seconds_per_run(history: History) -> np.ndarray:
+    seconds = np.full(len(history.series), float(_STARTUP_SECONDS))
+    for metric, times in {"compilation_latency": 1, **dict.fromkeys(_CALL_TIMES, _TIMED_CALLS)}.items():
+        if metric in history.units:
+            longest = np.fmax.reduce(history.values(metric), axis=1, initial=0)
+            seconds += times * longest * (unit_factor(history.units[metric] or "ms", "s") or 0)
+    return seconds

@@ -1,0 +1,1 @@
+"""Noise, steps and means. Nothing here does I/O."""

@@ -1,0 +1,62 @@
+"""What is worse than at the start of a range, and how it got there."""
+
+import pytest
+
+from benchlens.history import Selection
+from benchlens.metrics import METRICS
+from benchlens.overview.long_range import since_start, too_few_runs
+from benchlens.workspace import open_context
+from command_kit import only
+from helpers import add_series, day
+
+LATENCY = METRICS["abs_latency"]
+STEP_ON_NIGHT_20 = [100 + night % 2 / 5 + 18 * (night >= 20) for night in range(40)]
+
+
+@pytest.fixture
+def history(bench, tmp_path):
+    """Return the history of one series from one night to another."""
+
+    def between(first, last):
+        snapshot = open_context(tmp_path / "store").snapshot()
+        [project] = snapshot.projects()
+        return snapshot.history(project, project.timeline(Selection.of(day(first), day(last))))
+
+    return between
+
+
+@pytest.mark.parametrize(("first", "last"), [(10, 20), (10, 21), (19, 30), (18, 30), (19, 20), (5, 35)])
+def test_a_step_is_a_step_wherever_it_lies_in_the_range(bench, tmp_path, history, first, last):
+    add_series(bench, tmp_path, {"a": STEP_ON_NIGHT_20})
+    row = only(since_start(history(first, last), LATENCY, history(0, 39)))
+    assert (row["drift"], row["previous_commit"], row["commit"]) == (False, "c19", "c20")
+    assert row["change"] == pytest.approx(0.18, abs=0.005)
+
+
+def test_a_step_outside_the_range_is_not_listed(bench, tmp_path, history):
+    add_series(bench, tmp_path, {"a": STEP_ON_NIGHT_20})
+    assert since_start(history(20, 30), LATENCY, history(0, 39)).empty
+    assert [too_few_runs(history(20, last), LATENCY)[0] for last in (23, 24)] == [True, False]
+
+
+def test_a_rise_two_runs_old_is_not_a_drift(bench, tmp_path, history):
+    add_series(bench, tmp_path, {"a": STEP_ON_NIGHT_20[:22], "b": [100 + night for night in range(22)]})
+    found = since_start(history(0, 21), LATENCY)
+    assert (only(found, model="a")["drift"], only(found, model="a")["commit"]) == (False, "c20")
+    assert only(found, model="b")["drift"]
+
+
+def test_a_steady_rise_from_a_slightly_low_base_is_not_a_return_from_an_outlier(bench, tmp_path):
+    values = [100 + night % 2 / 5 for night in range(10)] + [99.4, 100.4, 100.9, 101.6, 102.0, 102.1, 102.4]
+    add_series(bench, tmp_path, {"a": values})
+    assert only(bench.compare("c10", "c16").rows)["verdict"] == "regressed"
+
+
+def test_only_a_base_that_is_far_off_is_called_an_outlier(bench, tmp_path):
+    steady = [100 + night % 2 / 5 for night in range(10)]
+    add_series(bench, tmp_path, {"near": [*steady, 99.4, 102.4], "far": [*steady, 80, 100]})
+    rows = bench.compare("c10", "c11").rows
+    assert dict(zip(rows["model"], rows["reason_code"], strict=True)) == {
+        "near": "near_usual_level",
+        "far": "returned",
+    }

@@ -1,0 +1,25 @@
+import pytest
+
+from benchlens.runner import measuring
+
+_READ = {}
+
+
+@pytest.fixture(autouse=True)
+def _places_for_the_programs_marks(tmp_path, monkeypatch):
+    monkeypatch.setenv("CALLS", str(tmp_path / "calls"))
+    monkeypatch.setenv("BUILDS", str(tmp_path / "builds"))
+
+
+@pytest.fixture(autouse=True)
+def _each_output_is_read_once(monkeypatch):
+    """The test programs write the same few files hundreds of times, and reading them is most of the time."""
+    read_results = measuring.read_results
+
+    def read_once(folder, *options):
+        files = tuple((path.name, path.read_bytes()) for path in sorted(folder.rglob("*.*")))
+        if files not in _READ:
+            _READ[files] = read_results(folder, *options)
+        return _READ[files]
+
+    monkeypatch.setattr(measuring, "read_results", read_once)

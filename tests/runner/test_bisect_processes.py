@@ -1,0 +1,78 @@
+"""Time limits, interruptions and crashes."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from bisect_kit import BUILD, COMMAND, PROGRAM, Story, levels
+
+from benchlens.runner.processes import run_to_end
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def run_script(folder, script, timeout):
+    return run_to_end(["sh", "-c", script], folder, os.environ, folder / "log", timeout, folder / "roll")
+
+
+def test_what_a_command_leaves_in_the_background_is_ended(tmp_path):
+    assert run_script(tmp_path, "sleep 300 & echo $! > pid; exit 5", timeout=60) == 5
+    wait_for(lambda: is_gone((tmp_path / "pid").read_text()))
+
+
+def test_a_timeout_ends_a_worker_that_has_its_own_session(tmp_path):
+    assert run_script(tmp_path, "setsid sleep 300 & echo $! > pid; wait", timeout=0.5) is None
+    assert is_gone((tmp_path / "pid").read_text())
+
+
+def test_a_commit_that_hangs_is_skipped(tmp_path):
+    story = Story(tmp_path, ["latency=100", "sleep 300", "latency=100", "latency=130"]).nights()
+    answer = story.bisect("--timeout", "0.5", *COMMAND).json
+    assert answer["commit"] == story.commits[4]
+    assert {one["commit"] for one in answer["measurements"] if one["skipped"] == "timed_out"} == {
+        story.commits[2]
+    }
+
+
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL], ids=["interrupted", "crashed"])
+def test_resumes_without_repeating_a_run_or_a_build(tmp_path, blow):
+    hang_in_fourth_run = f'[ $(wc -l < "$CALLS") != 4 ] || {{ echo $$ > {tmp_path}/pid; exec sleep 300; }}'
+    program = PROGRAM.replace(". ./state", f". ./state; {hang_in_fourth_run}")
+    story = Story(tmp_path, levels((100, 1), (130, 1)), program).nights()
+    arguments = map(str, story.arguments("--build", BUILD, *COMMAND))
+    process = subprocess.Popen(
+        [sys.executable, "-c", "from benchlens.cli.main import main; main()", *arguments]
+    )
+    try:
+        wait_for(
+            lambda: story.lines("pid") and any(path.stat().st_size for path in tmp_path.glob("work/*/*.json"))
+        )
+        assert "already running" in story.bisect("--build", BUILD, *COMMAND).err
+    finally:
+        process.send_signal(blow)
+    assert process.wait() == (130 if blow == signal.SIGTERM else -signal.SIGKILL)
+    [pid] = story.lines("pid")
+    assert is_gone(pid) == (blow == signal.SIGTERM)
+
+    result = story.bisect("--build", BUILD, *COMMAND)
+    assert is_gone(pid)
+    assert "Going on from 3 earlier runs" in result.err
+    assert result.json["commit"] == story.commits[2]
+    assert result.json["runs"] == len(story.lines("calls")) - 1  # the one that was cut short
+    assert sorted(story.lines("builds")) == sorted(story.commits)
