@@ -7,18 +7,18 @@ import pandas as pd
 import pytest
 
 import benchlens
+from benchlens.alerts.notifications import notify
+from benchlens.alerts.triage import watchlist
+from benchlens.history.selection import EVERYTHING
 from benchlens.store.base import FORMAT_VERSION
-from benchlens.workspace.alerts.notifications import notify
-from benchlens.workspace.alerts.triage import watchlist
-from benchlens.workspace.bench import open_context
-from benchlens.workspace.history.selection import EVERYTHING
+from benchlens.workspace import open_context
 from command_kit import run
 from helpers import PERFORMANCE, add_night, performance_csv
 
 RELEASED = Path(__file__).parents[1] / "released_stores"
 
 
-@pytest.fixture(params=[f"format{number}" for number in range(1, FORMAT_VERSION + 1)])
+@pytest.fixture(params=["27a25c3", *(f"format{number}" for number in range(1, FORMAT_VERSION + 1))])
 def store(request, tmp_path):
     return shutil.copytree(RELEASED / request.param, tmp_path / "released") / "store"
 
