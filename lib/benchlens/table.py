@@ -3,6 +3,7 @@
 Text columns are never null: an absent text is "". An absent number or time is null.
 """
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 
@@ -51,6 +52,9 @@ class Stage(StrEnum):
 
 
 STAGES = tuple(stage.value for stage in Stage)
+
+SHORTEST_HASH = 7
+COMMIT_HASH = re.compile(rf"[0-9a-f]{{{SHORTEST_HASH},64}}", re.IGNORECASE)
 
 UNKNOWN_MODEL = "(unknown model)"  # of a failed job whose record does not say what it ran
 ACCURACY_NOT_CHECKED = "accuracy not checked"

@@ -1,14 +1,11 @@
 """Addresses of dashboard pages and of commits in a repository."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
 from benchlens.compare import Comparison
-from benchlens.table import DIMENSIONS
-
-_HASH = re.compile(r"[0-9a-f]{7,64}")
+from benchlens.table import COMMIT_HASH, DIMENSIONS
 
 
 def page_link(page: str, root: str | None = None, **query: str | int | Iterable[str] | None) -> str:
@@ -46,9 +43,9 @@ def config_query(config: Mapping[str, Any]) -> dict[str, str | None]:
 
 
 def commit_link(repository: str | None, commit: str) -> str | None:
-    return f"{repository}/commit/{commit}" if repository and _HASH.fullmatch(commit) else None
+    return f"{repository}/commit/{commit}" if repository and COMMIT_HASH.fullmatch(commit) else None
 
 
 def range_link(repository: str | None, base: str, head: str) -> str | None:
-    real = repository and _HASH.fullmatch(base) and _HASH.fullmatch(head)
+    real = repository and COMMIT_HASH.fullmatch(base) and COMMIT_HASH.fullmatch(head)
     return f"{repository}/compare/{base}...{head}" if real else None
