@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.errors import BenchlensError
-from benchlens.history import EVERYTHING, Context, Selection, Snapshot, configs_within, remove_slices
+from benchlens.history import EVERYTHING, Context, Selection, Snapshot, configs_within
 from benchlens.store.base import Run
 from benchlens.store.evidence_files import remove_evidence
 from benchlens.table import DIMENSIONS
@@ -95,7 +95,6 @@ def remove_runs(context: Context, runs: Sequence[Run]) -> None:
         kept_logs = {log.digest for run in stored if (run.name, run.attempt) not in keys for log in run.logs}
         # In this order, a kill between the steps leaves nothing that points at what is gone.
         storage.seen.forget({run.name for run in going})
-        remove_slices(storage, going)
         storage.table.remove(going)
         storage.logs.remove({log.digest for run in going for log in run.logs} - kept_logs)
         remove_evidence(storage.folder, going, [run for run in stored if (run.name, run.attempt) not in keys])
