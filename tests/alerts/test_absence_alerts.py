@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from alert_kit import ISSUE, add_run, only, snapshot, watch
 
+from alert_kit import ISSUE, add_run, only, snapshot, watch
 from benchlens.alerts import act, watchlist
 from benchlens.stats.cadence import has_stopped
 from benchlens.verdict_types import Tone

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 
+from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 from benchlens.alerts import act, act_on
 from benchlens.errors import BenchlensError
 from command_kit import run

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from alert_kit import FAILS, ISSUE, levels, only, snapshot, watch
 
+from alert_kit import FAILS, ISSUE, levels, only, snapshot, watch
 from benchlens.alerts import act, watchlist
 from benchlens.errors import BenchlensError
 from command_kit import run

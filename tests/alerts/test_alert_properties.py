@@ -1,9 +1,9 @@
 import pytest
-from alert_kit import FAILS, watch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import benchlens
+from alert_kit import FAILS, watch
 from benchlens.alerts import alert_records
 from benchlens.alerts.messages.alert_text import issue_text
 from benchlens.render.json_text import json_text

@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from alert_kit import add_run, levels, only, snapshot, watch
 
+from alert_kit import add_run, levels, only, snapshot, watch
 from benchlens.alerts import act, notify
 from benchlens.history import EVERYTHING
 from helpers import add_series, day

@@ -4,8 +4,8 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-from alert_kit import FAILS, add_run, levels, only, snapshot, start, watch
 
+from alert_kit import FAILS, add_run, levels, only, snapshot, start, watch
 from benchlens.alerts import act
 from command_kit import run
 from helpers import add_series, day, mock_server

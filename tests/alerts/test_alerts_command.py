@@ -4,8 +4,8 @@ import json
 from functools import partial
 
 import pytest
-from alert_kit import FAILS, ISSUE, levels, only, watch
 
+from alert_kit import FAILS, ISSUE, levels, only, watch
 from command_kit import run
 from helpers import add_series
 

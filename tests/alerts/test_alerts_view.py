@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 import pytest
-from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 
+from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 from app_kit import show
 from benchlens.alerts import act
 from benchlens.hosting import Host

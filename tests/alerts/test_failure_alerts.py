@@ -1,7 +1,6 @@
 import tomllib
 
 from alert_kit import FAILS, ISSUE, only, snapshot, watch
-
 from benchlens.alerts import act, log_excerpt
 from benchlens.alerts.messages.alert_text import issue_text
 from benchlens.settings import Settings

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from alert_kit import FAILS, add_run, levels, only, snapshot, suite, watch
 
+from alert_kit import FAILS, add_run, levels, only, snapshot, suite, watch
 from benchlens.alerts import act
 from helpers import PERFORMANCE, add_night, add_series
 

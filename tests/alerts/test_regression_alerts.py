@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from alert_kit import FAILS, levels, only, snapshot, suite, watch
 
+from alert_kit import FAILS, levels, only, snapshot, suite, watch
 from benchlens.alerts import watchlist
 from benchlens.history.selection import Selection
 from helpers import PERFORMANCE, add_night, add_series, day

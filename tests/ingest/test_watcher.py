@@ -2,12 +2,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from store_kit import speedups
 
 from benchlens.ingest.watched_folder import Watcher
 from benchlens.readers import Options
 from benchlens.workspace import open_context
 from helpers import PERFORMANCE, performance_csv, write_run
+from store_kit import speedups
 
 FILES = {PERFORMANCE: performance_csv(a=1.5, b=2.0)}
 BOTH = [("c", "a", 1.5), ("c", "b", 2.0)]

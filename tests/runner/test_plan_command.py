@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from alert_kit import ISSUE
 
+from alert_kit import ISSUE
 from command_kit import run
 from helpers import plan
 

@@ -3,10 +3,10 @@ from uuid import uuid4
 
 import clickhouse_connect
 import pytest
-from store_kit import Database
 
 import benchlens
 from benchlens.store.connection import Connection
+from store_kit import Database
 
 # `make test-clickhouse` names a server here. Without one, the same tests use the embedded engine.
 PORT = os.environ.get("CLICKHOUSE_TEST_PORT")

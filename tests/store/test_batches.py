@@ -1,7 +1,6 @@
 """Many runs at once: what a batch shows to whom, and how many queries it takes."""
 
 import pytest
-from store_kit import night
 
 import benchlens
 from benchlens import BenchlensError
@@ -9,6 +8,7 @@ from benchlens.store.base import STORED_SCHEMA, Provenance, Run, RunName
 from benchlens.store.batch import Batch
 from benchlens.store.storage import open_storage
 from helpers import START, add_series
+from store_kit import night
 
 
 def write(batch, commit, revision="1"):

@@ -3,7 +3,6 @@ from http.server import BaseHTTPRequestHandler
 
 import pandas as pd
 import pytest
-from store_kit import harness_log, night, speedups
 
 import benchlens
 from benchlens import BenchlensError
@@ -20,6 +19,7 @@ from helpers import (
     phone_failure,
     plan,
 )
+from store_kit import harness_log, night, speedups
 
 
 def fill(bench, root):

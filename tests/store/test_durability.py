@@ -15,13 +15,13 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from store_kit import harness_log, night, speedups
 
 import benchlens
 from benchlens import BenchlensError
 from benchlens.store.storage import open_storage
 from benchlens.workspace import open_context
 from helpers import PERFORMANCE, day, performance_csv, write_run
+from store_kit import harness_log, night, speedups
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["benchlens.hosting", "benchlens.overview.summaries", "duckdb", "pytest"])

@@ -3,9 +3,9 @@
 import sqlite3
 
 import pytest
-from store_kit import harness_log, night, speedups
 
 from helpers import add_night
+from store_kit import harness_log, night, speedups
 
 LEFTOVER = f"{'0' * 32}.tmp"
 

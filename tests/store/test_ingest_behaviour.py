@@ -2,7 +2,6 @@ import json
 from itertools import permutations
 
 import pytest
-from store_kit import harness_log, night, speedups
 
 import benchlens
 from benchlens import BenchlensError
@@ -11,6 +10,7 @@ from benchlens.logs.log_findings import logs_of
 from benchlens.readers import Options
 from benchlens.workspace import open_context
 from helpers import ACCURACY, PERFORMANCE, accuracy_csv, performance_csv, write_run
+from store_kit import harness_log, night, speedups
 
 
 def in_every_order(tmp_path, files, *columns):

@@ -2,13 +2,13 @@ import json
 import time
 
 import pytest
-from store_kit import UPSTREAM_TABLE
 
 from benchlens import BenchlensError
 from benchlens.ingest.upstream import pull
 from benchlens.store.upstream import Upstream
 from benchlens.workspace import open_context
 from helpers import START, phone, phone_failure
+from store_kit import UPSTREAM_TABLE
 
 REPO, FIRST_DAY = "pytorch/executorch", int(START.timestamp())
 

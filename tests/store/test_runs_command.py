@@ -2,12 +2,12 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from store_kit import harness_log, night, speedups
 
 from benchlens import BenchlensError
 from benchlens.ingest.pruning import remove_runs
 from benchlens.workspace import open_context
 from helpers import PERFORMANCE, add_night, performance_csv
+from store_kit import harness_log, night, speedups
 
 FILES = {PERFORMANCE: performance_csv(a=1.5, b=0)}
 

@@ -6,10 +6,10 @@ from socketserver import StreamRequestHandler
 from urllib.parse import quote
 
 import pytest
-from store_kit import night, speedups
 
 import benchlens
 from helpers import PERFORMANCE, mock_server, performance_csv, write_run
+from store_kit import night, speedups
 
 READERS = {"read_only": "is read-only, so nothing was changed", "select_only": "lacks the grant"}
 

@@ -1,12 +1,11 @@
 """Lists that are too long for one parameter of an HTTP request."""
 
-from store_kit import UPSTREAM_TABLE
-
 import benchlens
 from benchlens.store.address import Address
 from benchlens.store.connection import Connection
 from benchlens.store.upstream import Upstream
 from helpers import add_series
+from store_kit import UPSTREAM_TABLE
 
 MANY = 50_000
 COPY_ROWS = f"""
