@@ -10,7 +10,7 @@ from benchlens.history.environment import (
 )
 from benchlens.history.environment_diff import differences
 from benchlens.history.evidence import evidence_at, evidence_version
-from benchlens.history.git import GitCommit, GitRepositories, GitRepository
+from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
 from benchlens.history.hints import unknown_values
 from benchlens.history.matrices import units_of
 from benchlens.history.points import Point, commits_frame, points_of

@@ -4,17 +4,29 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from benchlens.errors import BenchlensError
 from benchlens.store.base import Run
+from benchlens.table import COMMIT_HASH
 
-_HASH = re.compile(r"[0-9a-f]{7,64}")
 _MOST_ANCESTORS = 20_000
 # The user's own git settings must not change what is printed, and their hooks must not run.
 _PLAIN = ["-c", "log.showSignature=false", "-c", "core.quotePath=false", "-c", f"core.hooksPath={os.devnull}"]
+# A hook or an alias exports these for its own repository, and they overrule the folder that git is run in.
+# `git rev-parse --local-env-vars` lists most. Those for settings stay, as CI passes credentials in them.
+_REPOSITORY_VARIABLES = re.compile(
+    r"GIT_((COMMON_)?DIR|\w*WORK_TREE|\w*OBJECT_DIRECTOR\w+|(INDEX|GRAFT|SHALLOW)_FILE|\w*REPLACE_\w+"
+    r"|CONFIG|NAMESPACE|\w*PREFIX|QUARANTINE_PATH)"
+)
+
+
+def environment_without_repository() -> dict[str, str]:
+    """Return the environment in which git acts on the folder that it is run in, and on no other."""
+    return {name: value for name, value in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
 
 
 class GitCommit(NamedTuple):
@@ -30,11 +42,17 @@ class GitRepository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         self._ties: dict[str, int] = {}
-        self._git("rev-parse", "--git-dir")
+        self._objects = self.folder / self._lines("rev-parse", "--git-path", "objects")[0]
+
+    def version(self) -> int:
+        """Return a number that changes when the clone gains commits. It starts no process."""
+        with suppress(OSError), os.scandir(self._objects) as folders:
+            return max((folder.stat().st_mtime_ns for folder in folders), default=0)
+        return 0
 
     def dated(self, runs: Sequence[Run]) -> list[Run]:
         """Return the runs with git's time and title for each commit that git knows."""
-        full = self.full_names(sorted({run.commit for run in runs if _HASH.fullmatch(run.commit)}))
+        full = self.full_names(sorted({run.commit for run in runs if COMMIT_HASH.fullmatch(run.commit)}))
         own = self._times_and_titles(list(full.values()))
         parents = self._times_and_titles([parent for _, parent, _ in own.values() if parent])
         facts = {}
@@ -53,7 +71,8 @@ class GitRepository:
         start = self.commit_named(commit)
         if start is None:
             return []
-        short = {full: name for name, full in self.full_names(list(filter(_HASH.fullmatch, among))).items()}
+        hashes = list(filter(COMMIT_HASH.fullmatch, among))
+        short = {full: name for name, full in self.full_names(hashes).items()}
         lineage = self._lines("rev-list", "--date-order", f"--max-count={_MOST_ANCESTORS}", start)
         return [short[name] for name in lineage[1:] if name in short]
 
@@ -120,6 +139,7 @@ class GitRepository:
             done = subprocess.run(
                 ["git", "-C", str(self.folder), *_PLAIN, *arguments],
                 input="".join(f"{line}\n" for line in given).encode(errors="replace"),
+                env=environment_without_repository(),
                 capture_output=True,
                 check=True,
             )
@@ -137,6 +157,10 @@ class GitRepositories:
     def __init__(self, shared: Path | None, by_project: Mapping[str, Path]) -> None:
         self._shared = GitRepository(shared) if shared else None
         self._own = {project: GitRepository(folder) for project, folder in by_project.items()}
+        self._all = [one for one in (self._shared, *self._own.values()) if one]
+
+    def version(self) -> str:
+        return "".join(f"+{repository.version()}" for repository in self._all)
 
     def of(self, project: str) -> GitRepository | None:
         return self._own.get(project, self._shared)
@@ -144,7 +168,7 @@ class GitRepositories:
     def dated(self, runs: Sequence[Run]) -> list[Run]:
         """Return the runs, in the same order, with the times and titles from their projects' repositories."""
         result = list(runs)
-        for repository in filter(None, [self._shared, *self._own.values()]):
+        for repository in self._all:
             places = [place for place, run in enumerate(runs) if self.of(run.project) is repository]
             for place, run in zip(places, repository.dated([runs[place] for place in places]), strict=True):
                 result[place] = run

@@ -50,7 +50,8 @@ class Context:
 
     def snapshot(self) -> "Snapshot":
         with self._lock:
-            if self._newest is None or self._newest.version != self.storage.table.version():
+            versions = self.storage.table.version(), self.git.version()
+            if self._newest is None or (self._newest.version, self._newest.git_version) != versions:
                 self._newest = Snapshot(self)
             return self._newest
 
@@ -61,6 +62,7 @@ class Snapshot:
         self.context, self.settings = context, context.settings
         self._storages = [context.storage, *unstored]
         self.version = "+".join(storage.table.version() for storage in self._storages)
+        self.git_version = context.git.version()  # commits take their order from git
         found = [storage.table.runs() for storage in self._storages]
         self._home = {
             run.revision: home for home, runs in zip(self._storages, found, strict=True) for run in runs
@@ -84,7 +86,7 @@ class Snapshot:
         return other._home.keys() <= self._home.keys()
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        return self.context.answers.get((self.version, key), compute)
+        return self.context.answers.get((self.version, self.git_version, key), compute)
 
     def project(self, name: str) -> Project:
         if name not in self._projects:

@@ -3,7 +3,6 @@
 Each commit keeps its own, so that two can be run in turn and neither is built twice.
 """
 
-import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from benchlens.errors import BenchlensError
-from benchlens.history import GitRepository
+from benchlens.history import GitRepository, environment_without_repository
 from benchlens.runner.processes import end_survivors, run_to_end
 from benchlens.store.disk import explained
 
@@ -100,7 +99,12 @@ class Worktrees:
         self, words: Sequence[str], commit: str, log: Path, timeout: float, variables: Mapping[str, str]
     ) -> Execution:
         tree = self._tree(commit)
-        environment = {**os.environ, **variables, "BENCHLENS_COMMIT": commit, "PWD": str(tree)}
+        environment = {
+            **environment_without_repository(),
+            **variables,
+            "BENCHLENS_COMMIT": commit,
+            "PWD": str(tree),
+        }
         # A script that ends by ingesting its results must not add this machine's to CI's history.
         environment.pop("BENCHLENS_STORE", None)
         start = time.monotonic()
