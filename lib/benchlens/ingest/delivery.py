@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchlens.history import SLICE_COLUMNS, Context, keep_slice, slice_of
+from benchlens.history import Context
 from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.ingest.report import replacement_sentences
 from benchlens.ingest.run_updates import Attempts, Written, add_to_run, changed_attempts, first_attempts
@@ -172,12 +171,7 @@ def _write(
             known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
             rows = pa.concat_tables([rows, rows_from_logs(failed, known, run.project, options.series)])
         if_new = delivery.if_new if len(rows) == len(delivery.rows) else None
-        written = add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, if_new)
-        for one in written:
-            if one.run.is_large:
-                piece = slice_of(one.rows.select(SLICE_COLUMNS))
-                batch.once_stored(partial(keep_slice, context.storage, one.run, piece))
-        return written
+        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, if_new)
 
 
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:

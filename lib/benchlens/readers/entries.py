@@ -11,13 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
-import charset_normalizer
 import pyarrow as pa
 from pydantic import ValidationError
 
 from benchlens.readers import paths
 from benchlens.readers.limits import MB, check_size
-from benchlens.readers.parsed import BadFileError
 from benchlens.settings import explain
 
 # What the standard library raises for a file or an archive that is damaged, encrypted or gone.
@@ -32,8 +30,6 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-# Those of Unix tools, PowerShell and Excel, likeliest first. A file with one accent fits dozens of others.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Entry(NamedTuple):
@@ -102,15 +98,6 @@ class Entry(NamedTuple):
         while content.write(stream.read(4 * MB)):
             check_size(content.tell(), limit, "unpacked, the file")
         return content.getvalue()
-
-
-def decode(data: bytes) -> str:
-    matches = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=100, steps=1, chunk_size=16, preemptive_behaviour=False
-    )
-    if not matches:
-        raise BadFileError("the text is not UTF-8, UTF-16 or Windows-1252; save the file as UTF-8")
-    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 
 def cause_of(error: Exception) -> str:

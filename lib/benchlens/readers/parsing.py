@@ -12,12 +12,13 @@ import pyarrow as pa
 
 from benchlens.errors import BenchlensError
 from benchlens.readers import evidence, executorch, inductor, json_files, limits, tables
-from benchlens.readers.entries import DAMAGE, Entry, cause_of, decode
+from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import Options
 from benchlens.readers.kinds import Kind, kind_of, repeated_by_neighbours
 from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed
 from benchlens.readers.scanning import Part
 from benchlens.readers.sheets import find_header
+from benchlens.text import decode
 
 _BAD_LINES_NAMED = 20  # for each file; the rest are counted
 

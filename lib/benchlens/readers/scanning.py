@@ -17,8 +17,9 @@ from typing import IO, NamedTuple
 from benchlens.errors import BenchlensError
 from benchlens.readers import limits, paths
 from benchlens.readers.archives import open_archive
-from benchlens.readers.entries import DAMAGE, Entry, cause_of, decode
+from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import NOTHING_STATED, RUN_JSON, Options, RunFolder
+from benchlens.text import decode
 
 # How many folders above the named path are checked for a run's name, and for a run.json.
 _LEVELS_FOR_NAMES, _LEVELS_FOR_RUN_JSON = 6, 4

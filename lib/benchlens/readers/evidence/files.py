@@ -10,13 +10,14 @@ import msgspec
 from benchlens import table
 from benchlens.errors import BenchlensError
 from benchlens.evidence import PhaseSheet
-from benchlens.readers.entries import DAMAGE, Entry, decode
+from benchlens.readers.entries import DAMAGE, Entry
 from benchlens.readers.evidence import phases
 from benchlens.readers.evidence.from_records import RecordEvidence
 from benchlens.readers.evidence.traces import is_trace, read_trace
 from benchlens.readers.limits import MAX_FILE_BYTES
 from benchlens.readers.parsed import BadLine, Format, NotResultsError, Parsed, RowOrigin
 from benchlens.readers.v3 import V3Record
+from benchlens.text import decode
 
 _PHASES_FILE = re.compile(
     rf"{phases.PHASES_MARK}( ?\(\d+\)| - Copy| copy)*\.(csv|tsv|jsonl?)$", re.IGNORECASE

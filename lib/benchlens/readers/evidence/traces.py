@@ -11,11 +11,12 @@ import msgspec
 
 from benchlens.errors import BenchlensError
 from benchlens.evidence import TraceSummary
-from benchlens.readers.entries import DAMAGE, Entry, cause_of, decode
+from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.evidence.trace_events import Event, operator_totals
 from benchlens.readers.limits import MB, OverLimitError
 from benchlens.readers.parsed import BadFileError
 from benchlens.readers.records import text
+from benchlens.text import decode
 
 MAX_TRACE_BYTES = 512 * MB  # after gunzipping
 
