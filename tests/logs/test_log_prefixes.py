@@ -65,7 +65,6 @@ def test_a_prefix_on_one_part_of_a_long_log_is_found():
 def test_encodings_and_line_ends_change_nothing(encoding, end):
     data = "".join(line + end for line in LINES).encode(encoding)
     assert found(data) == PLAIN
-    assert Log(data).data == data
 
 
 def test_words_before_an_error_are_no_prefix():

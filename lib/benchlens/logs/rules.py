@@ -118,4 +118,5 @@ def _pattern_files() -> list[Traversable]:
 @cache
 def _package_digest() -> bytes:
     sources = [file for file in files(__package__).iterdir() if file.name.endswith(".py")] + _pattern_files()
+    sources.append(files("benchlens") / "masking.py")
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(sources, key=str))).digest()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from benchlens.errors import BenchlensError
 from benchlens.logs.content import as_utf8
 from benchlens.logs.prefixes import learn_prefix
+from benchlens.masking import masked_bytes
 
 MAX_LOG_BYTES = 512 * 2**20
 MAX_LOG_LINES = 20_000_000
@@ -47,14 +48,14 @@ class Line:
 
 
 class Log:
-    """Lines are counted from 1. `data` is the file as it came."""
+    """Lines are counted from 1. `data` is the file in UTF-8, without its secrets."""
 
     def __init__(self, data: bytes) -> None:
         if len(data) > MAX_LOG_BYTES:
             raise BenchlensError(
                 f"The log is over {MAX_LOG_BYTES // 2**20} MB. Split it, for example by job."
             )
-        self.data, self.utf8 = data, as_utf8(data)
+        self.data = self.utf8 = masked_bytes(as_utf8(data))
         self._offsets = _line_offsets(self.utf8)
         self.line_count = len(self._offsets) - 1
 
