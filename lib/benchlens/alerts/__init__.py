@@ -8,4 +8,4 @@ from benchlens.alerts.records import ALERT_COLUMNS, alert_records
 from benchlens.alerts.stopped import Stopped
 from benchlens.alerts.summary import Watchlist
 from benchlens.alerts.titles import models_of
-from benchlens.alerts.triage import RECOVERED_KEPT, log_excerpt, watchlist
+from benchlens.alerts.triage import RECOVERED_KEPT, commits_in_use, log_excerpt, watchlist

@@ -111,3 +111,17 @@ def _look_up(snapshot: Snapshot, selection: Selection, notes: Sequence[AlertNote
         f"No alert has the id {name!r}. Its runs may have been pruned. "
         f"`benchlens alerts --all` lists the others.{said}"
     )
+
+
+def commits_in_use(snapshot: Snapshot) -> set[tuple[str, str]]:
+    """Return each project and commit that an alert rests on, until it recovers. Pruning must keep these."""
+    used = set()
+    for alert in watchlist(snapshot).alerts:
+        if not alert.recovered_at:
+            project = snapshot.project(alert.project)
+            reported = snapshot.history(project, project.main).reported
+            for row, first in zip(alert.episodes["row"], alert.episodes["first"], strict=True):
+                ran = reported[row].nonzero()[0]
+                around = [*ran[ran < first][-31:], first, *ran[ran > first][:8]]
+                used |= {(project.name, project.main[column].commit) for column in around}
+    return used
