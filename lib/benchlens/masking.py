@@ -35,7 +35,7 @@ _QUOTE = r"""(?:\\?["'])?"""
 _GIVEN = rf"{_QUOTE}{_COLOUR}\]?(?:=| = | ?:[ \t]*){_COLOUR}"
 _FLAG = r"--(?:\w[\w-]{0,40})?"
 _AFTER_FLAG = rf"""(?: +|["'], ?){_COLOUR}"""
-_VALUE = r"""(?:\\?"[^"\s][^"\r\n]*"?|'[^'\s][^'\r\n]*'?|\*{0,2}[^\s"'\x1b=*-][^\s"'\x1b]*)"""
+_VALUE = r"""(?:\\?"[^"\s][^"\r\n]*"?|'[^'\s][^'\r\n]*'?|[^\s"'\x1b=-][^\s"'\x1b]*)"""
 _SCHEME = r"(?:(?i:bearer|basic|token) +)?"
 _SHAPES = (
     r"(?:hf|api_org)_[A-Za-z\d]{30,}|gh[pousr]_[A-Za-z\d]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}",
