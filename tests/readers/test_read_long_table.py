@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from reader_kit import PERFORMANCE, cells, load, skipped, values
 
-from benchlens.readers import spreadsheet_csv
+from benchlens.export import spreadsheet_csv
 
 HEADER = "commit,model,metric,value"
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reader_kit import ONE_MODEL, PERFORMANCE, as_bytes, load, skipped, tarred, v3, zipped
 
 from benchlens import table
-from benchlens.readers import write_table
+from benchlens.export import write_table
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 

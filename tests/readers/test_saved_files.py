@@ -10,7 +10,7 @@ import pytest
 from reader_kit import ONE_MODEL, PERFORMANCE, cells, load, skipped, tarred, v3, zipped
 
 from benchlens import table
-from benchlens.readers import write_table
+from benchlens.export import write_table
 
 ROW = {"commit": "2023-04-13", "model": "a", "metric": "x", "value": 1}
 

@@ -8,9 +8,9 @@ import typer
 from benchlens.cli.options import Paths, Source, with_filters, with_source
 from benchlens.cli.output import save
 from benchlens.errors import BenchlensError
+from benchlens.export import write_table
 from benchlens.history import Selection, with_commits_resolved
 from benchlens.overview import long_table
-from benchlens.readers import write_table
 
 
 class TableFormat(StrEnum):

@@ -14,7 +14,7 @@ from rich.cells import cell_len
 
 from benchlens.cli.saving import replace_file
 from benchlens.errors import BenchlensError
-from benchlens.readers import spreadsheet_csv
+from benchlens.export import spreadsheet_csv
 from benchlens.render.json_text import json_text, records
 from benchlens.render.markdown import markdown_table
 

@@ -13,4 +13,3 @@ from benchlens.readers.paths import labels_of, try_order
 from benchlens.readers.platforms import inductor_platform
 from benchlens.readers.reading import LogFile, Reading, read
 from benchlens.readers.scanning import Location, Part, in_memory, scan
-from benchlens.readers.tables import spreadsheet_csv, write_table

@@ -9,4 +9,3 @@ from benchlens.readers.tables.containers import (
     parse_regular_lines,
     why_not_a_table,
 )
-from benchlens.readers.tables.export import spreadsheet_csv, write_table

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 
+from benchlens.export import CSV_HEADER, unguarded
 from benchlens.readers import limits
 from benchlens.readers.parsed import BadFileError, BadLine, Format, NotResultsError, Parsed
 from benchlens.readers.records import Record
@@ -24,7 +25,6 @@ from benchlens.readers.sheets import (
 )
 from benchlens.readers.tables import long_table
 from benchlens.readers.tables.columns import Columns
-from benchlens.readers.tables.export import CSV_HEADER, unguarded
 from benchlens.readers.typed_values import plain_name
 from benchlens.table import SCHEMA
 

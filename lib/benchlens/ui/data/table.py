@@ -5,7 +5,7 @@ import pyarrow as pa
 import streamlit as st
 
 from benchlens import labels, overview
-from benchlens.readers import write_table
+from benchlens.export import write_table
 from benchlens.table import COLUMNS, DIMENSIONS
 from benchlens.ui.shared import View, draw, url
 

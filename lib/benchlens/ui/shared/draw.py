@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import pandas as pd
 import streamlit as st
 
-from benchlens.readers import spreadsheet_csv
+from benchlens.export import spreadsheet_csv
 from benchlens.render.charts import Spec
 from benchlens.render.html import fragment
 from benchlens.render.markdown import escape
