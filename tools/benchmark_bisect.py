@@ -15,9 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchlens.runner.likelihood import Slowdown
-from benchlens.runner.search import search
-from benchlens.runner.terms import Blank, Bracket, Certainty, Located, OutOfRunsError
+from benchlens.runner.likelihood import Bracket, Slowdown
+from benchlens.runner.search import Certainty, Located, OutOfRunsError, SkipReason, search
 from benchlens.stats.history import Floats
 
 COMMITS, UNBUILDABLE, MAX_RUNS = 64, 3, 100
@@ -67,14 +66,14 @@ class Trial:
         seen = float(np.clip(step + np.median(bad) - np.median(good), step / 2, step * 2))
         self.model = Slowdown(seen, float(np.median(np.abs(np.diff(good)))))
 
-    def run(self, commit: int) -> float | Blank:
+    def run(self, commit: int) -> float | SkipReason:
         """A build that fails counts as a run."""
         if self.runs >= MAX_RUNS:
             raise OutOfRunsError
         self.runs += 1
         self.built.add(commit)
         if commit in self.unbuildable:
-            return Blank.NO_BUILD
+            return SkipReason.NO_BUILD
         return float(self.levels[commit] + self.noise[self.runs % len(self.noise)])
 
 
@@ -91,7 +90,7 @@ def git_bisect_run(trial: Trial) -> list[Located]:
     threshold = (float(trial.run(good)) + float(trial.run(bad))) / 2
     while untried := [at for at in range(good + 1, bad) if at not in trial.built]:
         commit = untried[len(untried) // 2]
-        if not isinstance(value := trial.run(commit), Blank):
+        if not isinstance(value := trial.run(commit), SkipReason):
             good, bad = (good, commit) if value > threshold else (commit, bad)
     return [Located(Bracket(good, bad), Certainty.CHECKED)]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchlens.runner import measuring
+from benchlens.runner import bisecting
 
 _READ = {}
 
@@ -14,12 +14,12 @@ def _places_for_the_programs_marks(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _each_output_is_read_once(monkeypatch):
     """The test programs write the same few files hundreds of times, and reading them is most of the time."""
-    read_results = measuring.read_results
+    read_output = bisecting.read_output
 
-    def read_once(folder, *options):
-        files = tuple((path.name, path.read_bytes()) for path in sorted(folder.rglob("*.*")))
+    def read_once(run, *options):
+        files = (run.exit_code, *((path.name, path.read_bytes()) for path in sorted(run.folder.rglob("*.*"))))
         if files not in _READ:
-            _READ[files] = read_results(folder, *options)
+            _READ[files] = read_output(run, *options)
         return _READ[files]
 
-    monkeypatch.setattr(measuring, "read_results", read_once)
+    monkeypatch.setattr(bisecting, "read_output", read_once)

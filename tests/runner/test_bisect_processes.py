@@ -1,6 +1,5 @@
 """Time limits, interruptions and crashes."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import psutil
 import pytest
 from bisect_kit import BUILD, COMMAND, PROGRAM, Story, levels
 
-from benchlens.runner.processes import run_to_end
+from benchlens.runner import Recipe, Runner
 
 
 def is_gone(pid):
@@ -28,7 +27,21 @@ def wait_for(condition):
 
 
 def run_script(folder, script, timeout):
-    return run_to_end(["sh", "-c", script], folder, os.environ, folder / "log", timeout, folder / "roll")
+    runner = Runner(Recipe(["sh", "-c", f"cd {folder}; {script}"], None, timeout, 1), None, folder, "test")
+    with runner.held():
+        return runner.run(None, {}, lambda: None).exit_code
+
+
+def test_a_runner_needs_no_repository_and_gives_back_the_runs_that_it_has_finished(tmp_path):
+    recipe = Recipe(["sh", "-c", 'echo run >> "$CALLS"; echo "$WANTED" $(wc -l < "$CALLS")'], None, 60, 60)
+
+    def ask(*wanted):
+        runner = Runner(recipe, None, tmp_path, "test")
+        with runner.held():
+            return [runner.run(None, {"WANTED": one}, lambda: None).last_line for one in wanted]
+
+    assert ask("a", "a") == ["a 1", "a 2"]
+    assert ask("a", "b", "a", "a") == ["a 1", "b 3", "a 2", "a 4"]
 
 
 def test_what_a_command_leaves_in_the_background_is_ended(tmp_path):

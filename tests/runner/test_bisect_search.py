@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from benchlens.runner.likelihood import Breakage, Slowdown
-from benchlens.runner.search import search
-from benchlens.runner.terms import Activity, Blank, Certainty, NoUsableEndError, OutOfRunsError
+from benchlens.runner.search import Activity, Certainty, NoUsableEndError, OutOfRunsError, SkipReason, search
 
 COMMITS = 32
 STEP = math.log(1.15)
@@ -15,7 +14,7 @@ SLOWDOWN = Slowdown(STEP, 0.01)
 
 
 def simulate(level, model=SLOWDOWN, noise=0.01, seed=0, max_runs=100):
-    """`level` gives a commit's true level, or a Blank, from its position and the number of the run."""
+    """`level` gives a commit's true level, or a SkipReason, from its position and the number of the run."""
     random, requests = np.random.default_rng(seed), []
 
     def measure(request):
@@ -23,7 +22,7 @@ def simulate(level, model=SLOWDOWN, noise=0.01, seed=0, max_runs=100):
             raise OutOfRunsError
         requests.append(request)
         value = level(request.position, len(requests))
-        return value if isinstance(value, Blank) else value + random.normal(0, noise)
+        return value if isinstance(value, SkipReason) else value + random.normal(0, noise)
 
     return search(lambda: model, COMMITS, measure), requests
 
@@ -100,10 +99,10 @@ def test_a_gradual_change_gives_a_range():
     assert blamed(steps) == []
 
 
-@pytest.mark.parametrize("blank", [Blank.NO_BUILD, Blank.NO_RESULT])
-def test_skipped_commits_widen_the_answer_only_when_they_are_beside_the_step(blank):
+@pytest.mark.parametrize("skipped", [SkipReason.NO_BUILD, SkipReason.NO_RESULT])
+def test_skipped_commits_widen_the_answer_only_when_they_are_beside_the_step(skipped):
     def with_broken(broken):
-        return simulate(lambda at, _: blank if at in broken else STEP * (at >= 21))[0]
+        return simulate(lambda at, _: skipped if at in broken else STEP * (at >= 21))[0]
 
     assert blamed(with_broken({0, *range(8, 19), COMMITS})) == [21]
     [step] = with_broken({20, 21})
@@ -111,13 +110,13 @@ def test_skipped_commits_widen_the_answer_only_when_they_are_beside_the_step(bla
 
 
 def test_a_step_at_an_end_that_cannot_be_measured_is_not_denied():
-    [step], _ = simulate(lambda at, _: Blank.NO_BUILD if at == COMMITS else 0)
+    [step], _ = simulate(lambda at, _: SkipReason.NO_BUILD if at == COMMITS else 0)
     assert step == ((COMMITS - 1, COMMITS), Certainty.UNMEASURABLE)
 
 
 def test_gives_up_soon_when_nothing_builds():
     with pytest.raises(NoUsableEndError):
-        simulate(lambda *_: Blank.NO_BUILD, max_runs=5)
+        simulate(lambda *_: SkipReason.NO_BUILD, max_runs=5)
 
 
 @pytest.mark.parametrize("max_runs", [1, 2, 4, 7, 10])

@@ -4,7 +4,7 @@ import pytest
 from bisect_kit import Repository, Story, latency
 
 from benchlens.alerts import watchlist
-from benchlens.alerts.messages.which_commit import which_commit_json, which_commit_markdown
+from benchlens.runner import alerts_json, which_commit_markdown
 from benchlens.workspace import open_context
 from command_kit import run
 from helpers import ACCURACY, accuracy_csv, phone, write_run
@@ -32,8 +32,12 @@ def opened(story, settings=""):
     return snapshot, alert
 
 
-def leads(story, settings=""):
-    suspects = which_commit_json(*opened(story, settings))["suspects"]
+def listed(snapshot, alert):
+    return alerts_json(snapshot, [alert])[0]["suspects"]
+
+
+def reasons(story, settings=""):
+    suspects = listed(*opened(story, settings))
     return [(one["title"], [reason["kind"] for reason in one["reasons"]]) for one in suspects]
 
 
@@ -49,7 +53,7 @@ def test_a_failures_suspects_are_ranked_by_its_traceback_then_by_their_paths(tmp
     ]
     story = Story(tmp_path, touching(*sorted(path for path, _ in expected)))
     failed = {ACCURACY: accuracy_csv(toy="fail_to_run"), "job.log": TRACEBACK}
-    assert leads(story.nights({ACCURACY: accuracy_csv(toy="pass")}, failed)) == expected
+    assert reasons(story.nights({ACCURACY: accuracy_csv(toy="pass")}, failed)) == expected
 
 
 def harness_night(fusing_seconds=1, addmm_calls=10):
@@ -80,7 +84,7 @@ def test_the_phase_or_operator_that_explain_blames_leads_to_its_code(tmp_path, c
         ("Fuse", {"torch/_inductor/scheduler.py": "fuse"}),
         ("Split", {"torch/_decomp/rules.py": "@register(aten.addmm)"}),
     ]
-    ranked = leads(Story(tmp_path, changes).nights(harness_night(), harness_night(**change)))
+    ranked = reasons(Story(tmp_path, changes).nights(harness_night(), harness_night(**change)))
     assert ranked[0] == first
     assert not {"phase", "operator"} & {kind for _, kinds in ranked[1:] for kind in kinds}
 
@@ -88,14 +92,14 @@ def test_the_phase_or_operator_that_explain_blames_leads_to_its_code(tmp_path, c
 def test_a_phones_suspects_touch_its_own_backend(tmp_path):
     story = Story(tmp_path, touching("backends/xnnpack/a.cpp", "backends/qualcomm/a.cpp"))
     story.nights(*({"r.json": phone("mv3", backend="qnn_q8", latency=ms)} for ms in (10, 20)))
-    assert leads(story) == [("backends/qualcomm/a.cpp", ["backend"]), ("backends/xnnpack/a.cpp", [])]
+    assert reasons(story) == [("backends/qualcomm/a.cpp", ["backend"]), ("backends/xnnpack/a.cpp", [])]
 
 
 @pytest.mark.parametrize("pattern", ["./src/core/", "src/c*/*.c"])
 def test_a_team_names_its_projects_paths(tmp_path, pattern):
     story = Story(tmp_path, touching("src/core_utils.c", "src/core/a.c")).nights()
     settings = f'[paths]\nbenchmarks = ["{pattern}"]'
-    assert leads(story, settings) == [("src/core/a.c", ["project"]), ("src/core_utils.c", [])]
+    assert reasons(story, settings) == [("src/core/a.c", ["project"]), ("src/core_utils.c", [])]
 
 
 @pytest.mark.parametrize("message", ["Undo\n\nThis reverts commit {}.", 'Back out "Tune it"'])
@@ -106,7 +110,7 @@ def test_a_commit_that_was_reverted_when_the_alert_recovered_comes_first(tmp_pat
     ):
         story.night(commit, latency(100))
     story.ingest()
-    assert leads(story) == [("Tune it (#2)", ["reverted"]), ("Other (#1)", ["dependency"])]
+    assert reasons(story) == [("Tune it (#2)", ["reverted"]), ("Other (#1)", ["dependency"])]
 
 
 def test_a_suspect_has_its_author_paths_and_pull_request_and_its_words_stay_text(tmp_path):
@@ -114,7 +118,7 @@ def test_a_suspect_has_its_author_paths_and_pull_request_and_its_words_stay_text
     changes = [("Add <b>|</b> @all (#5)", {"naïve file.py": "1", "b.py": "1"}), (stacked, {}), ("Plain", {})]
     story = Story(tmp_path, changes).nights()
     view = opened(story, 'repository = "https://example.com/team/repo"')
-    first, *others = which_commit_json(*view)["suspects"]
+    first, *others = listed(*view)
     assert first == {
         "commit": story.commits[1],
         "title": "Add <b>|</b> @all (#5)",
@@ -124,7 +128,7 @@ def test_a_suspect_has_its_author_paths_and_pull_request_and_its_words_stay_text
         "reasons": [],
     }
     assert [one["pull_request"] for one in others] == ["https://example.com/upstream/pull/70", None]
-    [text] = which_commit_markdown(*view)
+    _, text = which_commit_markdown(*view)
     assert "3 commits lie between" in text
     assert "<b>" not in text
     assert "@all" not in text
@@ -133,7 +137,7 @@ def test_a_suspect_has_its_author_paths_and_pull_request_and_its_words_stay_text
 def test_a_clone_that_lacks_the_range_says_so(tmp_path):
     story = Story(tmp_path, touching("a")).nights()
     story.repository = Repository(tmp_path / "empty")
-    [text] = which_commit_markdown(*opened(story))
+    _, text = which_commit_markdown(*opened(story))
     assert "has no commit" in text
 
 

@@ -33,9 +33,9 @@ from benchlens.runner import (
     BisectResult,
     Recipe,
     bisect_alert,
-    bisect_text,
     next_commit,
     suggest_command,
+    words,
 )
 from benchlens.settings import Settings
 
@@ -43,8 +43,8 @@ _NOT_FOUND, _INTERRUPTED = 3, 130
 _HOUR = 3600.0
 
 
-def _here(words: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=words, rich_help_panel="On this machine", **more)
+def _here(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="On this machine", **more)
 
 
 @with_filters
@@ -102,20 +102,20 @@ def bisect(
             snapshot, alert, recipe, max_runs=max_runs, work_folder=work_dir, fresh=fresh, report=report
         )
     _print_finding(bisection, context.settings, context.settings.repository_of(alert.project), form)
-    note = " ".join(["Bisected.", *bisect_text.finding(bisection, context.settings)])
+    note = " ".join(["Bisected.", *words.finding(bisection, context.settings)])
     act(context.snapshot(), alert.id, Action.NOTE, author, note)
     raise typer.Exit(0 if bisection.result == BisectResult.FOUND else _NOT_FOUND)
 
 
 def _print_finding(bisection: Bisection, settings: Settings, repository: str | None, form: Format) -> None:
     if form == Format.JSON:
-        print_json(bisect_text.bisection_json(bisection))
+        print_json(words.bisection_json(bisection))
     elif form == Format.MARKDOWN:
         say(bisection_markdown(bisection, settings, repository))
     else:
         if form == Format.TABLE:
-            say("\n".join([*bisect_text.finding(bisection, settings), ""]))
-        print_frame(bisect_text.measurements_table(bisection, settings), form)
+            say("\n".join([*words.finding(bisection, settings), ""]))
+        print_frame(words.measurements_table(bisection, settings), form)
 
 
 def _print_next(snapshot: Snapshot, alert: Alert, form: Format) -> None:
@@ -128,7 +128,7 @@ def _print_next(snapshot: Snapshot, alert: Alert, form: Format) -> None:
         print_json(answer | {"next": advice.commit})
     elif advice.commit:
         say(advice.commit)
-    warn(bisect_text.next_commit_sentence(advice))
+    warn(words.next_commit_sentence(advice))
     raise typer.Exit(0 if advice.commit or found else _NOT_FOUND)
 
 
@@ -137,7 +137,7 @@ def _print_suggestion(snapshot: Snapshot, alert: Alert, form: Format, options: d
     if form == Format.JSON:
         print_json({"series": subject.series, "metric": subject.metric or None, "command": command or None})
         return
-    warn(f"The clearest and cheapest series is {bisect_text.subject_name(subject, snapshot.settings)}.")
+    warn(f"The clearest and cheapest series is {words.subject_name(subject, snapshot.settings)}.")
     if not command:
         warn(
             f"No command is known for it. After --, give one that writes its result into ${OUTPUT_VARIABLE}."
@@ -160,7 +160,7 @@ def _progress(settings: Settings) -> Iterator[Callable[[BisectProgress], None]]:
         if not introduced and (done := len(progress.bisection.runs)):
             warn(f"Going on from {labels.counted(done, 'earlier run')}. --fresh starts anew.")
         introduced = True
-        line = bisect_text.progress_line(progress, settings)
+        line = words.progress_line(progress, settings)
         warn(line) if progress.run else status.update(Text(line))
 
     with Console(stderr=True).status("") as status:

@@ -1,30 +1,22 @@
-"""Runs the user's command: suspects, checkouts and bisection."""
+"""Which commit is behind a change, and the running of the user's command to find out.
 
-from benchlens.runner import bisect_text, measuring
-from benchlens.runner.bisect_text import bisection_json, finding, measurements_table, outcome
+`commands.py` runs a command in checkouts and `output.py` reads what it wrote; they know nothing of the rest.
+Read `bisecting.py` first. It takes a `commit_range` and the series to follow from `subjects`, makes the runs
+that `search` asks for, and stores a `record`. `search` and its `likelihood` have no I/O. `suspects` ranks a
+range's commits without running any, and `ci_matrix` takes disabled jobs out of what CI is about to run.
+"""
+
+from benchlens.runner import words
+from benchlens.runner.bisecting import BisectProgress, bisect_alert
 from benchlens.runner.ci_matrix import without_disabled
-from benchlens.runner.in_ci import NextCommit, next_commit
-from benchlens.runner.measuring import BisectProgress
-from benchlens.runner.record import (
-    Bisection,
-    BisectResult,
-    BisectRun,
-    Candidate,
-    FoundStep,
-    Subject,
-    bisections_of,
-)
-from benchlens.runner.session import bisect_alert
+from benchlens.runner.commands import OUTPUT_VARIABLE, Recipe, Runner
+from benchlens.runner.commit_range import NextCommit, next_commit
+from benchlens.runner.record import Bisection, BisectResult, Candidate, newest_bisection
 from benchlens.runner.subjects import Suggestion, suggest_command
-from benchlens.runner.suspects import Lead, LeadKind, Suspect, suspects_of
-from benchlens.runner.suspects_text import (
-    commit_markdown,
-    first_suspect,
-    pull_request_name,
-    reasons,
-    suspects_headline,
-    suspects_json,
-    suspects_markdown,
+from benchlens.runner.suspects import Suspect, SuspectList, suspects_of
+from benchlens.runner.words import (
+    alerts_json,
+    bisection_markdown,
+    first_suspects_table,
+    which_commit_markdown,
 )
-from benchlens.runner.terms import Activity, Blank, Certainty
-from benchlens.runner.worktrees import OUTPUT_VARIABLE, Recipe

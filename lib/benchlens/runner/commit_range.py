@@ -1,13 +1,17 @@
-"""An alert's last good and first bad commits, as git knows them."""
+"""The commits between a good and a bad one, and the one among them that CI should run next."""
 
+import re
 from typing import NamedTuple
 
 from benchlens import labels
 from benchlens.alerts import Alert, AlertKind
 from benchlens.errors import BenchlensError
-from benchlens.history import GitRepository, Point, Snapshot
+from benchlens.history import GitCommit, GitRepository, Point, Snapshot
+from benchlens.runner.record import BisectResult, Candidate
 
 MOST_COMMITS = 5000
+_PULL_REQUEST_TRAILER = re.compile(r"^Pull[ -]Request(?: resolved)?: (https://\S+/pull/\d+)\s*$", re.M | re.I)
+_PULL_REQUEST_NUMBER = re.compile(r"\(#(\d+)\)$|^Merge pull request #(\d+)")
 
 
 class CommitRange(NamedTuple):
@@ -15,6 +19,23 @@ class CommitRange(NamedTuple):
     good: str
     bad: str
     commits: list[str]  # after `good` and up to `bad`, oldest first, those of merged branches included
+    repository: str | None  # its web address
+
+    def candidate(self, commit: GitCommit) -> Candidate:
+        number = _PULL_REQUEST_NUMBER.search(commit.title)
+        link = f"{self.repository}/pull/{number[1] or number[2]}" if number and self.repository else None
+        if trailer := _PULL_REQUEST_TRAILER.search(commit.body):
+            link = trailer[1]
+        return Candidate(commit=commit.hash, title=commit.title, author=commit.author, pull_request=link)
+
+
+class NextCommit(NamedTuple):
+    commit: str | None  # None when no further run can narrow the range
+    candidates: list[str]  # the main branch's own commits; a merge stands for all that it brought in
+
+    @property
+    def result(self) -> BisectResult:
+        return BisectResult.FOUND if len(self.candidates) == 1 else BisectResult.RANGE
 
 
 def range_of(snapshot: Snapshot, alert: Alert) -> CommitRange:
@@ -35,12 +56,26 @@ def range_of(snapshot: Snapshot, alert: Alert) -> CommitRange:
     commits = git.between(good, bad)
     if len(commits) > MOST_COMMITS:
         raise BenchlensError(f"{len(commits):,} commits lie between {ends}. The limit is {MOST_COMMITS:,}.")
-    return CommitRange(git, good, bad, commits)
+    return CommitRange(git, good, bad, commits, snapshot.settings.repository_of(alert.project))
 
 
-def range_to_bisect(snapshot: Snapshot, alert: Alert) -> CommitRange:
+def next_commit(snapshot: Snapshot, alert: Alert) -> NextCommit:
+    """Return the commit whose run would halve the alert's range."""
     check_bisectable(alert)
-    return range_of(snapshot, alert)
+    git, good, bad, *_ = range_of(snapshot, alert)
+    line, configs = git.between(good, bad, first_parent=True), configs_of(snapshot, alert)
+    # A run of other configs, on a schedule of their own, says nothing of whether this commit can be run.
+    points = snapshot.project(alert.project).points
+    tried = [one.commit for one in points if one.on_demand or one.configs & configs or not one.configs]
+    ran = set(git.full_names(tried).values())
+    untried = [place for place, commit in enumerate(line[:-1]) if commit not in ran]
+    middle = min(untried, key=lambda place: abs(place + 1 - len(line) / 2), default=None)
+    return NextCommit(None if middle is None else line[middle], line)
+
+
+def configs_of(snapshot: Snapshot, alert: Alert) -> set[int]:
+    series = snapshot.project(alert.project).series
+    return set(series["config_id"][series["id"].isin(alert.episodes["id"])])
 
 
 def check_bisectable(alert: Alert) -> None:

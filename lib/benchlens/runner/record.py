@@ -1,4 +1,4 @@
-"""A bisection's runs and finding. It is saved after every run, so it is also the journal to resume from.
+"""A bisection's runs and finding, kept as a JSON file beside the notes. Ingesting and pruning leave it alone.
 
 It holds no command: nothing that is read from a store is ever run.
 """
@@ -6,14 +6,18 @@ It holds no command: nothing that is read from a store is ever run.
 from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
+from pathlib import Path
 from statistics import median
+from typing import Annotated
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, ValidationError
 
-from benchlens.alerts import Alert, AlertKind
+from benchlens.alerts import Alert
 from benchlens.history import Snapshot
-from benchlens.runner.terms import Blank, Certainty
-from benchlens.store.bisections import BisectionFiles
+from benchlens.masking import masked
+from benchlens.runner.search import Certainty, SkipReason
+
+_LONGEST_REMARK = 300
 
 
 class BisectResult(StrEnum):
@@ -37,9 +41,9 @@ class Subject(BaseModel):
 class BisectRun(BaseModel):
     commit: str
     value: float | None = None  # in the subject's unit; for a failure, 1 if it failed and 0 if not
-    blank: Blank | None = None
-    signature: str = ""  # tells one way to fail from another
-    remark: str = ""  # the error's line, or why nothing could be read
+    skipped: SkipReason | None = Field(None, validation_alias=AliasChoices("skipped", "blank"))
+    # The error's line, or why nothing could be read.
+    remark: Annotated[str, AfterValidator(lambda text: masked(text)[:_LONGEST_REMARK])] = ""
     seconds: float = 0
     build_seconds: float = 0
 
@@ -64,7 +68,6 @@ class FoundStep(BaseModel):
 
 class Bisection(BaseModel):
     alert: str
-    kind: AlertKind
     good: str
     bad: str
     machine: str
@@ -94,25 +97,13 @@ class Bisection(BaseModel):
     @property
     def run_count(self) -> int:
         """How often the command was run."""
-        return sum(run.blank != Blank.NO_BUILD for run in self.runs)
+        return sum(run.skipped != SkipReason.NO_BUILD for run in self.runs)
 
     @property
-    def can_go_on(self) -> bool:
-        return self.steps is None or any(step.certainty == Certainty.OUT_OF_RUNS for step in self.steps)
-
-    @property
-    def skipped(self) -> dict[str, Blank]:
+    def skipped(self) -> dict[str, SkipReason]:
         """The commits that never gave a value, each with the reason."""
-        return {run.commit: run.blank for run in self.runs if run.blank and not self.values_at(run.commit)}
-
-    def finish(self, steps: list[FoundStep], commits: list[str]) -> None:
-        """`commits` are those of the range. A branch's fork point may be older, and counts as `good`."""
-        place = {commit: number for number, commit in enumerate(commits, 1)}
-        ends = [end for step in steps for end in (step.good, step.bad)]
-        self.steps = steps
-        self.positions = {
-            commit: place.get(commit, 0) for commit in [*(run.commit for run in self.runs), *ends]
-        }
+        measured = {run.commit for run in self.runs if run.value is not None}
+        return {run.commit: run.skipped for run in self.runs if run.skipped and run.commit not in measured}
 
     def values_at(self, commit: str) -> list[float]:
         return [run.value for run in self.runs if run.commit == commit and run.value is not None]
@@ -121,19 +112,15 @@ class Bisection(BaseModel):
         return median(values) if (values := self.values_at(commit)) else None
 
 
-def files_of(snapshot: Snapshot) -> BisectionFiles:
-    return BisectionFiles(snapshot.context.storage.folder)
+def records_folder(snapshot: Snapshot) -> Path:
+    return snapshot.context.storage.folder / "bisections"
 
 
-def parsed(record: bytes | None) -> Bisection | None:
-    """A record that cannot be read is measured again. The note of its finding is kept elsewhere."""
-    with suppress(ValidationError):
-        return Bisection.model_validate_json(record or b"")
-    return None
-
-
-def bisections_of(snapshot: Snapshot, alert: Alert) -> list[Bisection]:
-    """Return the alert's finished bisections, newest first."""
-    records = filter(None, map(parsed, files_of(snapshot).all()))
-    own = [one for one in records if one.alert in alert.known_as and one.steps is not None]
-    return sorted(own, key=lambda one: one.time, reverse=True)
+def newest_bisection(snapshot: Snapshot, alert: Alert) -> Bisection | None:
+    """A record that cannot be read is passed over. Its finding is in the alert's notes too."""
+    records = []
+    for path in records_folder(snapshot).glob("*.json"):
+        with suppress(FileNotFoundError, ValidationError):
+            records.append(Bisection.model_validate_json(path.read_bytes()))
+    finished = (one for one in records if one.alert in alert.known_as and one.steps is not None)
+    return max(finished, key=lambda one: one.time, default=None)

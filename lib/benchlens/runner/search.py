@@ -4,21 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from benchlens.runner.belief import Belief, Sample, weigh
-from benchlens.runner.likelihood import Likelihood
-from benchlens.runner.terms import (
-    Activity,
-    Blank,
-    Bracket,
-    Certainty,
-    Located,
-    NoUsableEndError,
-    OutOfRunsError,
-    RunRequest,
-)
+from benchlens.runner.likelihood import Belief, Bracket, Likelihood, Sample, weigh
 
 # Probabilities at which the search acts.
 _SURE_OF_CHANGE, _SURE_OF_NO_CHANGE = 0.95, 0.02
@@ -31,7 +22,57 @@ _TRIES = 2  # of a commit that gives no result
 _SPARE_ENDS = 3  # how far an end that cannot be measured is moved inwards
 _RUNS_PER_HALVING = 1.5
 
-Measure = Callable[[RunRequest], float | Blank]
+
+class SkipReason(StrEnum):
+    """Why a try gave no value."""
+
+    NO_BUILD = "no_build"
+    NO_RESULT = "no_result"
+    TIMED_OUT = "timed_out"
+    OTHER_FAILURE = "other_failure"
+
+
+class Activity(StrEnum):
+    REPRODUCING = "reproducing"
+    SEARCHING = "searching"
+    CHECKING = "checking"
+
+
+class Certainty(StrEnum):
+    """Why a step is known no more closely than it is."""
+
+    CHECKED = "checked"  # the commits on both sides were run in turn, and any between them are skipped
+    OUT_OF_RUNS = "out_of_runs"
+    UNMEASURABLE = "unmeasurable"  # it may be among commits at an end that give no result
+    GRADUAL = "gradual"  # the ends differ, but no two neighbours do
+
+
+class Located(NamedTuple):
+    bracket: Bracket
+    certainty: Certainty
+
+    @property
+    def is_one_commit(self) -> bool:
+        return self.certainty == Certainty.CHECKED and self.bracket.bad - self.bracket.good == 1
+
+
+class RunRequest(NamedTuple):
+    """The run that the search wants next, and how far it has got."""
+
+    position: int
+    activity: Activity
+    bracket: Bracket
+
+
+class OutOfRunsError(Exception):
+    """Raised in answer to a request, to make the search conclude with what it has."""
+
+
+class NoUsableEndError(Exception):
+    """An end of the range gives no result, and nor do the commits next to it."""
+
+
+Measure = Callable[[RunRequest], float | SkipReason]
 
 
 def search(model: Callable[[], Likelihood], commits: int, measure: Measure) -> list[Located]:
@@ -65,7 +106,7 @@ class _Searcher:
     measure: Measure
     samples: list[Sample] = field(default_factory=list)
     results: Counter[int] = field(default_factory=Counter)
-    blanks: Counter[int] = field(default_factory=Counter)
+    skips: Counter[int] = field(default_factory=Counter)
     skipped: set[int] = field(default_factory=set)
 
     def usable_ends(self, whole: Bracket) -> Bracket:
@@ -184,10 +225,10 @@ class _Searcher:
 
     def _run(self, position: int, activity: Activity, bracket: Bracket) -> None:
         answer = self.measure(RunRequest(position, activity, bracket))
-        if not isinstance(answer, Blank):
+        if not isinstance(answer, SkipReason):
             self.samples.append(Sample(position, answer))
             self.results[position] += 1
             return
-        self.blanks[position] += 1
-        if answer == Blank.NO_BUILD or self.blanks[position] >= _TRIES + self.results[position]:
+        self.skips[position] += 1
+        if answer == SkipReason.NO_BUILD or self.skips[position] >= _TRIES + self.results[position]:
             self.skipped.add(position)

@@ -1,8 +1,10 @@
-"""Which of an alert's series is best to bisect, and the command that would run it."""
+"""Which series to bisect, the command that would run it, and its value in what a run wrote."""
 
 import math
 import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
+from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +14,10 @@ from benchlens.alerts import Alert, AlertKind
 from benchlens.history import Selection, Snapshot
 from benchlens.logs import rerun_command
 from benchlens.metrics import unit_factor
+from benchlens.runner.commands import OUTPUT_VARIABLE
 from benchlens.runner.commit_range import check_bisectable, points_until_bad
+from benchlens.runner.output import Output, SeriesResult
 from benchlens.runner.record import Subject
-from benchlens.runner.worktrees import OUTPUT_VARIABLE
 from benchlens.stats.history import History
 from benchlens.stats.noise import estimate_noise
 from benchlens.table import CONFIG, INDUCTOR, SERIES, Stage
@@ -24,6 +27,7 @@ _USUAL_NOISE = 0.02  # for a series with too short a history
 _STARTUP_SECONDS, _TIMED_CALLS = 20, 60  # a rough run of the harness, besides compiling
 _CALL_TIMES = ["abs_latency", "eager_latency", "avg_inference_latency", "latency"]
 _NOISE_THAT_DOUBLES_RUNS = 0.25  # as a share of the step
+_OF_THE_MACHINE = {"project", "device", "platform", "os"}  # these may well be named otherwise here
 
 
 class Suggestion(NamedTuple):
@@ -33,6 +37,7 @@ class Suggestion(NamedTuple):
 
 def subjects_of(snapshot: Snapshot, alert: Alert) -> list[Subject]:
     """Return the alert's series, those that would be bisected soonest first, and then its means."""
+    check_bisectable(alert)
     project = snapshot.project(alert.project)
     points = points_until_bad(snapshot, alert)[-_RECENT_RUNS:]
     history = snapshot.history(project, points, Selection.of(model=alert.models or None))
@@ -74,7 +79,6 @@ def step_of(subject: Subject) -> float:
 
 
 def suggest_command(snapshot: Snapshot, alert: Alert) -> Suggestion:
-    check_bisectable(alert)
     subject = subjects_of(snapshot, alert)[0]
     members = labels.records(alert.members)
     stages = (member["stage"] for member in members if subject.series.items() <= member.items())
@@ -90,6 +94,57 @@ def suggest_command(snapshot: Snapshot, alert: Alert) -> Suggestion:
         name = next((name for name in names if name.endswith(f"_{target}.csv")), f"inductor_{target}.csv")
         command += f' --output "${OUTPUT_VARIABLE}"/{shlex.quote(name)}'
     return Suggestion(subject, command)
+
+
+def match_subject(subjects: Sequence[Subject], output: Output) -> Subject | None:
+    """Return the best of the alert's series that the run has, tied to its name in these results."""
+    pairs = [
+        (subject, series)
+        for subject in subjects
+        for series in output.series
+        if subject.series["model"] in ("", series.columns["model"])
+        and (not subject.metric or subject.metric in series.values or series.failure)
+    ]
+    if not pairs:
+        return None
+
+    def distance(pair: tuple[Subject, SeriesResult]) -> tuple[int, bool, int]:
+        subject, series = pair
+        conflicts = _conflicts(subject.series, series.columns)
+        # The bad end runs first. There a failure's series should fail, and a regression's should not.
+        is_unlike_ci = series.failure is not None if subject.metric else series.failure is None
+        return len(conflicts - _OF_THE_MACHINE), is_unlike_ci, len(conflicts)
+
+    subject, series = min(pairs, key=distance)
+    local = [series.columns]
+    if not subject.series["model"]:
+        measured = (other.columns for same, other in pairs if same is subject and not other.failure)
+        local = [columns for columns in measured if not _conflicts(series.columns, columns)] or local
+    return subject.model_copy(update={"local": local})
+
+
+def results_of(subject: Subject, output: Output) -> list[SeriesResult]:
+    """Never a sibling, such as the model with another backend, whose level would pass for a change."""
+    found = []
+    for columns in subject.local:
+        same_model = (one for one in output.series if one.columns["model"] == columns["model"])
+        compatible = [one for one in same_model if not _conflicts(one.columns, columns)]
+        found += [one for one in compatible if one.columns == columns] or compatible[:1]
+    return found
+
+
+def value_of(subject: Subject, results: Sequence[SeriesResult]) -> float | None:
+    """A mean needs all of its models, or it would move with their number."""
+    measured = (one.values.get(subject.metric) for one in results if one.columns in subject.local)
+    values = [value * (unit_factor(unit, subject.unit) or math.nan) for value, unit in filter(None, measured)]
+    if len(values) < len(subject.local) or not all(math.isfinite(badness(subject, one)) for one in values):
+        return None
+    return values[0] if len(values) == 1 else geometric_mean(values)
+
+
+def _conflicts(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
+    """A column that either leaves empty is no conflict: a failure that only a log tells of has gaps."""
+    return {column for column in CONFIG if one[column] and other[column] and one[column] != other[column]}
 
 
 def _moved(series: dict[str, str], row: dict[str, object], noise: float) -> Subject:

@@ -11,4 +11,4 @@ from benchlens.alerts.messages.alert_text import (
     others_held,
     run_link,
 )
-from benchlens.alerts.messages.which_commit import alerts_json, bisection_markdown, first_suspects_table
+from benchlens.runner import alerts_json, bisection_markdown, first_suspects_table

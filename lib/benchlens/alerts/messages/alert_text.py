@@ -7,12 +7,12 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.alerts import Alert, AlertKind, log_excerpt, models_of, what_was_done
-from benchlens.alerts.messages.which_commit import which_commit_markdown
 from benchlens.explain import why_line
 from benchlens.history import Snapshot
 from benchlens.logs import Line
 from benchlens.render.links import commit_link, page_link, range_link
 from benchlens.render.markdown import code_block, escape, link, markdown_table
+from benchlens.runner import which_commit_markdown
 from benchlens.settings import Settings
 
 _ROWS_IN_ISSUE = 20

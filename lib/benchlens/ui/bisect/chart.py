@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.render import charts
-from benchlens.runner import Bisection, outcome
+from benchlens.runner import Bisection, words
 from benchlens.settings import Settings
 
 _SIDES = {"Before": charts.MAIN, "After": charts.BAD, "Run": charts.QUIET}
@@ -26,7 +26,7 @@ def bisection_points(bisection: Bisection, settings: Settings) -> pd.DataFrame:
             "position": bisection.positions[run.commit],
             "commit": labels.short_commit(run.commit),
             "value": run.value,
-            "words": outcome(run, bisection, settings),
+            "words": words.outcome(run, bisection, settings),
             "side": side(bisection.positions[run.commit]),
         }
         for run in bisection.runs

@@ -7,16 +7,7 @@ import streamlit as st
 from benchlens import labels
 from benchlens.alerts import Alert
 from benchlens.render.links import commit_link
-from benchlens.runner import (
-    Candidate,
-    Suspect,
-    bisect_text,
-    bisections_of,
-    pull_request_name,
-    reasons,
-    suspects_headline,
-    suspects_of,
-)
+from benchlens.runner import Candidate, Suspect, newest_bisection, suspects_of, words
 from benchlens.ui.bisect.chart import bisection_points, bisection_spec
 from benchlens.ui.shared import View, draw
 
@@ -25,14 +16,12 @@ _SUSPECTS_SHOWN, _CANDIDATES_LINKED = 5, 4
 
 def show_bisection(view: View, alert: Alert) -> None:
     """Draw the newest bisection. Earlier ones are in the notes."""
-    for bisection in bisections_of(view.snapshot, alert)[:1]:
-        answer, *support = bisect_text.finding(bisection, view.settings)
+    if bisection := newest_bisection(view.snapshot, alert):
+        answer, *support = words.finding(bisection, view.settings)
         candidates = bisection.candidates
         links = [part for one in candidates for part in _links(view, one) if part[1]]
         few = len(candidates) <= _CANDIDATES_LINKED
-        draw.banner(
-            f"Bisected: {answer}", bisect_text.TONES[bisection.result], *support, *(links if few else [])
-        )
+        draw.banner(f"Bisected: {answer}", words.TONES[bisection.result], *support, *(links if few else []))
         if len(points := bisection_points(bisection, view.settings)):
             draw.chart(
                 points, bisection_spec(bisection, view.settings), 170, "The bisection's runs by commit"
@@ -49,7 +38,7 @@ def show_suspects(view: View, alert: Alert) -> None:
     shown = min(bisected or _SUSPECTS_SHOWN, _SUSPECTS_SHOWN)  # those that a bisection cleared are folded
     with st.container(gap="xsmall"):
         draw.line("Suspects", style="name")
-        draw.line(suspects_headline(suspects))
+        draw.line(words.suspects_headline(suspects))
         _table(view, suspects[:shown])
     if rest := suspects[shown:]:
         with draw.folded(labels.counted(len(rest), "more commit"), "suspects") as is_open:
@@ -60,9 +49,10 @@ def show_suspects(view: View, alert: Alert) -> None:
 
 
 def _table(view: View, suspects: Sequence[Suspect]) -> None:
-    draw.html("bisect.suspects", [(suspect, _links(view, suspect), reasons(suspect)) for suspect in suspects])
+    draw.html("bisect.suspects", [(one, _links(view, one), words.reasons(one)) for one in suspects])
 
 
 def _links(view: View, one: Suspect | Candidate) -> list[tuple[str, str | None]]:
     commit = (labels.short_commit(one.commit), commit_link(view.repository, one.commit))
-    return [commit, (pull_request_name(one.pull_request), one.pull_request)] if one.pull_request else [commit]
+    pull = one.pull_request
+    return [commit, (words.pull_request_name(pull), pull)] if pull else [commit]

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from benchlens.history import Context, Project, Snapshot
 from benchlens.ingest import NothingReadableError, describe, ingest
 from benchlens.logs import failures_at, logs_of
 from benchlens.readers import Options, RunFacts
+from benchlens.runner.commands import Execution
 from benchlens.settings import Settings
 from benchlens.store.storage import open_storage
 from benchlens.table import SERIES
@@ -19,44 +19,48 @@ from benchlens.table import SERIES
 _VARYING_WORD = re.compile(r"\S*[\d/]\S*")  # numbers and paths
 
 
-class Fault(NamedTuple):
+class Failure(NamedTuple):
     signature: str
     cause: str  # empty unless a log gave it
     text: str
 
 
-class LocalSeries(NamedTuple):
+class SeriesResult(NamedTuple):
     columns: dict[str, str]
     values: dict[str, tuple[float, str]]  # each metric's value and unit
-    fault: Fault | None
+    failure: Failure | None
 
 
-class LocalResults(NamedTuple):
-    series: list[LocalSeries]
-    fault: Fault | None  # the first failure in the logs that names no model
-    unreadable: str  # the first file that was skipped, and why
+class Output(NamedTuple):
+    series: list[SeriesResult]
+    failure: Failure | None  # the first failure in the logs that names no model
+    problem: str  # why results may be lacking: a file that was skipped, or a crash's last line
 
 
-def read_results(folder: Path, settings: Settings, overrides: Mapping[str, str]) -> LocalResults:
+def read_output(run: Execution, settings: Settings, overrides: Mapping[str, str]) -> Output:
+    if run.exit_code is None:  # what it wrote before it was stopped may be half of a result
+        return Output([], Failure("timeout", "", "--timeout was reached"), "")
+    crash = run.last_line if run.exit_code else ""
+    options = Options(RunFacts(commit="local", run_id="local"), overrides)
     with TemporaryDirectory(prefix="benchlens-") as store:
         context = Context(open_storage(store), settings)
         try:
-            report = ingest(context, [folder], Options(RunFacts(commit="local", run_id="local"), overrides))
+            report = ingest(context, [run.folder], options)
         except NothingReadableError as error:
-            return LocalResults([], None, str(error).split("\n")[1].strip() if error.has_bad_files else "")
+            return Output([], None, str(error).split("\n")[1].strip() if error.has_bad_files else crash)
         snapshot = context.snapshot()
         loose = (
-            Fault(failure.signature, failure.cause, failure.text)
+            Failure(one.signature, one.cause, one.text)
             for log in logs_of(snapshot, snapshot.runs)
-            for failure in log.analysis.failures
-            if failure.model is None and failure.certain
+            for one in log.analysis.failures
+            if one.model is None and one.certain
         )
-        fault = next(loose, None)
-        series = [one for project in snapshot.projects() for one in _series(snapshot, project, fault)]
-        return LocalResults(series, fault, describe(report.skipped[0]) if report.skipped else "")
+        failure = next(loose, None)
+        series = [one for project in snapshot.projects() for one in _series(snapshot, project, failure)]
+        return Output(series, failure, describe(report.skipped[0]) if report.skipped else crash)
 
 
-def _series(snapshot: Snapshot, project: Project, loose: Fault | None) -> Iterator[LocalSeries]:
+def _series(snapshot: Snapshot, project: Project, loose: Failure | None) -> Iterator[SeriesResult]:
     [point] = project.points
     history = snapshot.history(project, [point])
     failures = failures_at(snapshot, project, point)[["stage", "detail", "log", "signature", "cause", "text"]]
@@ -65,20 +69,20 @@ def _series(snapshot: Snapshot, project: Project, loose: Fault | None) -> Iterat
     for row, series in enumerate(labels.records(history.series)):
         columns = {column: series[column] for column in SERIES}
         if history.failed[row, 0]:
-            yield LocalSeries(columns, {}, _fault(said.get(series["id"], {}), loose))
+            yield SeriesResult(columns, {}, _failure(said.get(series["id"], {}), loose))
         elif history.ok[row, 0]:
             measured = {
                 metric: (float(own[row]), history.units[metric])
                 for metric, own in values.items()
                 if math.isfinite(own[row])
             }
-            yield LocalSeries(columns, measured, None)
+            yield SeriesResult(columns, measured, None)
 
 
-def _fault(failure: Mapping[str, str], loose: Fault | None) -> Fault:
+def _failure(failure: Mapping[str, str], loose: Failure | None) -> Failure:
     """Two failures are the same when their stage, their result and their logs' signatures agree."""
     stage, detail = failure.get("stage", ""), failure.get("detail", "")
-    logged = loose or Fault("", "", detail or stage)
+    logged = loose or Failure("", "", detail or stage)
     if failure.get("log"):
-        logged = Fault(failure["signature"], failure["cause"], failure["text"])
+        logged = Failure(failure["signature"], failure["cause"], failure["text"])
     return logged._replace(signature=f"{stage}:{_VARYING_WORD.sub('#', detail)}:{logged.signature}")

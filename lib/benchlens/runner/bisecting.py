@@ -1,0 +1,208 @@
+"""A bisection on this machine: the search, laid over git's history and answered by running the command."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_cache_path
+
+from benchlens import labels
+from benchlens.alerts import Alert
+from benchlens.errors import BenchlensError
+from benchlens.history import Snapshot
+from benchlens.logs import failures_at
+from benchlens.runner.commands import OUTPUT_VARIABLE, Execution, Recipe, Runner
+from benchlens.runner.commit_range import CommitRange, points_until_bad, range_of
+from benchlens.runner.likelihood import Breakage, Likelihood, Slowdown
+from benchlens.runner.output import Failure, read_output
+from benchlens.runner.record import Bisection, BisectRun, FoundStep, Subject, records_folder
+from benchlens.runner.search import (
+    Certainty,
+    NoUsableEndError,
+    OutOfRunsError,
+    RunRequest,
+    SkipReason,
+    search,
+)
+from benchlens.runner.subjects import badness, match_subject, results_of, step_of, subjects_of, value_of
+from benchlens.settings import Settings
+from benchlens.store.disk import write_whole
+
+
+class BisectProgress(NamedTuple):
+    """Sent before each run, and again with the `run` when it is over."""
+
+    bisection: Bisection
+    commit: str
+    request: RunRequest
+    max_runs: int
+    run: BisectRun | None = None
+
+
+def bisect_alert(
+    snapshot: Snapshot,
+    alert: Alert,
+    recipe: Recipe,
+    *,
+    max_runs: int,
+    work_folder: Path | None = None,
+    fresh: bool = False,
+    report: Callable[[BisectProgress], None],
+) -> Bisection:
+    """Go on with this recipe's unfinished bisection of the range, if there is one, and store the result."""
+    subjects, span = subjects_of(snapshot, alert), range_of(snapshot, alert)
+    failures = failures_at(snapshot, snapshot.project(alert.project), points_until_bad(snapshot, alert)[-1])
+    cause = next(iter(failures["cause"][failures.index.isin(alert.episodes["id"])].dropna()), "")
+    home, records = work_folder or user_cache_path("benchlens") / "bisect", records_folder(snapshot)
+    runner = Runner(recipe, span.git, home, [str(records), alert.id, span.good, span.bad])
+    bisection = Bisection(
+        alert=alert.id, good=span.good, bad=span.bad, machine=platform.node(), time=datetime.now(UTC)
+    )
+    with runner.held():
+        if fresh:
+            runner.clear()
+        _Bisector(bisection, span, runner, snapshot.settings, max_runs, report, subjects, cause).conclude()
+        write_whole(records / f"{runner.key}.json", bisection.model_dump_json().encode())
+        runner.clear(keep_runs=any(one.certainty == Certainty.OUT_OF_RUNS for one in bisection.steps or []))
+    return bisection
+
+
+@dataclass
+class _Bisector:
+    bisection: Bisection
+    span: CommitRange
+    runner: Runner
+    settings: Settings
+    max_runs: int
+    report: Callable[[BisectProgress], None]
+    subjects: list[Subject]  # any of them would do, the first ones best
+    cause: str  # of the failure in CI
+    signature: str | None = None  # of that failure on this machine, once it has been seen
+
+    def conclude(self) -> None:
+        bisection, runs = self.bisection, self.bisection.runs
+        try:
+            steps = self._steps(bisection.good, bisection.bad)
+            works = bool(steps or bisection.subject)
+        except NoUsableEndError:
+            steps, fails_otherwise = [], all(run.skipped == SkipReason.OTHER_FAILURE for run in runs)
+            works = fails_otherwise and bisection.subject is not None and not bisection.subject.metric
+        if not works:  # which must not pass for "not reproduced"
+            self.runner.clear()
+            raise self._cannot_measure()
+        # A branch's fork point may be older than the range, and then counts as its good end.
+        place = {commit: number for number, commit in enumerate(self.span.commits, 1)}
+        named = [*(run.commit for run in runs), *(end for step in steps for end in (step.good, step.bad))]
+        bisection.positions = {commit: place.get(commit, 0) for commit in named}
+        bisection.steps, bisection.time = steps, datetime.now(UTC)
+
+    def _steps(self, good: str, bad: str) -> list[FoundStep]:
+        """Search along first parents, and then in a branch whose merge is to blame."""
+        line = [good, *self.span.git.between(good, bad, first_parent=True)]
+        steps = []
+        for step in search(self._likelihood, len(line) - 1, partial(self._measure, line)):
+            before, after = (line[position] for position in step.bracket)
+            inner = self._within_merge(before, after) if step.is_one_commit else []
+            steps += inner or [self._step(before, after, step.certainty, alone=step.is_one_commit)]
+        return steps
+
+    def _within_merge(self, parent: str, commit: str) -> list[FoundStep]:
+        """Return nothing if it is no merge, or if its branches do not show the change on their own."""
+        git = self.span.git
+        for tip in git.described([commit])[0].parents:
+            branch = git.described(git.between(parent, tip, first_parent=True)[:1])
+            if not branch or not branch[0].parents:
+                continue
+            try:
+                steps = self._steps(branch[0].parents[0], tip)
+            except NoUsableEndError:
+                return [self._step(parent, commit, Certainty.UNMEASURABLE)]
+            if unsure := [step.certainty for step in steps if step.certainty != Certainty.CHECKED]:
+                return [self._step(parent, commit, unsure[0])]
+            if steps:
+                return steps
+        return []
+
+    def _step(self, good: str, bad: str, certainty: Certainty, *, alone: bool = False) -> FoundStep:
+        commits = self.span.git.described([bad] if alone else self.span.git.between(good, bad))
+        candidates = list(map(self.span.candidate, commits))
+        return FoundStep(good=good, bad=bad, certainty=certainty, candidates=candidates)
+
+    def _likelihood(self) -> Likelihood:
+        subject = self.bisection.subject
+        return Slowdown(step_of(subject), subject.noise) if subject and subject.metric else Breakage()
+
+    def _measure(self, line: list[str], request: RunRequest) -> float | SkipReason:
+        if len(self.bisection.runs) >= self.max_runs:
+            raise OutOfRunsError
+        commit, is_new = line[request.position], False
+        progress = BisectProgress(self.bisection, commit, request, self.max_runs)
+
+        def on_start() -> None:
+            nonlocal is_new
+            is_new = True
+            self.report(progress)
+
+        execution = self.runner.run(commit, {}, on_start)
+        answer, remark = self._read(execution)
+        value, skipped = (None, answer) if isinstance(answer, SkipReason) else (answer, None)
+        times = execution.model_dump(include={"seconds", "build_seconds"})
+        run = BisectRun(commit=commit, value=value, skipped=skipped, remark=remark, **times)
+        self.bisection.runs.append(run)
+        if is_new:
+            self.report(progress._replace(run=run))
+        subject = self.bisection.subject
+        return badness(subject, value) if subject and subject.metric and value is not None else answer
+
+    def _read(self, execution: Execution) -> tuple[float | SkipReason, str]:
+        """Return a value and a remark. The exit code is not asked: the harness gives 0 when a model fails."""
+        timed_out = execution.exit_code is None
+        if not execution.built:
+            return SkipReason.NO_BUILD, "--build-timeout was reached" if timed_out else execution.last_line
+        output = read_output(execution, self.settings, self.runner.recipe.series)
+        subject = self.bisection.subject = self.bisection.subject or match_subject(self.subjects, output)
+        results = results_of(subject, output) if subject else []
+        failure = next((one.failure for one in results if one.failure), None)
+        if not self.subjects[0].metric:
+            failure = failure if results else output.failure  # a crash or a hang can be the failure itself
+            if failure and self._is_the_failure(failure):
+                return 1, failure.text
+            if results and not failure:
+                return 0, ""
+        elif subject and (value := value_of(subject, results)) is not None:
+            return value, ""
+        if timed_out:
+            return SkipReason.TIMED_OUT, ""
+        return (SkipReason.OTHER_FAILURE, failure.text) if failure else (SkipReason.NO_RESULT, output.problem)
+
+    def _is_the_failure(self, failure: Failure) -> bool:
+        """Signatures may differ between CI's machine and this one, but causes do not."""
+        if self.signature is None and (failure.cause == self.cause or not (failure.cause and self.cause)):
+            self.signature = failure.signature
+        return failure.signature == self.signature
+
+    def _cannot_measure(self) -> BenchlensError:
+        bisection, last = self.bisection, self.bisection.runs[-1]
+        bad_end_works = bisection.subject and any(run.value is not None for run in bisection.runs)
+        end, commit = ("good", bisection.good) if bad_end_works else ("bad", bisection.bad)
+        match last.skipped:
+            case SkipReason.NO_BUILD:
+                advice = "--build failed."
+            case SkipReason.TIMED_OUT:
+                advice = "The command ran out of time. Raise --timeout."
+            case SkipReason.OTHER_FAILURE if bisection.subject:
+                advice = "The series fails there."
+            case _:
+                metrics = labels.listed(one.metric for one in self.subjects if one.metric) or "a result"
+                models = labels.listed(filter(None, (one.series["model"] for one in self.subjects))) or "all"
+                advice = (
+                    f"The command must write {metrics} for {models} into the folder ${OUTPUT_VARIABLE}. "
+                    "It runs in a checkout, with no shell: use sh -c '...' to expand the variable."
+                )
+        said = f"\n  {last.remark}" if last.remark else ""
+        where = f"the {end} commit, {labels.short_commit(commit)}, or those next to it"
+        return BenchlensError(f"Cannot measure {where}. {advice}{said}")

@@ -1,0 +1,227 @@
+"""Run the user's command in checkouts, with time limits, and keep each run so that none is made twice.
+
+Each commit has its own worktree, so that two can be run in turn and neither is built twice. To resume after
+an interruption, ask for the same runs again: those that were finished come back at once.
+"""
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from benchlens.errors import BenchlensError
+from benchlens.history import GitRepository, environment_without_repository
+from benchlens.masking import masked
+from benchlens.store.disk import explained, write_whole
+
+OUTPUT_VARIABLE = "BENCHLENS_OUTPUT"
+_TAIL_BYTES = 1 << 16
+_LOOK_EVERY_SECONDS, _GRACE_SECONDS = 1.0, 3.0
+_CANNOT_START = 127  # as a shell reports it
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the user typed."""
+
+    command: Sequence[str]
+    build: str | None  # for a shell
+    timeout: float
+    build_timeout: float
+    series: Mapping[str, str] = field(default_factory=dict)  # columns that the results do not give
+
+
+class Execution(BaseModel):
+    """How a run ended, or the build if that failed."""
+
+    folder: Path  # holds output/ and command.log
+    built: bool = True
+    exit_code: int | None = 0  # None if it ran out of time
+    last_line: str = ""
+    seconds: float = 0
+    build_seconds: float = 0
+
+
+class Runner:
+    """Runs one recipe. Runs are reused only for the same `question`, command and build on this machine."""
+
+    def __init__(self, recipe: Recipe, git: GitRepository | None, home: Path, question: object) -> None:
+        self.recipe, self._git = recipe, git
+        self.key = _digest(question, recipe.command, recipe.build, platform.node())
+        self._folder = home.expanduser().resolve() / self.key
+        self._checkouts, self._pids = self._folder / "checkouts", self._folder / "processes.json"
+        self._asked: Counter[str] = Counter()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep out a twin of this runner. Runs and builds outlast it, until `clear` is called."""
+        with explained(self._folder.parent):
+            self._folder.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                lock = FileLock(self._folder.with_suffix(".lock")).acquire(timeout=0)
+            except Timeout:
+                raise BenchlensError("The same command is already running on this machine.") from None
+        with lock:
+            _end_survivors(self._pids)
+            try:
+                yield
+            finally:
+                if self.recipe.build is None:
+                    self.clear(keep_runs=True)
+
+    def clear(self, *, keep_runs: bool = False) -> None:
+        shutil.rmtree(self._checkouts if keep_runs else self._folder, ignore_errors=True)
+        if self._git:
+            self._git.remove_worktrees(self._checkouts)
+
+    def run(
+        self, commit: str | None, variables: Mapping[str, str], on_start: Callable[[], None]
+    ) -> Execution:
+        """Return the commit's next run; with no commit, one in the working folder.
+
+        `on_start` is called unless an earlier runner has finished this run.
+        """
+        request = _digest(commit, variables)
+        self._asked[request] += 1
+        # Paths are equally long in every run: the size of the environment can change a program's speed.
+        folder = self._folder / "runs" / f"{request}-{self._asked[request]:04}"
+        record, output = folder.with_suffix(".json"), folder / "output"
+        with suppress(FileNotFoundError, ValueError):
+            return Execution.model_validate_json(record.read_bytes())
+        on_start()
+        shutil.rmtree(folder, ignore_errors=True)
+        with explained(self._folder):
+            output.mkdir(parents=True)
+        build = self._build(commit, folder) if commit else Execution(folder=folder)
+        if build.exit_code == 0:
+            variables = {**variables, OUTPUT_VARIABLE: str(output)}
+            execution = self._execute(self.recipe.command, commit, folder, self.recipe.timeout, variables)
+        else:
+            execution = build.model_copy(update={"built": False, "seconds": 0})
+        execution.build_seconds = build.seconds
+        write_whole(record, execution.model_dump_json().encode())
+        return execution
+
+    def _build(self, commit: str, folder: Path) -> Execution:
+        """Check the commit out and build it, unless that is done."""
+        tree, build = self._tree(commit), Execution(folder=folder)
+        ready = tree.with_suffix(".ready")
+        if self._git is None or (ready.exists() and tree.exists()):
+            return build
+        shutil.rmtree(tree, ignore_errors=True)
+        self._git.add_worktree(tree, commit)
+        if self.recipe.build is not None:
+            words = ["sh", "-c", self.recipe.build]
+            build = self._execute(words, commit, folder, self.recipe.build_timeout, {})
+        if build.exit_code == 0:
+            ready.touch()
+        return build
+
+    def _tree(self, commit: str | None) -> Path:
+        return self._checkouts / commit[:12] if commit else Path.cwd()
+
+    def _execute(
+        self, words: Sequence[str], commit: str | None, folder: Path, timeout: float, more: Mapping[str, str]
+    ) -> Execution:
+        tree, log, start = self._tree(commit), folder / "command.log", time.monotonic()
+        environment = environment_without_repository() | {"BENCHLENS_COMMIT": commit or "", "PWD": str(tree)}
+        # A script that ends by ingesting its results must not add this machine's to CI's history.
+        environment.pop("BENCHLENS_STORE", None)
+        code = _run_to_end(words, tree, {**environment, **more}, log, timeout, self._pids)
+        seconds = time.monotonic() - start
+        with log.open("rb") as file:
+            file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+            last_line = masked(file.read().decode(errors="replace")).strip().rpartition("\n")[2].strip()
+        return Execution(folder=folder, exit_code=code, last_line=last_line, seconds=seconds)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _run_to_end(
+    words: Sequence[str], folder: Path, environment: Mapping[str, str], log: Path, timeout: float, pids: Path
+) -> int | None:
+    """Return the exit code, or None if time ran out. `pids` lists the processes while they may be alive."""
+    with log.open("wb") as output:
+        try:
+            process = subprocess.Popen(
+                words,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            output.write(f"Cannot start {words[0]}: {error.strerror}\n".encode(errors="replace"))
+            return _CANNOT_START
+    # Ending the process group is not enough: launchers such as torchrun give each worker its own.
+    family: dict[psutil.Process, float] = {}
+    deadline = time.monotonic() + timeout
+    try:
+        family = _with_descendants([psutil.Process(process.pid)])
+        while (left := deadline - time.monotonic()) > 0:
+            family = _with_descendants(family)
+            pids.write_text(json.dumps([(one.pid, started) for one, started in family.items()]))
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(min(left, _LOOK_EVERY_SECONDS))
+        return None
+    finally:
+        _end(family)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        pids.unlink(missing_ok=True)
+
+
+def _end_survivors(pids: Path) -> None:
+    """End what a runner that was killed left running. The start time tells a reused id apart."""
+    with suppress(FileNotFoundError, ValueError):
+        for pid, started in json.loads(pids.read_text()):
+            with suppress(psutil.Error):
+                if (process := psutil.Process(pid)).create_time() == started:
+                    _end([process])
+
+
+def _with_descendants(processes: Iterable[psutil.Process]) -> dict[psutil.Process, float]:
+    """Return those that are still there, and their descendants, each with its start time."""
+    family: dict[psutil.Process, float] = {}
+    for process in processes:
+        with suppress(psutil.Error):
+            for member in [] if process in family else [process, *process.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    family[member] = member.create_time()
+    return family
+
+
+def _end(processes: Iterable[psutil.Process]) -> None:
+    """Ask first, so that a benchmark can release its device."""
+    alive = list(_with_descendants(processes))
+    for request in (signal.SIGTERM, signal.SIGKILL):
+        for process in alive:
+            with suppress(psutil.Error):
+                process.send_signal(request)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (alive := list(filter(_is_alive, alive))) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
