@@ -3,6 +3,5 @@
 import streamlit as st
 
 from benchlens.server.app import SHELL, lifespan, routes
-from benchlens.ui.page_routes import page_routes
 
-app = st.App(SHELL, routes=[*routes(), *page_routes()], lifespan=lifespan)
+app = st.App(SHELL, routes=routes(), lifespan=lifespan)

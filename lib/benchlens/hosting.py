@@ -1,19 +1,27 @@
 """The one store that a dashboard process serves."""
 
+import logging
 import os
 import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
+from benchlens.alerts import watchlist
 from benchlens.app_folder import APP_FOLDER
 from benchlens.history import Context
-from benchlens.ingest import ingest
+from benchlens.ingest import Watcher, ingest
 from benchlens.readers import Options
 from benchlens.settings import FILE_NAME
-from benchlens.workspace import open_context
+from benchlens.workspace import AppWorkspace, ingest_options, open_context
+
+_POLL_SECONDS = 2
+
+logger = logging.getLogger("benchlens")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +29,39 @@ class Host:
     context: Context
     is_sample: bool = False
     temporary: bool = False  # the store, with its notes, goes when the server stops
-    watch: list[Path] = field(default_factory=list)
-    options: Options = field(default_factory=Options)
+    watch: Sequence[Path] = ()
+    options: Options = field(default_factory=Options)  # how to read the files that it is given or watches
+
+    @property
+    def bench(self) -> AppWorkspace:
+        return AppWorkspace(self.context, self.options)
+
+    @property
+    def read_only(self) -> bool:
+        return self.context.read_only
+
+    def refuse_writes(self) -> None:
+        self.context.read_only = True
+
+    def keep_current(self, stopping: threading.Event) -> None:
+        """Ingest what arrives in watched folders, and find the alerts once the store has stopped changing."""
+        seen, prepared = "", ""
+
+        def find_alerts() -> None:
+            nonlocal seen, prepared
+            before, seen = seen, self.context.storage.table.version()
+            if before in ("", seen) and prepared != seen:
+                prepared = seen
+                watchlist(self.context.snapshot())
+
+        tasks = [*(Watcher(self.context, folder, self.options).poll for folder in self.watch), find_alerts]
+        while not stopping.is_set():
+            for task in tasks:
+                try:
+                    task()
+                except Exception:  # one bad round must not end the watch
+                    logger.exception("Keeping the store current failed; trying again.")
+            stopping.wait(_POLL_SECONDS)
 
 
 _host: Host | None = None
@@ -42,6 +81,19 @@ def current_host() -> Host:
 def set_host(host: Host | None) -> None:
     global _host
     _host = host
+
+
+def host_store(
+    store: str,
+    config: Path | None,
+    git_repo: Path | None,
+    series: Mapping[str, str],
+    *,
+    each_folder: bool,
+    **how: Any,
+) -> Host:
+    options = ingest_options({}, series, each_folder=each_folder)
+    return Host(open_context(store, config, git_repo), options=options, **how)
 
 
 def host_sample(config: str | Path | None = None) -> Host:

@@ -7,8 +7,7 @@ import pytest
 import requests
 from driving import BENCHLENS, serving, wait_until
 
-from benchlens.server.api import read_with_retries
-from benchlens.workspace import open_context
+from benchlens.workspace import open_context, read_with_retries
 from command_kit import run
 from helpers import PERFORMANCE, add_night, day, performance_csv, write_run
 

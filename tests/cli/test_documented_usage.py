@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import benchlens
-from benchlens.cli.commands import COMMANDS as COMMAND_NAMES
-from benchlens.cli.commands import load_command
+from benchlens.cli.main import COMMANDS as COMMAND_NAMES
+from benchlens.cli.main import load_command
 from command_kit import run
 
 ROOT = Path(__file__).parents[2]

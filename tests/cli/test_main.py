@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import benchlens
-from benchlens.cli.commands import COMMANDS
+from benchlens.cli.main import COMMANDS
 from command_kit import run
 from helpers import add_series
 

@@ -1,1 +1,1 @@
-"""The command line: each command selects, calls and prints."""
+"""The command line: each command selects, calls the workspace and prints. Start at `main.py`."""

@@ -1,44 +1,24 @@
-from pathlib import Path
+"""`alerts`: list the open problems, act on one, or announce them."""
+
 from typing import Annotated, Any
 
 import pandas as pd
 import typer
 
 from benchlens import labels
-from benchlens.alerts import (
-    ALERT_COLUMNS,
-    Action,
-    Alert,
-    Stopped,
-    Watchlist,
-    act,
-    act_on,
-    alert_records,
-    notify,
-    watchlist,
-)
-from benchlens.alerts.messages import (
-    alerts_json,
-    alerts_table,
-    first_suspects_table,
-    full_title,
-    issue_of,
-    others_held,
-    webhook,
-)
-from benchlens.cli.options import Format, FormatOption, Paths, Source, with_filters, with_source
-from benchlens.cli.output import print_frame, print_json, say, warn
+from benchlens.alerts import ALERT_COLUMNS, Action, Alert, Watchlist, alert_records
+from benchlens.alerts.messages import alerts_table, full_title, others_held
+from benchlens.cli.options import AUTHOR_VARIABLES, Filters, FormatOption, Paths, Source
+from benchlens.cli.output import Format, print_frame, print_json, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.history import Context, Selection, Snapshot
 from benchlens.render.markdown import escape
+from benchlens.workspace import AppWorkspace
 
 
 def _for_one(name: str, words: str, metavar: str = "ID", **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=words, rich_help_panel="One alert", **more)
 
 
-@with_filters
-@with_source
 def alerts(
     paths: Paths = None,
     form: FormatOption = Format.TABLE,
@@ -59,12 +39,10 @@ def alerts(
     note: Annotated[str | None, _for_one("--note", "Only add --text or --issue to it.")] = None,
     text: Annotated[str, _for_one("--text", "A note to go with the action.", "TEXT")] = "",
     issue: Annotated[str, _for_one("--issue", "An issue to link.", "URL")] = "",
-    author: Annotated[
-        str, _for_one("--author", "Who says so.", "NAME", envvar=["BENCHLENS_USER", "USER", "USERNAME"])
-    ] = "",
+    author: Annotated[str, _for_one("--author", "Who says so.", "NAME", envvar=AUTHOR_VARIABLES)] = "",
     *,
     source: Source,
-    selection: Selection,
+    filters: Filters,
 ) -> None:
     """List the open problems on the main branch, high priority first, or act on one.
 
@@ -80,55 +58,47 @@ def alerts(
         Action.NOTE: note,
     }
     actions = {action: id for action, id in asked.items() if id is not None}
-    _check_usage(
-        len(actions) + accept_all,
-        paths,
-        selection,
-        show=show is not None,
-        announce=announce,
-        noted=bool(text or issue),
-    )
-    with source.opened(paths) as context:
-        snapshot = context.snapshot()
+    changes = len(actions) + accept_all
+    if changes + (show is not None) + announce > 1:
+        raise BenchlensError("Give only one of --show, --notify and the actions, such as --accept.")
+    if (text or issue) and not changes:
+        raise BenchlensError("--text and --issue go with an action, such as --acknowledge or --note.")
+    if paths and (changes or announce):
+        raise BenchlensError(
+            "Notes and announcements are kept in a store. Ingest the files, then give --store alone."
+        )
+    if filters["branch"] or filters["commit"]:
+        raise BenchlensError(
+            "Alerts watch the main branch. Use --until for an earlier night, or `compare` for a branch."
+        )
+    with source.opened(paths) as bench:
         for action, id in actions.items():
-            _print_saved(act(snapshot, id, action, author, text, issue, selection=selection), form)
+            _print_saved(bench.act(id, action, author, text, issue, **filters), form)
             return
-        watched = watchlist(snapshot, selection)
+        watched = bench.watchlist(**filters)
         if accept_all:
-            act_on(snapshot, watched.open, Action.ACCEPT, author, text, issue)
+            bench.act_on(watched.open, Action.ACCEPT, author, text, issue)
             warn(f"Accepted {labels.counted(len(watched.open), 'alert')}.")
             return
         if watched.warning:
             warn(watched.warning)
-        if show is not None:
-            alert, *siblings = watched.look_up(show)
-            if siblings:
-                warn(f"It was split. The other parts are {labels.listed((one.id for one in siblings), 9)}.")
-            if form == Format.JSON:
-                print_json(alerts_json(snapshot, [alert])[0])
-            else:
-                say(issue_of(snapshot, alert).rstrip())
-            return
-        _print_list(snapshot, watched, form, everything=everything)
+        if show is None:
+            _print_list(bench, watched, form, everything=everything)
+        else:
+            _print_in_full(bench, watched.look_up(show), form)
         if announce:
-            _announce(context, selection)
+            sent = len(bench.notify(lambda stop: warn(f"Posted that {stop.sentence}."), **filters))
+            warn(f"Posted {labels.counted(sent, 'alert')}." if sent else "Nothing new to post of any alert.")
 
 
-def _check_usage(
-    actions: int, paths: list[Path] | None, selection: Selection, *, show: bool, announce: bool, noted: bool
-) -> None:
-    if actions + show + announce > 1:
-        raise BenchlensError("Give only one of --show, --notify and the actions, such as --accept.")
-    if noted and not actions:
-        raise BenchlensError("--text and --issue go with an action, such as --acknowledge or --note.")
-    if paths and (actions or announce):
-        raise BenchlensError(
-            "Notes and announcements are kept in a store. Ingest the files, then give --store alone."
-        )
-    if selection.where(["branch", "commit"]):
-        raise BenchlensError(
-            "Alerts watch the main branch. Use --until for an earlier night, or `compare` for a branch."
-        )
+def _print_in_full(bench: AppWorkspace, parts: list[Alert], form: Format) -> None:
+    alert, *siblings = parts
+    if siblings:
+        warn(f"It was split. The other parts are {labels.listed((one.id for one in siblings), 9)}.")
+    if form == Format.JSON:
+        print_json(bench.alerts_json([alert])[0])
+    else:
+        say(bench.issue_text(alert).rstrip())
 
 
 def _print(listed: list[Alert], form: Format) -> None:
@@ -147,16 +117,16 @@ def _print_saved(alert: Alert, form: Format) -> None:
         _print([alert], form)
 
 
-def _print_list(snapshot: Snapshot, watched: Watchlist, form: Format, *, everything: bool) -> None:
+def _print_list(bench: AppWorkspace, watched: Watchlist, form: Format, *, everything: bool) -> None:
     listed = watched.listed(everything=everything)
     if form == Format.JSON:
-        print_json(alerts_json(snapshot, listed))
+        print_json(bench.alerts_json(listed))
         return
     for_people = form != Format.CSV
     if for_people:
         say(f"{escape(watched.headline) if form == Format.MARKDOWN else watched.headline}\n")
     _print(listed, form)
-    suspects = {"Suspects; --show lists them all:": first_suspects_table(snapshot, listed)}
+    suspects = {"Suspects; --show lists them all:": bench.first_suspects(listed)}
     for heading, table in (suspects | _side_lists(watched)).items():
         if for_people and len(table):
             say(f"\n{heading}\n")
@@ -173,17 +143,3 @@ def _side_lists(watched: Watchlist) -> dict[str, pd.DataFrame]:
         "Flaky, and not alerted on:": pd.DataFrame(flaky, columns=["Model", "Config", "Flips", "Now"]),
         "Disabled:": pd.DataFrame(disabled, columns=["What", "Status", "Issue"]),
     }
-
-
-def _announce(context: Context, selection: Selection) -> None:
-    settings = context.settings
-    hook = webhook.Webhook(webhook.webhook_address(settings))
-
-    def send_stopped(stop: Stopped) -> None:
-        hook.post(webhook.stopped_message(stop, settings))
-        warn(f"Posted that {stop.sentence}.")
-
-    sent = notify(
-        context, selection, lambda news: hook.post(webhook.message(news, context.snapshot())), send_stopped
-    )
-    warn(f"Posted {labels.counted(len(sent), 'alert')}." if sent else "Nothing new to post of any alert.")

@@ -1,3 +1,6 @@
+"""`bisect` and `plan`: what to run."""
+
+import json
 import shlex
 import signal
 from collections.abc import Callable, Iterator
@@ -10,34 +13,30 @@ from rich.console import Console
 from rich.text import Text
 
 from benchlens import labels
-from benchlens.alerts import Action, Alert, act, watchlist
-from benchlens.alerts.messages import bisection_markdown
+from benchlens.alerts import Action, Alert
 from benchlens.cli.options import (
+    AUTHOR_VARIABLES,
     ConfigOption,
-    Format,
+    Filters,
     FormatOption,
-    GitOption,
     SetOption,
-    StoreOption,
+    Store,
     assignments,
-    existing_store,
-    with_filters,
 )
-from benchlens.cli.output import print_frame, print_json, say, warn
+from benchlens.cli.output import Format, print_frame, print_json, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.history import Selection, Snapshot
 from benchlens.runner import (
     OUTPUT_VARIABLE,
     Bisection,
     BisectProgress,
     BisectResult,
     Recipe,
-    bisect_alert,
-    next_commit,
-    suggest_command,
+    bisection_markdown,
+    without_disabled,
     words,
 )
-from benchlens.settings import Settings
+from benchlens.settings import Settings, load_settings
+from benchlens.workspace import AppWorkspace
 
 _NOT_FOUND, _INTERRUPTED = 3, 130
 _HOUR = 3600.0
@@ -47,7 +46,6 @@ def _here(text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="On this machine", **more)
 
 
-@with_filters
 def bisect(
     alert_id: Annotated[str, typer.Argument(metavar="ALERT", help="The alert's id.")],
     command: Annotated[
@@ -57,9 +55,6 @@ def bisect(
             help=f"Runs in a checkout of each commit, and writes results into the folder ${OUTPUT_VARIABLE}.",
         ),
     ] = None,
-    git_repo: GitOption = None,
-    store: StoreOption = None,
-    config: ConfigOption = None,
     form: FormatOption = Format.TABLE,
     only_next: Annotated[
         bool, typer.Option("--next", help="Run nothing, and print the commit that CI should run next.")
@@ -73,10 +68,11 @@ def bisect(
     * _HOUR,
     work_dir: Annotated[Path | None, _here("Where the checkouts go, in place of your cache folder.")] = None,
     fresh: Annotated[bool, _here("Forget an unfinished bisection's runs and builds.", "--fresh")] = False,
-    author: Annotated[str, _here("Who signs the note.", envvar=["BENCHLENS_USER", "USER", "USERNAME"])] = "",
+    author: Annotated[str, _here("Who signs the note.", envvar=AUTHOR_VARIABLES)] = "",
     series: SetOption = None,
     *,
-    selection: Selection,
+    source: Store,
+    filters: Filters,
 ) -> None:
     """Find the commit behind an alert. Exits with 3 for a range, or if it is not reproduced.
 
@@ -86,24 +82,23 @@ def bisect(
     """
     if only_next and (command or build):
         raise BenchlensError("--next runs nothing, so it takes no COMMAND and no --build.")
-    context = existing_store(store, config, git_repo)
-    snapshot = context.snapshot()
-    alert = watchlist(snapshot, selection).find(alert_id.strip())
+    bench = source.open()
+    alert = bench.watchlist(**filters).find(alert_id.strip())
     if only_next:
-        _print_next(snapshot, alert, form)
+        _print_next(bench, alert, form)
         return
     if not command:
-        given = {"--store": store, "--config": config, "--git-repo": git_repo, "--build": build}
-        _print_suggestion(snapshot, alert, form, given)
+        given = {"--store": source.store, "--config": source.config, "--git-repo": source.git_repo}
+        _print_suggestion(bench, alert, form, given | {"--build": build})
         return
     recipe = Recipe(command, build, timeout, build_timeout, assignments(series))
-    with _interruptible(), _progress(context.settings) as report:
-        bisection = bisect_alert(
-            snapshot, alert, recipe, max_runs=max_runs, work_folder=work_dir, fresh=fresh, report=report
+    with _interruptible(), _progress(bench.settings) as report:
+        bisection = bench.bisect(
+            alert, recipe, max_runs=max_runs, work_folder=work_dir, fresh=fresh, report=report
         )
-    _print_finding(bisection, context.settings, context.settings.repository_of(alert.project), form)
-    note = " ".join(["Bisected.", *words.finding(bisection, context.settings)])
-    act(context.snapshot(), alert.id, Action.NOTE, author, note)
+    _print_finding(bisection, bench.settings, bench.settings.repository_of(alert.project), form)
+    note = " ".join(["Bisected.", *words.finding(bisection, bench.settings)])
+    bench.act(alert.id, Action.NOTE, author, note)
     raise typer.Exit(0 if bisection.result == BisectResult.FOUND else _NOT_FOUND)
 
 
@@ -118,9 +113,9 @@ def _print_finding(bisection: Bisection, settings: Settings, repository: str | N
         print_frame(words.measurements_table(bisection, settings), form)
 
 
-def _print_next(snapshot: Snapshot, alert: Alert, form: Format) -> None:
+def _print_next(bench: AppWorkspace, alert: Alert, form: Format) -> None:
     """Only the hash goes to stdout, and nothing once there is none, so that a script can loop on it."""
-    advice = next_commit(snapshot, alert)
+    advice = bench.next_commit(alert)
     found = advice.result == BisectResult.FOUND
     if form == Format.JSON:
         blamed = advice.candidates[0] if found else None
@@ -132,12 +127,12 @@ def _print_next(snapshot: Snapshot, alert: Alert, form: Format) -> None:
     raise typer.Exit(0 if advice.commit or found else _NOT_FOUND)
 
 
-def _print_suggestion(snapshot: Snapshot, alert: Alert, form: Format, options: dict[str, Any]) -> None:
-    subject, command = suggest_command(snapshot, alert)
+def _print_suggestion(bench: AppWorkspace, alert: Alert, form: Format, options: dict[str, Any]) -> None:
+    subject, command = bench.suggest_command(alert)
     if form == Format.JSON:
         print_json({"series": subject.series, "metric": subject.metric or None, "command": command or None})
         return
-    warn(f"The clearest and cheapest series is {words.subject_name(subject, snapshot.settings)}.")
+    warn(f"The clearest and cheapest series is {words.subject_name(subject, bench.settings)}.")
     if not command:
         warn(
             f"No command is known for it. After --, give one that writes its result into ${OUTPUT_VARIABLE}."
@@ -181,3 +176,23 @@ def _interruptible() -> Iterator[None]:
     finally:
         for one in heeded:
             signal.signal(one, signal.SIG_DFL)
+
+
+def plan(
+    matrix: Annotated[typer.FileBinaryRead, typer.Argument(help="A CI matrix as JSON, or - for stdin.")],
+    config: ConfigOption = None,
+) -> None:
+    """Print a CI matrix without the jobs that benchlens.toml disables, on one line.
+
+    Example: benchlens plan matrix.json --config benchlens.toml
+    """
+    remaining, matches = without_disabled(matrix.read(), load_settings(config).disabled)
+    for match in matches:
+        if match.unstated:
+            columns = labels.listed(match.unstated)
+            warn(f"Keeping {match.job}: it does not state its {columns}, as the entry does: {match.issue}")
+        else:
+            warn(f"Skipping {match.job}: {match.issue}")
+    if not remaining["include"]:
+        warn("No job is left. GitHub Actions refuses an empty matrix.")
+    print(json.dumps(remaining, separators=(",", ":")))

@@ -1,31 +1,43 @@
-from pathlib import Path
+"""`compare` and `diff`: two sides, printed in any format."""
+
+import sys
+from textwrap import indent
 from typing import Annotated
 
 import typer
 
-from benchlens.cli.comparison_output import print_comparison
 from benchlens.cli.options import (
     AllOption,
     ConventionOption,
-    Format,
+    Filters,
     FormatOption,
+    Paths,
     Source,
-    temporary_store,
-    with_filters,
-    with_source,
+    assignments,
 )
-from benchlens.compare import compare_sides, opened_sides
+from benchlens.cli.output import Format, print_frame, print_json, print_table, say, warn
+from benchlens.compare import (
+    AmbiguousSideError,
+    Comparison,
+    change_table,
+    comment,
+    coverage_line,
+    grouped_table,
+    sections,
+    with_config_names,
+)
 from benchlens.errors import BenchlensError
-from benchlens.explain import why_line_between
-from benchlens.history import LATEST, Selection
+from benchlens.render.json_text import comparison_json
 from benchlens.render.links import comparison_link
-from benchlens.verdict_types import Gate
+from benchlens.settings import Settings
+from benchlens.table import DIMENSIONS
+from benchlens.verdict_types import Gate, Outcome, Verdict
+from benchlens.workspace import LATEST
 
 _EXIT_CODES = {Gate.CLEAN: 0, Gate.REGRESSED: 1, Gate.CANNOT_JUDGE: 3}
+_ROWS, _MINOR_ROWS = 25, 10
 
 
-@with_filters
-@with_source
 def compare(
     base: Annotated[
         str, typer.Argument(help="A commit prefix, run id, branch, `latest`, folder or zip.")
@@ -41,32 +53,101 @@ def compare(
     form: FormatOption = Format.TABLE,
     *,
     source: Source,
-    selection: Selection,
+    filters: Filters,
 ) -> None:
     """Say what got worse between two commits or two folders of results.
 
     Example: benchlens compare before/ after/ --check --format markdown
     """
-    if not source.store:
-        _expect_two_paths(base, head)
-    with source.opened() if source.store else temporary_store(source.config, source.git_repo) as context:
-        snapshot, chosen = context.snapshot(), context.convention(convention)
-        first, second = (None, base) if head is None else (base, head)
-        with opened_sides(snapshot, first, second, selection, source.options) as sides:
-            comparison = compare_sides(sides, chosen)
-            why = (
-                why_line_between(sides.snapshot, sides.pairs, sides.selection) if comparison.got_worse else ""
-            )
-    root, stored = context.settings.dashboard_url, {run.commit for run in snapshot.runs}
-    dashboard = root and comparison_link(comparison, root, stored, dict(selection.filters))
-    print_comparison(comparison, context.settings, form, everything=everything, dashboard=dashboard, why=why)
+    first, second = (None, base) if head is None else (base, head)
+    with source.for_sides(base, head, "two folders of results") as bench:
+        if form in (Format.TABLE, Format.MARKDOWN):
+            comparison, why = bench.compare_with_why(first, second, convention=convention, **filters)
+        else:
+            comparison, why = bench.compare(first, second, convention=convention, **filters), ""
+        root = bench.settings.dashboard_url
+        dashboard = root and comparison_link(comparison, root, bench.commits, filters)
+    print_comparison(comparison, bench.settings, form, everything=everything, dashboard=dashboard, why=why)
     if check:
         raise typer.Exit(_EXIT_CODES[comparison.verdict])
 
 
-def _expect_two_paths(base: str, head: str | None) -> None:
-    advice = "Name two folders of results, or commits and a store (--store or BENCHLENS_STORE)."
-    if head is None:
-        raise BenchlensError(advice)
-    if absent := [name for name in (base, head) if not Path(name).exists()]:
-        raise BenchlensError(f"There is no folder or file {absent[0]!r}. {advice}")
+def diff(
+    dimension: Annotated[
+        str, typer.Argument(help="What differs: backend, dtype, mode, device, platform, os or commit.")
+    ],
+    a: Annotated[str, typer.Argument(help="The base side's value.")],
+    b: Annotated[str, typer.Argument(help="The head side's value.")],
+    paths: Paths = None,
+    base: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Narrow side A only.")
+    ] = None,
+    head: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Narrow side B only.")
+    ] = None,
+    at: Annotated[str, typer.Option(help="The commit to compare at.")] = LATEST,
+    convention: ConventionOption = None,
+    everything: AllOption = False,
+    form: FormatOption = Format.TABLE,
+    *,
+    source: Source,
+    filters: Filters,
+) -> None:
+    """Set two backends, dtypes, devices or platforms side by side, worst first.
+
+    Example: benchlens diff backend inductor_with_cudagraphs inductor_dynamic --store store
+    """
+    if dimension not in [*DIMENSIONS, "commit"]:
+        raise BenchlensError(f"{dimension!r} cannot differ. Choose from: commit, {', '.join(DIMENSIONS)}.")
+    sides = {dimension: a} | assignments(base), {dimension: b} | assignments(head)
+    with source.opened(paths) as bench:
+        try:
+            comparison = bench.diff(*sides, at=at, convention=convention, **filters)
+        except AmbiguousSideError as error:
+            raise BenchlensError(f"{error} Use --{error.side} COLUMN=VALUE.") from None
+    print_comparison(comparison, bench.settings, form, everything=everything)
+
+
+def print_comparison(
+    comparison: Comparison,
+    settings: Settings,
+    form: Format,
+    *,
+    everything: bool,
+    dashboard: str | None = None,
+    why: str = "",
+) -> None:
+    if form == Format.MARKDOWN:
+        say(comment(comparison, settings, dashboard, why))
+        return
+    if form == Format.TABLE:
+        _print_tables(comparison, settings, why, everything=everything)
+        return
+    if form == Format.JSON:
+        print_json(comparison_json(comparison))
+    else:
+        print_frame(comparison.rows, form)
+    for note in comparison.notes:
+        warn(note)
+
+
+def _print_tables(comparison: Comparison, settings: Settings, why: str, *, everything: bool) -> None:
+    opening = [comparison.headline, coverage_line(comparison), why and f"Why: {why}"]
+    say("\n".join(filter(None, [*opening, *comparison.notes_beside(why)])))
+    for section in sections(comparison, settings, sys.maxsize if everything else _ROWS):
+        say(f"\n{section.title} ({section.size:,})")
+        table = section.table if everything or section.is_news else section.table.head(_MINOR_ROWS)
+        print_table(table)
+        if section.lines > len(table):
+            say(f"{section.lines - len(table):,} more; --all lists them.")
+        if section.commands:
+            say(f"To reproduce:\n{indent(section.commands, '  ')}")
+    if not everything:
+        return
+    rows = with_config_names(comparison)
+    if len(unchanged := rows[(rows["verdict"] == Verdict.UNCHANGED) & rows["metric"].notna()]):
+        say(f"\nNo change beyond noise ({len(unchanged):,})")
+        print_table(change_table(unchanged, comparison, settings))
+    if comparison.of_commits and len(not_run := rows[rows["outcome"] == Outcome.NOT_RUN]):
+        say(f"\nNot run ({len(not_run):,})")
+        print_table(grouped_table(not_run, by_config=True))

@@ -1,21 +1,19 @@
-from pathlib import Path
+"""`explain`: why numbers moved."""
+
 from typing import Annotated
 
 import typer
 
 from benchlens import labels
-from benchlens.alerts import watchlist
-from benchlens.cli.options import Format, FormatOption, Source, temporary_store, with_filters, with_source
-from benchlens.cli.output import print_frame, print_json, print_table, say, warn
+from benchlens.cli.options import Filters, FormatOption, Source
+from benchlens.cli.output import Format, print_frame, print_json, print_table, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.explain import Explanation, explain_alert, explain_named, why
-from benchlens.history import LATEST, Selection
+from benchlens.explain import Explanation, why
+from benchlens.workspace import LATEST
 
 _SERIES_SHOWN = 10
 
 
-@with_filters
-@with_source
 def explain(
     base: Annotated[
         str | None, typer.Argument(help="A commit prefix, run id, branch, `latest`, folder, zip or trace.")
@@ -28,34 +26,21 @@ def explain(
     form: FormatOption = Format.TABLE,
     *,
     source: Source,
-    selection: Selection,
+    filters: Filters,
 ) -> None:
     """Say why it got slower: the compile phases, operators, counters and environment that changed.
 
     Example: benchlens explain before/ after/
     """
-    if alert is not None and base is not None:
-        raise BenchlensError("Name two sides or an alert, not both.")
-    if alert is not None and not source.store:
-        raise BenchlensError("Name a store with --store or BENCHLENS_STORE, so that the alert can be found.")
-    if not source.store:
-        _expect_two_paths(base, head)
-    with source.opened() if source.store else temporary_store(source.config, source.git_repo) as context:
-        snapshot = context.snapshot()
-        if alert is not None:
-            explanation = explain_alert(snapshot, watchlist(snapshot).find(alert), selection)
-        else:
-            first, second = (None, base or LATEST) if head is None else (base, head)
-            explanation = explain_named(snapshot, first, second, selection, source.options)
+    if alert is not None:
+        if base is not None:
+            raise BenchlensError("Name two sides or an alert, not both.")
+        explanation = source.open().explain(alert=alert, **filters)
+    else:
+        first, second = (None, base or LATEST) if head is None else (base, head)
+        with source.for_sides(base, head, "two folders of results or two traces") as bench:
+            explanation = bench.explain(first, second, **filters)
     _print(explanation, form, everything=everything)
-
-
-def _expect_two_paths(base: str | None, head: str | None) -> None:
-    advice = "Name two folders of results or two traces, or commits and a store (--store or BENCHLENS_STORE)."
-    if base is None or head is None:
-        raise BenchlensError(advice)
-    if absent := [name for name in (base, head) if not Path(name).exists()]:
-        raise BenchlensError(f"There is no folder or file {absent[0]!r}. {advice}")
 
 
 def _print(explanation: Explanation, form: Format, *, everything: bool) -> None:

@@ -1,44 +1,47 @@
+"""`logs` and `tensors`: why it failed."""
+
+import math
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 import typer
 
 from benchlens import labels
-from benchlens.cli.options import ConfigOption, Format, FormatOption, StoreOption, existing_store
-from benchlens.cli.output import print_frame, say, warn
+from benchlens.cli.options import FormatOption, Store
+from benchlens.cli.output import Format, print_frame, print_json, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.history import LATEST, Selection
 from benchlens.ingest import describe
-from benchlens.logs import analyse, failure_table, log_text, logs_under, review_stored
+from benchlens.logs import STATISTICS, analyse, failure_table, log_text, logs_under, only_log, read_dump
+from benchlens.render.json_text import records
+from benchlens.render.markdown import escape
 from benchlens.settings import load_settings
-from benchlens.store.base import SourceFile
+from benchlens.workspace import LATEST
 
 _PLACES = 10
 
 
 def logs(
     paths: Annotated[list[Path] | None, typer.Argument(help="Logs, folders or zips.")] = None,
-    store: StoreOption = None,
     commit: Annotated[str, typer.Option(help="With --store: whose logs to read.")] = LATEST,
     project: Annotated[str | None, typer.Option(help="With --store: only this project.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="Only this model's failures.")] = None,
-    config: ConfigOption = None,
     form: FormatOption = Format.TABLE,
+    *,
+    source: Store,
 ) -> None:
     """Give the root cause of each failure in logs.
 
     Example: benchlens logs job.log
     """
-    skipped: list[SourceFile] = []
-    selection = Selection.of(project=project, model=model or None)
+    skipped: list[Any] = []
     if paths:
-        patterns = load_settings(config).patterns
+        patterns = load_settings(source.config).patterns
         analyses = [(name, analyse(log, patterns)) for name, log in logs_under(paths, skipped)]
         without_log = []
-    elif store:
-        reviews = review_stored(existing_store(store, config).snapshot(), commit, selection)
+    elif source.store:
+        reviews = source.open().log_reviews(commit, project=project, model=model or None)
         analyses = [(log.name, log.analysis) for review in reviews for log in review.logs]
         without_log = [name for review in reviews for name in review.without_log["model"]]
     else:
@@ -76,3 +79,39 @@ def _print_problems(failures: pd.DataFrame) -> None:
         if first["advice"]:
             say(f"  Try next: {first['advice']}")
         say(f"  Reproduce: {first['command']}\n" if first["command"] else "")
+
+
+def tensors(
+    log: Annotated[Path, typer.Argument(help="A log written with Inductor's intermediate value printer.")],
+    other: Annotated[Path | None, typer.Argument(help="A second log, to find where the two diverge.")] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Print per-kernel tensor statistics, and where NaN or infinity first arises.
+
+    Example: benchlens tensors bad.log good.log
+    """
+    dump = read_dump(only_log(log), only_log(other) if other else None)
+    if form == Format.JSON:
+        found = {"origin": dump.origin, "divergence": dump.divergence, "unfinished": dump.unfinished}
+        print_json(found | {"tensors": records(_with_infinity_marked(dump.tensors))})
+        return
+    if form != Format.CSV:
+        for sentence, line in dump.findings:
+            words = f"{sentence} See line {line}." if line else sentence
+            say(escape(words) if form == Format.MARKDOWN else words)
+        if len(dump.tensors):
+            say("")
+    if form == Format.CSV or len(dump.tensors):
+        print_frame(dump.tensors, form, _written)
+
+
+def _with_infinity_marked(rows: pd.DataFrame) -> pd.DataFrame:
+    """JSON has no infinity: such a statistic is null there, like NaN."""
+    return rows.assign(infinite=rows[STATISTICS].isin([math.inf, -math.inf]).any(axis=1))
+
+
+def _written(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows[rows["written"]]
+    not_printed = rows[STATISTICS].isna() & ~rows[["nan"]].to_numpy()
+    numbers = rows[STATISTICS].map("{:.4g}".format).mask(not_printed, "")
+    return rows[["line", "launch", "kernel", "phase", "buffer", "shape", "dtype"]].join(numbers)

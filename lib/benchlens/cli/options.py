@@ -2,9 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from enum import StrEnum
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,38 +11,18 @@ from typing import Annotated, Any
 
 import typer
 
-from benchlens.cli.progress import ingest_aloud
+from benchlens.cli.output import Format, ingest_aloud
 from benchlens.errors import BenchlensError
-from benchlens.history import Context, Selection
-from benchlens.readers import Options
-from benchlens.settings import FILE_NAME
-from benchlens.store.folder import MARKER
-from benchlens.workspace import open_context
+from benchlens.workspace import AppWorkspace, open_workspace
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
-    MARKDOWN = "markdown"
-
-
-Command = Callable[..., None]
+Filters = dict[str, Any]
 Paths = Annotated[
     list[Path] | None, typer.Argument(help="Folders, files or zips to read in place of a store.")
-]
-StoreOption = Annotated[
-    str | None,
-    typer.Option("--store", envvar="BENCHLENS_STORE", help="A store's folder, or a clickhouse:// address."),
 ]
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", envvar="BENCHLENS_CONFIG", help="A benchlens.toml.")
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-GitOption = Annotated[
-    Path | None,
-    typer.Option("--git-repo", help="Take commit times, titles and ancestors from this repository."),
-]
 ConventionOption = Annotated[
     str | None, typer.Option(help="Which models count: benchlens, penalize, hud, runner or summarize_perf.")
 ]
@@ -51,6 +30,7 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="COLUMN=VALUE", help="A series column that the files do not give."),
 ]
+AUTHOR_VARIABLES = ["BENCHLENS_USER", "USER", "USERNAME"]
 AllOption = Annotated[bool, typer.Option("--all", help="List every row, unchanged ones too.")]
 
 _Many = Annotated[
@@ -79,49 +59,87 @@ class _FilterOptions:
 
 
 @dataclass
-class Source:
-    """The options that say where results are, and how to read them."""
+class Store:
+    """The options that name a store."""
 
-    store: StoreOption = None
+    store: Annotated[
+        str | None,
+        typer.Option(
+            "--store", envvar="BENCHLENS_STORE", help="A store's folder, or a clickhouse:// address."
+        ),
+    ] = None
     config: ConfigOption = None
-    series: SetOption = None
-    each_folder: Annotated[bool, typer.Option("--each-folder", help="Make each subfolder a run.")] = False
-    git_repo: GitOption = None
+    git_repo: Annotated[
+        Path | None, typer.Option(help="Take commit times, titles and ancestors from this repository.")
+    ] = None
 
-    @property
-    def options(self) -> Options:
-        return Options(series=assignments(self.series), each_folder=self.each_folder)
+    def open(self, *, create: bool = False) -> AppWorkspace:
+        if self.store is None:
+            raise BenchlensError("Name a store with --store or BENCHLENS_STORE.")
+        return open_workspace(self.store, self.config, self.git_repo, create=create)
 
     @contextmanager
-    def opened(self, paths: Sequence[Path] | None = None) -> Iterator[Context]:
+    def temporary(self) -> Iterator[AppWorkspace]:
+        with TemporaryDirectory(prefix="benchlens-") as folder:
+            yield replace(self, store=folder).open(create=True)
+
+
+@dataclass
+class Source(Store):
+    """The options that name a store, and say how to read files."""
+
+    series: SetOption = None
+    each_folder: Annotated[bool, typer.Option("--each-folder", help="Make each subfolder a run.")] = False
+
+    def open(self, *, create: bool = False, **facts: Any) -> AppWorkspace:
+        series, bench = assignments(self.series), super().open(create=create)
+        if facts or series or self.each_folder:
+            return bench.reading(facts, series, each_folder=self.each_folder)
+        return bench
+
+    @contextmanager
+    def opened(self, paths: Sequence[Path] | None) -> Iterator[AppWorkspace]:
         """Yield these files, read into a temporary store, or else the named store."""
-        if paths:
-            with temporary_store(self.config, self.git_repo) as context:
-                ingest_aloud(context, paths, self.options)
-                yield context
-        elif self.store is None:
+        if not paths and self.store is None:
             raise BenchlensError("Name files to read, or a store with --store or BENCHLENS_STORE.")
-        else:
-            yield existing_store(self.store, self.config, self.git_repo)
+        with self.temporary() if paths else nullcontext(self.open()) as bench:
+            if paths:
+                ingest_aloud(partial(bench.add, paths))
+            yield bench
+
+    def for_sides(
+        self, base: str | None, head: str | None, what: str
+    ) -> AbstractContextManager[AppWorkspace]:
+        """Without a store, both sides must be paths. `what` names those that the command takes."""
+        if self.store:
+            return nullcontext(self.open())
+        advice = f"Name {what}, or commits and a store (--store or BENCHLENS_STORE)."
+        if base is None or head is None:
+            raise BenchlensError(advice)
+        if absent := [name for name in (base, head) if not Path(name).exists()]:
+            raise BenchlensError(f"There is no folder or file {absent[0]!r}. {advice}")
+        return self.temporary()
 
 
-def _option_group(keyword: str, group: type, build: Callable[..., object], command: Command) -> Command:
-    """Give a command an option for each field of `group`, and pass them to it as one keyword."""
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != keyword]
-    added = [one.replace(kind=one.KEYWORD_ONLY) for one in inspect.signature(group).parameters.values()]
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of its `Store`, `Source` or `Filters`, and pass them as one."""
+    fields: dict[Any, type] = {Store: Store, Source: Source, Filters: _FilterOptions}
+    declared = inspect.signature(command).parameters.values()
+    options = [one for one in declared if one.kind != one.KEYWORD_ONLY]
+    groups = {
+        one: inspect.signature(fields[one.annotation]).parameters for one in [*declared][len(options) :]
+    }
+    options += [one.replace(kind=one.KEYWORD_ONLY) for group in groups.values() for one in group.values()]
 
     @wraps(command)
     def grouped(**given: Any) -> None:
-        value = build(**{one.name: given.pop(one.name) for one in added})
-        command(**given, **{keyword: value})
+        for one, names in groups.items():
+            given[one.name] = one.annotation(**{name: given.pop(name) for name in names})
+        command(**given)
 
-    grouped.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    grouped.__annotations__ = {one.name: one.annotation for one in [*own, *added]}
+    grouped.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    grouped.__annotations__ = {one.name: one.annotation for one in options}
     return grouped
-
-
-with_filters = partial(_option_group, "selection", _FilterOptions, Selection.of)
-with_source = partial(_option_group, "source", Source, Source)
 
 
 def assignments(given: Sequence[str] | None) -> dict[str, str]:
@@ -129,25 +147,3 @@ def assignments(given: Sequence[str] | None) -> dict[str, str]:
     if wrong := [column for column, equals, _ in pairs if not equals]:
         raise BenchlensError(f"Write {wrong[0]!r} as COLUMN=VALUE, such as backend=inductor.")
     return {column.strip(): value.strip() for column, _, value in pairs}
-
-
-def existing_store(store: str | None, config: Path | None, git_repo: Path | None = None) -> Context:
-    """Open a store to read it. A mistyped folder is an error here, not a new empty store."""
-    if store is None:
-        raise BenchlensError("Name a store with --store or BENCHLENS_STORE.")
-    if "://" not in store and not _is_store_or_empty(Path(store).expanduser()):
-        advice = "`benchlens ingest PATH --store FOLDER` makes one."
-        raise BenchlensError(f"There is no store at {store}. {advice}")
-    return open_context(store, config, git_repo)
-
-
-def _is_store_or_empty(folder: Path) -> bool:
-    """Opening any other folder, such as one of artifacts, would leave a store's files in it."""
-    names = {path.name for path in folder.glob("[!.]*")} - {FILE_NAME, "lost+found"}
-    return folder.is_dir() and (not names or not names.isdisjoint({MARKER, "runs"}))
-
-
-@contextmanager
-def temporary_store(config: Path | None, git_repo: Path | None = None) -> Iterator[Context]:
-    with TemporaryDirectory(prefix="benchlens-") as folder:
-        yield open_context(folder, config, git_repo)

@@ -1,21 +1,21 @@
+"""`serve`: the dashboard."""
+
 import ipaddress
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
-from benchlens.cli.options import Paths, Source, with_source
-from benchlens.cli.output import warn
-from benchlens.cli.progress import ingest_aloud
+from benchlens.cli.options import Paths, Source, assignments
+from benchlens.cli.output import ingest_aloud, warn
 from benchlens.errors import BenchlensError
-from benchlens.hosting import Host, host_sample, set_host
+from benchlens.hosting import host_sample, host_store, set_host
 from benchlens.settings import FILE_NAME
-from benchlens.workspace import open_context
 
 
-@with_source
 def serve(
     paths: Paths = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8501,
@@ -38,7 +38,7 @@ def serve(
     """
     from benchlens.server.launch import launch
 
-    store, config, options = source.store, source.config, source.options
+    store, config, series = source.store, source.config, assignments(source.series)
     if read_only and (watch or (paths and store)):
         raise BenchlensError("--read-only turns off every write, so it cannot add files to a store.")
     if not _is_loopback(host):
@@ -47,13 +47,21 @@ def serve(
     with ExitStack() as stack:
         if paths or store or watch:
             folder = store or stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
-            context = open_context(folder, config, source.git_repo)
-            served = Host(context, temporary=not store, watch=watch or [], options=options)
+            served = host_store(
+                folder,
+                config,
+                source.git_repo,
+                series,
+                each_folder=source.each_folder,
+                temporary=not store,
+                watch=watch or [],
+            )
         else:
             served = host_sample(config)
         if paths:
-            warn(str(ingest_aloud(served.context, paths, options)))
-        served.context.read_only = read_only
+            warn(str(ingest_aloud(partial(served.bench.add, paths))))
+        if read_only:
+            served.refuse_writes()
         set_host(served)
         launch(host, port, base_path, browser=browser)
 

@@ -4,8 +4,6 @@ import hmac
 import logging
 import os
 import zipfile
-from collections.abc import Callable
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,19 +14,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from benchlens.alerts import watchlist
-from benchlens.alerts.messages import alerts_json
-from benchlens.compare import compare_stored
 from benchlens.errors import BenchlensError
-from benchlens.history import LATEST, Selection
 from benchlens.hosting import current_host
-from benchlens.ingest import ingest
 from benchlens.render.json_text import comparison_json, json_text
-from benchlens.store.base import StoreChangedError
-from benchlens.workspace import ingest_options
+from benchlens.workspace import LATEST, StoreChangedError, read_with_retries
 
 MAX_UPLOAD_BYTES = 1 << 30
-_READ_ATTEMPTS = 5
 
 logger = logging.getLogger("benchlens")
 
@@ -69,42 +60,32 @@ def _require_method(request: Request, *allowed: str) -> None:
         raise HTTPException(405, f"This route takes {allowed[0]}.", {"Allow": ", ".join(allowed)})
 
 
-def read_with_retries(read: Callable[[], Any]) -> Any:
-    """A read that overlaps a prune is no fault of the caller's. The next one sees the store after it."""
-    for _ in range(_READ_ATTEMPTS - 1):
-        with suppress(StoreChangedError):
-            return read()
-    return read()
-
-
 async def _add_run(request: Request) -> Any:
-    context = (await run_in_threadpool(current_host)).context
-    _authorise(request, read_only=context.read_only)
+    host = await run_in_threadpool(current_host)
+    _authorise(request, read_only=host.read_only)
     facts = {name: value for name, value in request.query_params.items() if name != "set"}
     series = dict(given.partition("=")[::2] for given in request.query_params.getlist("set"))
-    options = ingest_options(facts, series)
+    bench = host.bench.reading(facts, series)
     with TemporaryDirectory(prefix="benchlens-") as folder:
         upload = await _receive(request, Path(folder), facts.get("commit"))
-        return (await run_in_threadpool(ingest, context, [upload], options)).to_dict()
+        return (await run_in_threadpool(bench.add, [upload])).to_dict()
 
 
 def _compare(request: Request) -> Any:
-    context, query = current_host().context, request.query_params
-    base, head = query.get("base") or None, query.get("head") or LATEST
-    selection = _selection(request, "base", "head", "convention")
-    convention = context.convention(query.get("convention"))
-    return comparison_json(compare_stored(context.snapshot(), base, head, selection, convention))
+    filters = _query(request, "base", "head", "convention")
+    base, head, convention = (filters.pop(name, None) or None for name in ("base", "head", "convention"))
+    return comparison_json(current_host().bench.compare_stored(base, head or LATEST, convention, **filters))
 
 
 def _alerts(request: Request) -> Any:
-    snapshot = current_host().context.snapshot()
-    return alerts_json(snapshot, watchlist(snapshot, _selection(request)).open)
+    bench = current_host().bench
+    return bench.alerts_json(bench.watchlist(**_query(request)).open)
 
 
-def _selection(request: Request, *others: str) -> Selection:
-    query = request.query_params
-    filters = {name: query.getlist(name) for name in query if name not in (*others, "since", "until")}
-    return Selection.of(query.get("since"), query.get("until"), **filters)
+def _query(request: Request, *single: str) -> dict[str, Any]:
+    """A filter may be given several times."""
+    query, single = request.query_params, (*single, "since", "until")
+    return {name: query[name] if name in single else query.getlist(name) for name in query}
 
 
 def _authorise(request: Request, *, read_only: bool) -> None:

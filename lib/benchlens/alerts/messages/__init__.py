@@ -6,9 +6,8 @@ from benchlens.alerts.messages.alert_text import (
     alerts_table,
     commits_of,
     full_title,
-    issue_of,
+    issue_text,
     members_table,
     others_held,
     run_link,
 )
-from benchlens.runner import alerts_json, bisection_markdown, first_suspects_table

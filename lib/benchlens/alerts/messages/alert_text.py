@@ -6,13 +6,10 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from benchlens import labels
-from benchlens.alerts import Alert, AlertKind, log_excerpt, models_of, what_was_done
-from benchlens.explain import why_line
-from benchlens.history import Snapshot
+from benchlens.alerts import Alert, AlertKind, models_of, what_was_done
 from benchlens.logs import Line
 from benchlens.render.links import commit_link, page_link, range_link
 from benchlens.render.markdown import code_block, escape, link, markdown_table
-from benchlens.runner import which_commit_markdown
 from benchlens.settings import Settings
 
 _ROWS_IN_ISSUE = 20
@@ -58,12 +55,6 @@ def aggregates_table(alert: Alert, settings: Settings) -> pd.DataFrame:
     return pd.DataFrame(
         {"Config": _configs(means), "Models": means["count"].tolist()} | _moves(means, settings)
     )
-
-
-def issue_of(snapshot: Snapshot, alert: Alert) -> str:
-    """Return `issue_text` with all that the store knows of the alert."""
-    excerpt, commits = log_excerpt(snapshot, alert), which_commit_markdown(snapshot, alert)
-    return issue_text(alert, snapshot.settings, excerpt, why_line(snapshot, alert), commits)
 
 
 def issue_text(

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from time import sleep
 from typing import Any
 
 import requests
-from pydantic import SecretStr
 from requests.adapters import Retry
 from urllib3.exceptions import InvalidHeader
 
@@ -16,8 +15,6 @@ from benchlens import labels
 from benchlens.alerts import Alert, Event, News, Priority, Stopped
 from benchlens.alerts.messages.alert_text import alert_link, commits_of, full_title
 from benchlens.errors import BenchlensError
-from benchlens.explain import why_line
-from benchlens.history import Snapshot
 from benchlens.render.links import page_link
 from benchlens.settings import WEB_ADDRESS, Settings
 
@@ -31,21 +28,10 @@ _SLACK = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _AUTO_LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=\])(?=\()")
 
 
-def webhook_address(settings: Settings) -> SecretStr:
-    given = os.environ.get("BENCHLENS_WEBHOOK", "").strip()
-    address = SecretStr(given) if given else settings.alerts.webhook
-    if not address:
-        raise BenchlensError("No webhook is set. Set BENCHLENS_WEBHOOK, or `webhook` under [alerts].")
-    if not re.fullmatch(WEB_ADDRESS, address.get_secret_value()):
-        raise BenchlensError("The webhook is not a web address. It must start with https:// or http://.")
-    return address
-
-
-def message(news: Sequence[News], snapshot: Snapshot) -> dict[str, Any]:
+def message(news: Sequence[News], settings: Settings, why: Callable[[Alert], str]) -> dict[str, Any]:
     """A high alert is a message of its own; low ones are a line each in one digest."""
     if news[0].priority == Priority.HIGH:
-        return _body(_paragraph(news[0], snapshot))
-    settings = snapshot.settings
+        return _body(_paragraph(news[0], settings, why))
     lines = [_plain(f"{_opening(one)} ({_facts(one.alert)})") for one in news[:_DIGEST_LINES]]
     if len(news) > _DIGEST_LINES:
         lines.append(f"And {len(news) - _DIGEST_LINES:,} more.")
@@ -61,8 +47,13 @@ def stopped_message(stop: Stopped, settings: Settings) -> dict[str, Any]:
 class Webhook:
     """Posts at most one message a second, as Slack asks, and waits when it is told to."""
 
-    def __init__(self, address: SecretStr) -> None:
-        self._address, self._pause = address.get_secret_value(), 0.0
+    def __init__(self, settings: Settings) -> None:
+        configured = settings.alerts.webhook.get_secret_value() if settings.alerts.webhook else ""
+        self._address, self._pause = os.environ.get("BENCHLENS_WEBHOOK", "").strip() or configured, 0.0
+        if not self._address:
+            raise BenchlensError("No webhook is set. Set BENCHLENS_WEBHOOK, or `webhook` under [alerts].")
+        if not re.fullmatch(WEB_ADDRESS, self._address):
+            raise BenchlensError("The webhook is not a web address. It must start with https:// or http://.")
 
     def post(self, body: dict[str, Any]) -> None:
         for _ in range(_TRIES):
@@ -110,15 +101,15 @@ def _undelivered(problem: str) -> BenchlensError:
     return BenchlensError(f"The webhook {problem}. What it did not take is posted next time.")
 
 
-def _paragraph(news: News, snapshot: Snapshot) -> list[str | None]:
+def _paragraph(news: News, settings: Settings, why: Callable[[Alert], str]) -> list[str | None]:
     alert, left = news.alert, news.leftover
     lines = [_opening(news), _facts(alert)]
     if left:
         lines.append(f"{left.title} (alert {left.id})")
     if news.event == Event.CONFIRMED:
-        clues = {"Where": alert.location, "Why": why_line(snapshot, alert)}
+        clues = {"Where": alert.location, "Why": why(alert)}
         lines += [f"{name}: {clue[:_LONGEST_TITLE]}" for name, clue in clues.items() if clue]
-    return [*map(_plain, lines), alert_link(alert, snapshot.settings), alert.issue]
+    return [*map(_plain, lines), alert_link(alert, settings), alert.issue]
 
 
 def _opening(news: News) -> str:

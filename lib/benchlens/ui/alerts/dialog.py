@@ -7,7 +7,7 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.alerts import Alert, Watchlist, models_of
-from benchlens.alerts.messages import full_title, issue_of, run_link
+from benchlens.alerts.messages import full_title, run_link
 from benchlens.errors import BenchlensError
 from benchlens.render.links import commit_link, range_link
 from benchlens.render.markdown import escape
@@ -78,7 +78,7 @@ def _facts(view: View, alert: Alert, related: Sequence[Alert]) -> None:
 
 def _texts_to_copy(view: View, alert: Alert) -> None:
     with st.popover("Issue text", icon=":material/content_copy:", width="stretch"):
-        st.code(issue_of(view.snapshot, alert), "markdown", height=380)
+        st.code(view.host.bench.issue_text(alert), "markdown", height=380)
     if alert.disable_entry:
         with st.popover("Disable it", icon=":material/block:", width="stretch"):
             draw.line("Paste this into benchlens.toml.")
