@@ -16,6 +16,9 @@ from benchlens.table import COMMIT_HASH
 _MOST_ANCESTORS = 20_000
 # The user's own git settings must not change what is printed, and their hooks must not run.
 _PLAIN = ["-c", "log.showSignature=false", "-c", "core.quotePath=false", "-c", f"core.hooksPath={os.devnull}"]
+_ALL_PATHS = ["--no-renames", "--no-relative", "--ignore-submodules=none"]
+# A partial clone would ask its remote for each unknown commit. The second is for a git that lacks the first.
+_NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 # A hook or an alias exports these for its own repository, and they overrule the folder that git is run in.
 # `git rev-parse --local-env-vars` lists most. Those for settings stay, as CI passes credentials in them.
 _REPOSITORY_VARIABLES = re.compile(
@@ -83,12 +86,27 @@ class GitRepository:
         only = ["--first-parent"] if first_parent else []
         return self._lines("rev-list", "--topo-order", "--reverse", *only, f"{good}..{bad}", "--")
 
+    def line_of_descent(self, good: str, bad: str) -> list[str]:
+        """Return `good` to `bad`, each a parent of the next: its first, if that descends from `good`."""
+        rows = map(str.split, self._lines("rev-list", "--ancestry-path", "--parents", f"{good}..{bad}", "--"))
+        parents, line = {commit: own for commit, *own in rows}, [bad]
+        while line[-1] in parents:
+            line.append(next(one for one in parents[line[-1]] if one in parents or one == good))
+        return line[::-1]
+
+    def is_shallow(self) -> bool:
+        return self._lines("rev-parse", "--is-shallow-repository") == ["true"]
+
+    def is_cut_between(self, good: str, bad: str) -> bool:
+        """Whether the range reaches the edge of a shallow clone, where commits seem to have no parents."""
+        return bool(self._lines("rev-list", "--max-parents=0", f"{good}..{bad}", "--")) and self.is_shallow()
+
     def described(self, commits: Sequence[str]) -> list[GitCommit]:
         if not commits:
             return []
         # No field can hold a NUL, and each commit opens with one.
         form = "--format=%x00%H%x00%P%x00%aN%x00%s%x00%b%x00"
-        options = ["--no-walk=unsorted", "--stdin", "--name-only", "--no-renames", "--no-relative", form]
+        options = ["--no-walk=unsorted", "--stdin", "--name-only", *_ALL_PATHS, form]
         fields = self._git("log", *options, given=commits).split("\0")[1:]
         records = (fields[start : start + 6] for start in range(0, len(fields), 6))
         return [
@@ -99,7 +117,7 @@ class GitRepository:
     def changing_lines_with(self, word: str, good: str, bad: str) -> set[str]:
         """Return the commits that add or remove a line with this word. Its punctuation may differ."""
         pattern = f"-G(^|[^[:alnum:]]){re.sub(r'[^A-Za-z0-9_]', '.', word)}([^[:alnum:]]|$)"
-        options = ["--format=%H", "--no-patch", "--no-textconv", "--no-renames", pattern]
+        options = ["--format=%H", "--no-patch", "--no-textconv", *_ALL_PATHS, pattern]
         return set(self._lines("log", *options, f"{good}..{bad}", "--"))
 
     def add_worktree(self, folder: Path, commit: str) -> None:
@@ -127,19 +145,20 @@ class GitRepository:
         return self._ties[commit]
 
     def full_names(self, names: Sequence[str]) -> dict[str, str]:
-        answers = self._lines("cat-file", "--batch-check", given=[f"{name}^{{commit}}" for name in names])
+        asked = [f"{name}^{{commit}}" for name in names]
+        answers = self._git("cat-file", "--batch-check", given=asked, fetch=False).split("\n")[:-1]
         found = zip(names, (answer.split() for answer in answers), strict=True)
         return {name: words[0] for name, words in found if words[-2] == "commit"}
 
     def _lines(self, *arguments: str, given: Sequence[str] = ()) -> list[str]:
         return self._git(*arguments, given=given).split("\n")[:-1]
 
-    def _git(self, *arguments: str, given: Sequence[str] = ()) -> str:
+    def _git(self, *arguments: str, given: Sequence[str] = (), fetch: bool = True) -> str:
         try:
             done = subprocess.run(
                 ["git", "-C", str(self.folder), *_PLAIN, *arguments],
                 input="".join(f"{line}\n" for line in given).encode(errors="replace"),
-                env=environment_without_repository(),
+                env=environment_without_repository() | ({} if fetch else _NO_FETCH),
                 capture_output=True,
                 check=True,
             )

@@ -101,8 +101,8 @@ class _Bisector:
         bisection.steps, bisection.time = steps, datetime.now(UTC)
 
     def _steps(self, good: str, bad: str) -> list[FoundStep]:
-        """Search along first parents, and then in a branch whose merge is to blame."""
-        line = [good, *self.span.git.between(good, bad, first_parent=True)]
+        """Search along one line of descent, and then in a branch whose merge is to blame."""
+        line = self.span.git.line_of_descent(good, bad)
         steps = []
         for step in search(self._likelihood, len(line) - 1, partial(self._measure, line)):
             before, after = (line[position] for position in step.bracket)

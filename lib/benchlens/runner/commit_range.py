@@ -10,6 +10,7 @@ from benchlens.history import GitCommit, GitRepository, Point, Snapshot
 from benchlens.runner.record import BisectResult, Candidate
 
 MOST_COMMITS = 5000
+_TOO_SHALLOW = "The clone is too shallow: deepen it with git fetch --unshallow."
 _PULL_REQUEST_TRAILER = re.compile(r"^Pull[ -]Request(?: resolved)?: (https://\S+/pull/\d+)\s*$", re.M | re.I)
 _PULL_REQUEST_NUMBER = re.compile(r"\(#(\d+)\)$|^Merge pull request #(\d+)")
 
@@ -39,38 +40,43 @@ class NextCommit(NamedTuple):
 
 
 def range_of(snapshot: Snapshot, alert: Alert) -> CommitRange:
-    git = snapshot.context.git.of(alert.project)
-    if git is None:
-        raise BenchlensError(
-            "Name the project's git repository with --git-repo, or `git_repo` in the settings."
-        )
     if alert.last_good is None:
         raise BenchlensError(f"Alert {alert.id} has no good run in the store, so it has no range of commits.")
-    good, bad = (_known(git, name) for name in (alert.last_good, alert.first_bad))
+    return range_between(snapshot, alert.project, alert.last_good, alert.first_bad)
+
+
+def range_between(snapshot: Snapshot, project: str, good: str, bad: str) -> CommitRange:
+    if (git := snapshot.context.git.of(project)) is None:
+        raise BenchlensError("Name the git repository with --git-repo, or `git_repo` in the settings.")
+    good, bad = _known(git, good), _known(git, bad)
     ends = f"{labels.short_commit(good)} and {labels.short_commit(bad)}"
+    if git.is_cut_between(good, bad):
+        raise BenchlensError(f"Some of the commits between {ends} are missing. {_TOO_SHALLOW}")
     if good == bad or git.between(bad, good):
         raise BenchlensError(
-            f"The alert lies between {ends}, but the second does not descend from the first. "
-            "The clone may be shallow, or the branch may have been rewritten."
+            f"The range lies between {ends}, but the second does not descend from the first."
         )
     commits = git.between(good, bad)
     if len(commits) > MOST_COMMITS:
         raise BenchlensError(f"{len(commits):,} commits lie between {ends}. The limit is {MOST_COMMITS:,}.")
-    return CommitRange(git, good, bad, commits, snapshot.settings.repository_of(alert.project))
+    return CommitRange(git, good, bad, commits, snapshot.settings.repository_of(project))
 
 
 def next_commit(snapshot: Snapshot, alert: Alert) -> NextCommit:
     """Return the commit whose run would halve the alert's range."""
     check_bisectable(alert)
-    git, good, bad, *_ = range_of(snapshot, alert)
-    line, configs = git.between(good, bad, first_parent=True), configs_of(snapshot, alert)
+    git, good, bad, commits, _ = range_of(snapshot, alert)
+    line, configs = git.line_of_descent(good, bad)[1:], configs_of(snapshot, alert)
     # A run of other configs, on a schedule of their own, says nothing of whether this commit can be run.
     points = snapshot.project(alert.project).points
     tried = [one.commit for one in points if one.on_demand or one.configs & configs or not one.configs]
     ran = set(git.full_names(tried).values())
     untried = [place for place, commit in enumerate(line[:-1]) if commit not in ran]
     middle = min(untried, key=lambda place: abs(place + 1 - len(line) / 2), default=None)
-    return NextCommit(None if middle is None else line[middle], line)
+    # If `good` came in by a merge, main's own commits before that merge may be to blame too.
+    beside = set(git.between(good, bad, first_parent=True))
+    candidates = [commit for commit in commits if commit in beside or commit in line]
+    return NextCommit(None if middle is None else line[middle], candidates)
 
 
 def configs_of(snapshot: Snapshot, alert: Alert) -> set[int]:
@@ -93,8 +99,7 @@ def points_until_bad(snapshot: Snapshot, alert: Alert) -> list[Point]:
 
 def _known(git: GitRepository, name: str) -> str:
     if (commit := git.commit_named(name)) is None:
-        raise BenchlensError(
-            f"The git repository {git.folder.name} has no commit {labels.short_commit(name)}. "
-            "Fetch it, or state each run's commit hash when you ingest it."
-        )
+        advice = _TOO_SHALLOW if git.is_shallow() else "Fetch it, or give its real hash."
+        short = labels.short_commit(name)
+        raise BenchlensError(f"The git repository {git.folder.name} has no commit {short}. {advice}")
     return commit

@@ -170,7 +170,7 @@ def next_commit_sentence(advice: NextCommit) -> str:
             "Run it and its parent again before you blame it: each step may rest on one run."
         )
     names = labels.listed(map(labels.short_commit, advice.candidates), 10)
-    return f"{left} left: {names}. Those before the last were run, and their runs did not narrow the alert."
+    return f"{left} left: {names}. No further run can narrow the alert to one of them."
 
 
 def bisection_json(bisection: Bisection) -> dict[str, Any]:
