@@ -12,6 +12,9 @@ CREATE TABLE oss_ci_benchmark_v3 (
     runners Array(Tuple(name String, type String, cpu_info String, cpu_count UInt32)),
     benchmark Tuple(name String, mode String, dtype String, extra_info {TEXTS}),
     model Tuple(name String, type String, backend String, origins Array(String), extra_info {TEXTS}),
+    inputs Map(String, Tuple(dtype String, extra_info {TEXTS})),
+    dependencies Map(
+        String, Tuple(repo String, branch String, sha String, version String, extra_info {TEXTS})),
     metric Tuple(name String, benchmark_values Array(Float32), target_value Float32, extra_info {TEXTS})
 ) ENGINE = MergeTree ORDER BY (timestamp, head_branch, head_sha, workflow_id, job_id)"""
 

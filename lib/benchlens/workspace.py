@@ -208,6 +208,7 @@ class Workspace:
 class Removal(NamedTuple):
     runs: pd.DataFrame  # as `Workspace.runs` lists them
     stored: int  # how many runs the store had
+    kept: int  # the runs that are old enough to be pruned, but that alerts rest on
 
 
 class AppWorkspace(Workspace):
@@ -376,15 +377,17 @@ class AppWorkspace(Workspace):
         return self._remove(snapshot, list(named.values()), dry_run=dry_run)
 
     def prune(self, age: str, *, dry_run: bool, **filters: Any) -> Removal:
-        from benchlens.ingest import runs_older_than
+        from benchlens.alerts import commits_in_use
+        from benchlens.ingest import prunable
 
         snapshot, selection = self._select(filters)
-        return self._remove(snapshot, runs_older_than(snapshot, age, selection), dry_run=dry_run)
+        going, kept = prunable(snapshot, age, selection, commits_in_use(snapshot))
+        return self._remove(snapshot, going, dry_run=dry_run, kept=len(kept))
 
-    def _remove(self, snapshot: Snapshot, runs: Sequence[Run], *, dry_run: bool) -> Removal:
+    def _remove(self, snapshot: Snapshot, runs: Sequence[Run], *, dry_run: bool, kept: int = 0) -> Removal:
         from benchlens.ingest import remove_runs, table_of
 
-        removal = Removal(table_of(snapshot, runs), len(snapshot.all_runs))
+        removal = Removal(table_of(snapshot, runs), len(snapshot.all_runs), kept)
         if runs and not dry_run:
             remove_runs(self._context, runs)
         return removal

@@ -6,8 +6,7 @@ import pytest
 
 import benchlens
 from benchlens import BenchlensError
-from benchlens.store.address import Address
-from benchlens.store.connection import Connection
+from benchlens.store.connection import Address, Connection
 from helpers import (
     ACCURACY,
     PERFORMANCE,
@@ -79,7 +78,7 @@ def test_a_run_that_lost_rows_is_named_and_left_out(database, tmp_path, caplog):
         night(benchlens.connect(database.address), tmp_path, number, a=1.0, b=2.0)
     database.client.command("DELETE FROM benchlens_rows WHERE commit = 'c0' AND model = 'b'")
     assert speedups(benchlens.connect(database.address), "commit") == [("c1",), ("c1",)]
-    assert "commit c0 is damaged" in caplog.text
+    assert "of commit c0 is left out" in caplog.text
 
 
 def test_logs_live_in_the_folder_that_the_address_names(database, tmp_path):
@@ -104,7 +103,7 @@ def test_a_newer_format_is_refused(database):
 
 
 def test_an_old_server_is_refused(database, monkeypatch):
-    monkeypatch.setattr("benchlens.store.clickhouse_errors.LOWEST_VERSION", (99, 1))
+    monkeypatch.setattr("benchlens.store.connection.LOWEST_VERSION", (99, 1))
     with pytest.raises(BenchlensError, match=r"is version \d+\.\d+.*needs .* or later"):
         benchlens.connect(database.address)
 

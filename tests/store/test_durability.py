@@ -11,6 +11,7 @@ import sqlite3
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -18,13 +19,14 @@ import pytest
 
 import benchlens
 from benchlens import BenchlensError
-from benchlens.store.storage import open_storage
+from benchlens.store import open_storage
 from benchlens.workspace import open_context
 from helpers import PERFORMANCE, day, performance_csv, write_run
 from store_kit import harness_log, night, speedups
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["benchlens.hosting", "benchlens.overview.summaries", "duckdb", "pytest"])
+PROCESSES.set_forkserver_preload(["benchlens.hosting", "benchlens.overview", "pytest"])
+REBUILT = ["catalogue.sqlite", "seen.sqlite", "benchlens-store.json"]
 BEFORE = [("c0", "a", 1.0)]
 AFTER = [*BEFORE, ("c0", "b", 2.0), ("c0", "c", 3.0)]
 
@@ -175,13 +177,49 @@ def test_a_damaged_run_outlives_the_catalogue_until_it_is_removed(bench, tmp_pat
     assert (bench.ingest(tmp_path / "night1-").runs, len(speedups(bench))) == (1, 2)
 
 
-@pytest.mark.parametrize("name", ["catalogue.sqlite", "seen.sqlite", "benchlens-store.json"])
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"not what it was" * 99)])
-def test_every_other_file_of_the_store_can_be_lost(bench, shard, tmp_path, name, damage):
+@pytest.mark.parametrize("name", REBUILT)
+def test_every_other_file_of_the_store_can_be_lost(bench, shard, tmp_path, name):
     bench.ingest(shard)
-    damage(tmp_path / "store" / name)
+    (tmp_path / "store" / name).unlink()
     reopened = benchlens.connect(tmp_path / "store")
     assert (speedups(reopened), reopened.ingest(shard).runs) == (AFTER, 0)
+
+
+def change(query):
+    def damage(path):
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(query)
+
+    return damage
+
+
+@pytest.mark.parametrize("force", [False, True])
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        *((name, lambda path: path.write_text("junk" * 999)) for name in REBUILT),
+        *((name, lambda path: os.truncate(path, path.stat().st_size // 2)) for name in REBUILT),
+        ("seen.sqlite", change("DROP TABLE seen")),
+        ("catalogue.sqlite", change("DROP TABLE retired")),
+        ("catalogue.sqlite", change("DELETE FROM version")),
+        ("catalogue.sqlite", change("UPDATE runs SET record = '{'")),
+        ("catalogue.sqlite", change("UPDATE series SET model = CAST(x'ff' AS TEXT)")),
+    ],
+)
+def test_a_damaged_file_that_can_be_rebuilt_is_rebuilt_once(shard, tmp_path, caplog, name, damage, force):
+    damage(tmp_path / "store" / name)
+    for _ in range(2):
+        bench = benchlens.connect(tmp_path / "store")
+        bench.ingest(shard, force=force)
+        assert speedups(bench) == AFTER
+    assert caplog.messages == [f"The store's {name} is damaged, and is being rebuilt."]
+
+
+def test_damage_is_found_in_a_run_that_was_read_before(bench, tmp_path, caplog):
+    night(bench, tmp_path, 0, a=1.0)
+    assert speedups(bench) == BEFORE
+    flip_a_bit(*tmp_path.glob("store/runs/*"))
+    assert (speedups(bench), "is damaged" in caplog.text) == ([], True)
 
 
 def test_a_newer_format_is_refused(bench, tmp_path):

@@ -46,5 +46,9 @@ def test_the_next_write_deletes_what_a_killed_one_left(either, address, tmp_path
         place.mkdir(parents=True, exist_ok=True)
         (place / LEFTOVER).write_text("cut")
     (folder / "someone's.tmp").write_text("kept")
+    (folder / "cache").mkdir()
+    for name in ("0" * 24, "someone's"):
+        (folder / "cache" / name).write_text("a copy")
     night(either, tmp_path, 0, a=1.0)
     assert [path.name for path in folder.rglob("*.tmp")] == ["someone's.tmp"]
+    assert [path.name for path in folder.glob("cache/*")] == ["someone's"]

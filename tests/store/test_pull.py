@@ -1,11 +1,13 @@
 import json
 import time
 
+import pandas as pd
 import pytest
 
+import benchlens
 from benchlens import BenchlensError
 from benchlens.ingest.upstream import pull
-from benchlens.store.upstream import Upstream
+from benchlens.store import Upstream
 from benchlens.workspace import open_context
 from helpers import START, phone, phone_failure
 from store_kit import UPSTREAM_TABLE
@@ -55,6 +57,32 @@ def test_records_arrive_as_their_files_would_give_them(upload, fetch, bench):
         START,
     ]
     assert rows.loc["ic4", ["status", "stage"]].tolist() == ["failed", "device"]
+
+
+def test_a_pull_gives_what_the_same_records_give_as_files(upload, fetch, bench, tmp_path):
+    from_files = benchlens.connect(tmp_path / "other")
+    for day, (small, version) in enumerate([(1.0, "2.9.0"), (2.0, "2.10.0")]):
+        run = {"timestamp": FIRST_DAY + day * 86_400, "head_sha": f"c{day}", "workflow_id": 100 + day}
+        records = [
+            run
+            | {
+                "head_branch": "refs/heads/main",
+                "benchmark": {"name": "kernels"},
+                "model": {"name": "matmul"},
+                "inputs": {"x": {"dtype": "bfloat16", "extra_info": {"rows": rows, "shape": [rows, 8]}}},
+                "dependencies": {"torch": {"repo": "pytorch/pytorch", "version": version}},
+                "metric": {"name": "latency", "benchmark_values": [latency]},
+            }
+            for rows, latency in [(16, small), (4096, 50.0)]
+        ]
+        upload(day, records)
+        (file := tmp_path / f"{day}.json").write_text(json.dumps(records))
+        from_files.ingest(file)
+    fetch(benchmark="kernels", since=START)
+    pulled, read = (store.results().drop(columns="source") for store in (bench, from_files))
+    pd.testing.assert_frame_equal(pulled, read)
+    assert (pulled["params"].nunique(), bench.compare("c0", "c1").verdict) == (2, "regressed")
+    assert "2.10.0" in json.dumps(bench.explain("c0", "c1").to_dict())
 
 
 def test_inductor_records_become_lines_again(upload, fetch, bench):

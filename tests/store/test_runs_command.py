@@ -4,12 +4,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from benchlens import BenchlensError
-from benchlens.ingest.pruning import remove_runs
+from benchlens.ingest import remove_runs
 from benchlens.workspace import open_context
-from helpers import PERFORMANCE, add_night, performance_csv
+from helpers import PERFORMANCE, add_night, day, performance_csv
 from store_kit import harness_log, night, speedups
 
 FILES = {PERFORMANCE: performance_csv(a=1.5, b=0)}
+
+
+def days_ago(days):
+    return (datetime.now(UTC) - timedelta(days)).isoformat()
 
 
 def test_runs_are_listed_newest_first_with_their_counts(either, address, command, tmp_path):
@@ -53,13 +57,38 @@ def test_a_short_ambiguous_or_unknown_name_removes_nothing(bench, command, tmp_p
 
 def test_pruning_removes_what_is_older_and_a_dry_run_nothing(either, address, command, tmp_path):
     for age in (1, 100):
-        add_night(either, tmp_path, age, FILES, time=(datetime.now(UTC) - timedelta(age)).isoformat())
+        add_night(either, tmp_path, age, {PERFORMANCE: performance_csv(a=1.5)}, time=days_ago(age))
     prune = ["runs", "prune", "--store", address, "--older-than"]
     assert command(*prune, "90d", "--dry-run")[2] == "Would remove 1 of 2 runs.\n"
     assert command(*prune, "90")[0] == 2
     assert set(either.results()["commit"]) == {"c1", "c100"}
     command(*prune, "12w")
     assert set(either.results()["commit"]) == {"c1"}
+
+
+@pytest.mark.parametrize("bad", [30, ""], ids=["regression", "failure"])
+def test_pruning_leaves_an_open_alert_as_it_was_and_still_makes_room(bench, command, tmp_path, bad):
+    lines = [
+        f"c{age},{days_ago(age)},a,latency,{10 if age > 20 else bad},{'ok' if age > 20 or bad else 'failed'}"
+        for age in range(80)
+    ]
+    (tmp_path / "history.csv").write_text("\n".join(["commit,date,model,metric,value,status", *lines]))
+    bench.ingest(tmp_path / "history.csv")
+    columns = ["id", "state", "last_good", "first_bad"]
+    [before] = bench.alerts()[columns].to_dict("records")
+    error = command("runs", "prune", "--older-than", "5d", "--store", tmp_path / "store")[2]
+    assert bench.alerts()[columns].to_dict("records") == [before]
+    assert ("Kept" in error, "c79" in set(bench.runs()["commit"])) == (True, False)
+
+
+@pytest.mark.parametrize("stated", [{}, {"commit_time": day(0)}])
+@pytest.mark.parametrize("limit", ["since", "until"])
+def test_runs_and_results_agree_on_when_a_commit_was(bench, tmp_path, stated, limit):
+    add_night(bench, tmp_path, 1, FILES, **stated)
+    add_night(bench, tmp_path, 1, FILES, run_id="rerun", time=day(9))
+    add_night(bench, tmp_path, 7, FILES)
+    runs, results = (set(ask(**{limit: day(5)})["run_id"]) for ask in (bench.runs, bench.results))
+    assert runs == results == {"since": {"night7-"}, "until": {"night1-", "rerun"}}[limit]
 
 
 def test_a_read_only_context_removes_nothing(bench, tmp_path):

@@ -1,6 +1,5 @@
 """What every store must do. Each test runs against a folder and against ClickHouse."""
 
-import math
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -8,8 +7,16 @@ import pyarrow as pa
 import pytest
 
 from benchlens.ingest import add_to_run
-from benchlens.store.base import STORED_SCHEMA, Provenance, Run, RunName, SourceFile, StoreChangedError
-from benchlens.store.storage import open_storage
+from benchlens.store import (
+    FIRST_OF_SERIES,
+    STORED_SCHEMA,
+    Provenance,
+    Run,
+    RunName,
+    SourceFile,
+    StoreChangedError,
+    open_storage,
+)
 from benchlens.table import COLUMNS, SCHEMA
 from helpers import START
 
@@ -35,7 +42,7 @@ def models(store, runs, **where):
 
 
 def test_an_empty_store_answers_every_question(store):
-    assert (store.runs(), len(store.series()), len(store.totals([], {}))) == ([], 0, 0)
+    assert (store.runs(), len(store.series())) == ([], 0)
     assert store.rows([], {}, COLUMNS) == SCHEMA.empty_table()
 
 
@@ -45,7 +52,7 @@ def test_every_kind_of_value_comes_back_as_written(store):
     for where in ({}, {"metric": ["latency"]}):
         a, b = store.rows([run], where, STORED_SCHEMA.names).to_pylist()
         assert {column: a[column] for column in full} == full
-        assert (a["run_time"], a["commit_time"], a["lead"]) == (START, None, True)
+        assert (a["run_time"], a["commit_time"], a[FIRST_OF_SERIES]) == (START, None, True)
         assert (b["value"], b["samples"], b["batch_size"], b["stage"]) == (None, None, None, "load")
 
 
@@ -76,29 +83,21 @@ def test_names_are_values_and_never_sql(store):
         assert [run.commit for run in store.runs(RunName("p", name, name))] == [name]
 
 
-def test_totals_are_summed_for_each_run_and_metric(store):
-    results = [
-        {"model": name, "value": value} for name, value in zip("abcd", [0.5, 3.0, 0, None], strict=True)
-    ]
-    run, other = add(store, "c1", *results), add(store, "c2", {"model": "z", "value": 7.0})
-    [totals] = store.totals([run, other], {"model": list("abcd")}).to_pylist()
-    assert totals["revision"] == run.revision
-    assert [totals[f"{name}_count"] for name in ("series", "value", "positive")] == [4, 3, 2]
-    sums = [totals[f"{name}_sum"] for name in ("value", "positive", "log", "clipped_log")]
-    assert sums == pytest.approx([3.5, 3.5, math.log(1.5), math.log(3)], rel=1e-14)
+def test_runs_asked_for_one_by_one_give_their_own_rows(store):
+    failed = {"model": "z", "status": "failed", "stage": "load"}
+    add(store, "c1", {"model": "a"}, failed), add(store, "c2", {"model": "b"}), add(store, "c3", failed)
+    runs = store.runs()
+    for where, expected in [({}, [["a", "z"], ["b"], ["z"]]), ({"status": ["failed"]}, [["z"], [], ["z"]])]:
+        assert [store.rows_of(run, ["model"], where)["model"].to_pylist() for run in runs] == expected
 
 
-def test_totals_kept_with_a_run_equal_those_summed_on_demand(store, monkeypatch):
-    results = [{"model": "a", "value": 0.5}, {"model": "b", "value": 3.0}, {"model": "c", "status": "failed"}]
-    plain = add(store, "c1", *results)
-    monkeypatch.setattr("benchlens.store.base.LARGE_RUN_ROWS", 1)
-    runs = [plain, add(store, "c2", *results)]
-    totals = store.totals(runs, {}).to_pandas().sort_values("standing")
-    summed, kept = (
-        totals[totals["revision"] == run.revision].iloc[:, 1:].to_numpy().tolist() for run in runs
-    )
-    assert (len(kept), kept) == (2, summed)
-    assert store.totals(runs, {"model": ["b"]})["value_sum"].to_pylist() == [3.0, 3.0]
+def test_a_run_is_read_though_its_neighbour_was_removed(address, store):
+    add(store, "c1", {"model": "a"}), add(store, "c2", {"model": "b"})
+    going, staying = store.runs()
+    open_storage(address).table.remove([going])
+    assert store.rows_of(staying, ["model"])["model"].to_pylist() == ["b"]
+    with pytest.raises(StoreChangedError):
+        store.rows_of(going, ["model"])
 
 
 def test_a_late_shard_replaces_the_run_and_joins_its_files(store):

@@ -18,7 +18,6 @@ from benchlens.alerts.impact import describe
 from benchlens.alerts.lineage import Lineage, keep_first_ids
 from benchlens.alerts.priority import impact_bars
 from benchlens.alerts.reruns import with_reruns
-from benchlens.alerts.scan_files import Found, kept_or_scanned
 from benchlens.history import Cache, Point, Project, Selection, Snapshot
 from benchlens.stats.history import History
 from benchlens.stats.stability import flakiness
@@ -131,13 +130,13 @@ def detect(
 
 
 def _scan(snapshot: Snapshot, project: Project, points: Sequence[Point], since: int) -> Scan:
-    episodes, flaky = kept_or_scanned(
-        snapshot, project, points, since, lambda: _find(snapshot, project, points, since)
-    )
+    episodes, flaky = _find(snapshot, project, points, since)
     return Scan(episodes, flaky, Lineage(project.name, episodes, points))
 
 
-def _find(snapshot: Snapshot, project: Project, points: Sequence[Point], since: int) -> Found:
+def _find(
+    snapshot: Snapshot, project: Project, points: Sequence[Point], since: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     history, settings = snapshot.history(project, points), snapshot.settings
     found = find_episodes(history, settings, since)
     bars = impact_bars(history, found, settings)
@@ -150,7 +149,7 @@ def _find(snapshot: Snapshot, project: Project, points: Sequence[Point], since: 
         config_id=config_ids,
         id=np.where(episodes["count"] > 0, config_ids, episodes["id"]),
     )
-    return Found(keep_first_ids(project.name, episodes, points), _flaky_series(history))
+    return keep_first_ids(project.name, episodes, points), _flaky_series(history)
 
 
 def _flaky_series(history: History) -> pd.DataFrame:

@@ -52,7 +52,7 @@ def prune(
     *,
     source: Store,
 ) -> None:
-    """Remove the runs that are older than an age, with their logs. Notes stay.
+    """Remove the runs that are older than an age, with their logs. Notes stay, as do runs that alerts need.
 
     Example: benchlens runs prune --older-than 90d --store store --dry-run
     """
@@ -66,6 +66,8 @@ def _print_removal(removal: Removal, form: Format, *, dry_run: bool) -> None:
     print_frame(removal.runs, form, _for_people)
     verb = "Would remove" if dry_run else "Removed"
     warn(f"{verb} {len(removal.runs):,} of {labels.counted(removal.stored, 'run')}.")
+    if removal.kept:
+        warn(f"Kept {labels.counted(removal.kept, 'older run')}, for alerts that have not recovered.")
 
 
 def _for_people(runs: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from benchlens.history import Point, Project, Snapshot, evidence_at
-from benchlens.store.keys import id_of
+from benchlens.store import id_of
 from benchlens.table import CONFIG, SERIES
 
 _TORCH_TRACE = "dedicated_log_torch_trace"  # how PyTorch begins the name of each file under $TORCH_TRACE

@@ -19,7 +19,7 @@ from benchlens.explain.operators import busy_time
 from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, evidence_version
 from benchlens.metrics import Metric
 from benchlens.readers import Options, is_trace_file, read_trace_file
-from benchlens.store.keys import id_of
+from benchlens.store import id_of
 from benchlens.table import CONFIG, SERIES
 
 Name = str | os.PathLike[str]

@@ -30,7 +30,6 @@ from benchlens.history.refs import (
     with_params_resolved,
 )
 from benchlens.history.selection import EVERYTHING, Selection
-from benchlens.history.slice_files import keep_slice, remove_slices
 from benchlens.history.slices import SLICE_COLUMNS, slice_of
 from benchlens.history.snapshot import Context, Snapshot
 from benchlens.history.window import last_results_outside, recent, window_for

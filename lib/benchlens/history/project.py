@@ -15,8 +15,8 @@ from benchlens.history.selection import Selection
 from benchlens.settings import Settings
 from benchlens.stats.history import Flags, Ints
 from benchlens.stats.pools import resolve_pools
+from benchlens.store import id_of
 from benchlens.store.base import Run
-from benchlens.store.keys import id_of
 from benchlens.table import CONFIG, DIMENSIONS, RUN, SERIES
 
 _WHOLE_RUN = 0.9  # of the series in the regular run before

@@ -16,15 +16,13 @@ from benchlens.history.matrices import build_history, jobs_at
 from benchlens.history.points import Point
 from benchlens.history.project import Chosen, Project
 from benchlens.history.selection import EVERYTHING, Selection
-from benchlens.history.slice_files import keep_slice, kept_slice
 from benchlens.history.slices import SLICE_COLUMNS, Slice, newest_of, slice_of
 from benchlens.settings import Settings
 from benchlens.stats.conventions import Convention, convention_named
 from benchlens.stats.history import History
 from benchlens.store.base import STORED_SCHEMA, Run, Where
-from benchlens.store.read_ahead import ReadAhead, failed_rows_ahead, rows_ahead
 from benchlens.store.storage import Storage
-from benchlens.table import DIMENSIONS, INDUCTOR, RESULT
+from benchlens.table import DIMENSIONS, FAILED, INDUCTOR, RESULT
 
 T = TypeVar("T")
 
@@ -68,7 +66,6 @@ class Snapshot:
             run.revision: home for home, runs in zip(self._storages, found, strict=True) for run in runs
         }
         self._projects: dict[str, Project] = {}
-        self._failed_rows: dict[Hashable, ReadAhead[pa.Table]] = {}
         self.all_runs = found[0]
         runs = [run for run in self.all_runs if run.revision not in context.storage.table.damaged]
         self.runs = context.git.dated(runs)
@@ -110,12 +107,7 @@ class Snapshot:
 
     def failed_rows(self, run: Run, columns: Sequence[str]) -> pa.Table:
         """Return a run's failed rows. Asking for one run after another takes few queries."""
-        home = self.storage_of(run)
-        key = home, tuple(columns)
-        if key not in self._failed_rows:
-            runs = self.runs if home is self.context.storage else []
-            self._failed_rows[key] = failed_rows_ahead(home.table, runs, columns)
-        return self._failed_rows[key].get(run)
+        return self.storage_of(run).table.rows_of(run, columns, {"status": [FAILED]})
 
     def choose(self, project: Project, points: Sequence[Point], selection: Selection) -> Chosen:
         """Return the series within the filters. One on a result column keeps those that have such a row."""
@@ -144,22 +136,9 @@ class Snapshot:
         """Revisions never change, so a new night costs one read however long the history is."""
         cache = self.context.slices
         missing = [run for point in points if point.key not in cache for run in point.runs]
-        small = [run for run in missing if not run.is_large]
-        readers = {
-            home: rows_ahead(
-                home.table, [run for run in small if self.storage_of(run) is home], SLICE_COLUMNS
-            )
-            for home in self._storages
-        }
 
         def of_run(run: Run) -> Slice:
-            home = self.storage_of(run)
-            if piece := kept_slice(home, run):
-                return piece
-            piece = slice_of(readers[home].get(run))
-            if run.is_large and run.revision not in home.table.damaged and not self.context.read_only:
-                keep_slice(home, run, piece)
-            return piece
+            return slice_of(self.storage_of(run).table.rows_of(run, SLICE_COLUMNS))
 
         def read(point: Point) -> Slice:
             return newest_of(list(map(of_run, point.runs)))

@@ -21,7 +21,7 @@ from benchlens.readers import (
     replacements,
     try_order,
 )
-from benchlens.store.keys import ids_of
+from benchlens.store import ids_of
 from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES, stretch_starts
 
 MERGED_COLUMNS = [*COLUMNS, "series_id"]

@@ -1,26 +1,31 @@
 """List, remove and prune runs. Damaged runs are runs too: they are listed and can be removed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import pandas as pd
 
 from benchlens import labels
 from benchlens.errors import BenchlensError
-from benchlens.history import EVERYTHING, Context, Selection, Snapshot, configs_within
-from benchlens.store.base import Run
+from benchlens.history import EVERYTHING, Context, Selection, Snapshot, configs_within, points_of
+from benchlens.store import Run
 from benchlens.store.evidence_files import remove_evidence
-from benchlens.table import DIMENSIONS
+from benchlens.table import DIMENSIONS, RUN, SHORTEST_HASH
 
 RUNS_COLUMNS = [
     *("project", "commit", "title", "branch", "run_id", "attempt", "run_time", "trigger"),
     *("rows", "passed", "failed", "logs", "damaged"),
 ]
 
-_SHORTEST_PREFIX = 7  # a shorter one is too easily a slip, and removing cannot be undone
 _AGE = re.compile(r"(\d{1,4})\s*([hdwy])", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24, "y": 365 * 24}
+
+
+class Prunable(NamedTuple):
+    going: list[Run]
+    kept: list[Run]  # as old, but in use
 
 
 def runs_table(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.DataFrame:
@@ -31,21 +36,15 @@ def runs_table(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.Data
 def table_of(snapshot: Snapshot, runs: Sequence[Run]) -> pd.DataFrame:
     damaged = snapshot.context.storage.table.damaged
     rows = [
-        (
-            *(
-                run.project,
-                run.commit,
-                run.title,
-                snapshot.settings.branch_of(run.branch),
-                run.run_id,
-                run.attempt,
-            ),
-            *(run.run_time, run.trigger, run.row_count),
-            sum(passed for passed, _ in run.configs.values()),
-            sum(failed for _, failed in run.configs.values()),
-            len(run.logs),
-            run.revision in damaged,
-        )
+        vars(run)
+        | {
+            "branch": snapshot.settings.branch_of(run.branch),
+            "rows": run.row_count,
+            "passed": sum(passed for passed, _ in run.configs.values()),
+            "failed": sum(failed for _, failed in run.configs.values()),
+            "logs": len(run.logs),
+            "damaged": run.revision in damaged,
+        }
         for run in runs
     ]
     return pd.DataFrame(rows, columns=RUNS_COLUMNS)
@@ -53,8 +52,21 @@ def table_of(snapshot: Snapshot, runs: Sequence[Run]) -> pd.DataFrame:
 
 def runs_within(snapshot: Snapshot, selection: Selection) -> list[Run]:
     """Return the runs that have something within the filters, newest first."""
-    dated = {run.revision: run for run in [*snapshot.all_runs, *snapshot.runs]}
-    runs = [run for run in dated.values() if _is_within(snapshot, run, selection)]
+    projects = [snapshot.project(name) for name in snapshot.project_names]
+    points = {(project.name, point.commit): point for project in projects for point in project.points}
+
+    def is_within(run: Run) -> bool:
+        # History has no point for a commit whose runs are all damaged.
+        point = points.get((run.project, run.commit)) or points_of([run], snapshot.settings)[0]
+        facts = vars(run) | {"branch": snapshot.settings.branch_of(run.branch)}
+        if not all(facts[column] in allowed for column, allowed in selection.where(RUN).items()):
+            return False
+        if not selection.where(DIMENSIONS):
+            return selection.covers(point.time)
+        configs = configs_within(snapshot, snapshot.project(run.project), selection)
+        return selection.covers(point.time) and not configs.isdisjoint(run.configs)
+
+    runs = filter(is_within, {run.revision: run for run in [*snapshot.all_runs, *snapshot.runs]}.values())
     return sorted(runs, key=lambda run: (run.run_time, run.name, run.attempt), reverse=True)
 
 
@@ -62,11 +74,11 @@ def runs_named(snapshot: Snapshot, name: str, selection: Selection = EVERYTHING)
     """Return the attempts of one run, or all runs of one commit, which may be given by its prefix."""
     runs = runs_within(snapshot, selection)
     found = [run for run in runs if name in (run.run_id, run.commit)]
-    if not found and len(name) >= _SHORTEST_PREFIX:
+    if not found and len(name) >= SHORTEST_HASH:  # a shorter one is too easily a slip
         found = [run for run in runs if run.commit.lower().startswith(name.lower())]
     if not found:
         raise BenchlensError(
-            f"No run or commit is called {name!r}; a commit's prefix needs {_SHORTEST_PREFIX} characters. "
+            f"No run or commit is called {name!r}; a commit's prefix needs {SHORTEST_HASH} characters. "
             "`benchlens runs list` lists the runs."
         )
     if len(projects := sorted({run.project for run in found})) > 1:
@@ -76,12 +88,18 @@ def runs_named(snapshot: Snapshot, name: str, selection: Selection = EVERYTHING)
     return found
 
 
-def runs_older_than(snapshot: Snapshot, age: str, selection: Selection = EVERYTHING) -> list[Run]:
-    """Return the runs that ran longer ago than an age such as 90d."""
+def prunable(
+    snapshot: Snapshot, age: str, selection: Selection, in_use: Collection[tuple[str, str]]
+) -> Prunable:
+    """Choose the runs that ran longer ago than an age such as 90d, but for these projects' commits."""
     if not (match := _AGE.fullmatch(age.strip())):
         raise BenchlensError(f"{age!r} is not an age. Write it as 36h, 90d, 12w or 1y.")
     limit, now = timedelta(hours=int(match[1]) * _HOURS[match[2].lower()]), datetime.now(UTC)
-    return [run for run in runs_within(snapshot, selection) if now - run.run_time > limit]
+    found = Prunable([], [])
+    for run in runs_within(snapshot, selection):
+        if now - run.run_time > limit:
+            (found.kept if (run.project, run.commit) in in_use else found.going).append(run)
+    return found
 
 
 def remove_runs(context: Context, runs: Sequence[Run]) -> None:
@@ -92,21 +110,10 @@ def remove_runs(context: Context, runs: Sequence[Run]) -> None:
     with storage.table.writing():
         stored = storage.table.runs()  # a late shard may have replaced a run since it was chosen
         going = [run for run in stored if (run.name, run.attempt) in keys]
-        kept_logs = {log.digest for run in stored if (run.name, run.attempt) not in keys for log in run.logs}
+        staying = [run for run in stored if (run.name, run.attempt) not in keys]
+        kept_logs = {log.digest for run in staying for log in run.logs}
         # In this order, a kill between the steps leaves nothing that points at what is gone.
         storage.seen.forget({run.name for run in going})
         storage.table.remove(going)
         storage.logs.remove({log.digest for run in going for log in run.logs} - kept_logs)
-        remove_evidence(storage.folder, going, [run for run in stored if (run.name, run.attempt) not in keys])
-
-
-def _is_within(snapshot: Snapshot, run: Run, selection: Selection) -> bool:
-    facts = run.model_dump(include={"project", "commit", "run_id", "attempt", "trigger"})
-    facts["branch"] = snapshot.settings.branch_of(run.branch)
-    if not all(facts[column] in allowed for column, allowed in selection.where(facts).items()):
-        return False
-    if not selection.covers(run.commit_time or run.run_time):
-        return False
-    return not selection.where(DIMENSIONS) or not configs_within(
-        snapshot, snapshot.project(run.project), selection
-    ).isdisjoint(run.configs)
+        remove_evidence(storage.folder, going, staying)

@@ -12,7 +12,7 @@ from benchlens.history import Context
 from benchlens.ingest.delivery import Analysed, Prepared, prepare
 from benchlens.logs import Log, analyse
 from benchlens.readers import Allowance, FileNote, Location, Options, Part, Reading
-from benchlens.store.read_ahead import in_groups
+from benchlens.store import in_groups
 
 Work = tuple[Location, list[Part]]  # a run's folder or zip, and those of its parts that are to be read
 

@@ -13,9 +13,9 @@ from benchlens.ingest.attempts import MERGED_COLUMNS, merge, needs_merging, repl
 from benchlens.ingest.report import replacement_sentences
 from benchlens.ingest.series_status import to_stored_rows, without_run_facts
 from benchlens.status_codes import State, is_failed, is_ok, state_of
+from benchlens.store import ids_of
 from benchlens.store.base import STORED_SCHEMA, Provenance, Run, Store
 from benchlens.store.batch import Batch
-from benchlens.store.keys import ids_of
 from benchlens.table import RUN, SERIES
 
 Attempts = dict[int, pa.Table]

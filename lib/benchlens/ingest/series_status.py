@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from benchlens import table
 from benchlens.readers import codes, equals
 from benchlens.status_codes import NOT_FAILURES, PASSING_WORDS, Accuracy, Codes, Speedup, State, pack
+from benchlens.store import ids_of
 from benchlens.store.base import STORED_SCHEMA
-from benchlens.store.keys import ids_of
 from benchlens.table import (
     ACCURACY_NOT_CHECKED,
     CONFIG,

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchlens.readers import BATCH_SIZE, PATH, KnownSeries, SeriesKey
+from benchlens.store import id_of
 from benchlens.store.base import Run, RunName, Store
 from benchlens.store.batch import Batch
-from benchlens.store.keys import id_of
 from benchlens.table import SERIES
 
 _SHORTEST_HASH = 7

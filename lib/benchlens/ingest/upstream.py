@@ -12,11 +12,7 @@ from benchlens import readers
 from benchlens.history import Context
 from benchlens.ingest.files import IngestReport, Progress, check_writable, ingest_each
 from benchlens.readers import Location, Options
-from benchlens.store.address import Address
-from benchlens.store.connection import Connection
-from benchlens.store.read_ahead import in_groups
-from benchlens.store.seen import Position
-from benchlens.store.upstream import TABLE, Upstream, UpstreamJob
+from benchlens.store import Position, Upstream, UpstreamJob, in_groups
 
 FIRST_DAYS, LATE_DAYS, BATCH_ROWS = 30, 7, 20_000
 _DAY = 24 * 3600
@@ -34,13 +30,13 @@ def pull(
 ) -> IngestReport:
     """Carry on from the last pull, looking LATE_DAYS back for late rows, or start anew at `since`."""
     check_writable(context)
-    upstream = Upstream(Connection(Address.parse(source)), repo, benchmark)
+    upstream = Upstream(source, repo, benchmark)
     storage, report, now = context.storage, IngestReport(), int(time.time())
     start = max(int(since.timestamp()), 0) if since else now - FIRST_DAYS * _DAY
     position = (None if since else storage.seen.position(upstream.name)) or Position(start, start)
     jobs = upstream.jobs(max(position.since, position.reached - LATE_DAYS * _DAY))
-    seen = storage.already_ingested([_fingerprint(upstream, job) for job in jobs])
-    fresh = [job for job in jobs if _fingerprint(upstream, job) not in seen]
+    seen = storage.already_ingested([job.fingerprint for job in jobs])
+    fresh = [job for job in jobs if job.fingerprint not in seen]
     report.files_unchanged = len(jobs) - len(fresh)
 
     def reach(moment: int) -> None:
@@ -49,11 +45,10 @@ def pull(
         storage.seen.keep_position(upstream.name, position._replace(reached=reached))
 
     reach(position.reached)
-    done, total = 0, sum(job.row_count for job in fresh)
-    jobs_read = 0
+    jobs_read, done, total = 0, 0, sum(job.row_count for job in fresh)
     for batch in in_groups(fresh, batch_rows, lambda job: job.row_count):
         files = upstream.files(batch)
-        places = [_location(job, files.get(job.key, {"": b""}), _fingerprint(upstream, job)) for job in batch]
+        places = [_location(job, files[job.key]) for job in batch if job.key in files]
         for _, outcomes in ingest_each(
             context, [(place, place.parts) for place in places], Options(), report
         ):
@@ -67,16 +62,8 @@ def pull(
     return replace(report, files_read=jobs_read)  # a pull counts jobs, read or unchanged
 
 
-def _location(job: UpstreamJob, files: Mapping[str, bytes], fingerprint: str) -> Location:
+def _location(job: UpstreamJob, files: Mapping[str, bytes]) -> Location:
     """Return a job's records as the folder of files that it uploaded."""
-    folder = f"{TABLE}/{job.key.workflow_id}/{job.key.job_id}"
-    each = [
-        readers.in_memory(f"{folder}/{name.removesuffix('.json')}".rstrip("/") + ".json", data, fingerprint)
-        for name, data in sorted(files.items())
-    ]
+    each = [readers.in_memory(name, data, job.fingerprint) for name, data in sorted(files.items())]
     entries = [entry for place in each for entry in place.parts[0].entries]
     return replace(each[0], parts=[replace(each[0].parts[0], entries=entries)])
-
-
-def _fingerprint(upstream: Upstream, job: UpstreamJob) -> str:
-    return repr((upstream.name, *job.key, job.row_count))

@@ -10,7 +10,7 @@ from benchlens.logs.log_findings import logs_of
 from benchlens.logs.log_series import Series, SeriesFinder, agrees, config_of
 from benchlens.logs.records import Section
 from benchlens.logs.upstream_commands import reconstruct_command, run_for
-from benchlens.store.keys import id_of
+from benchlens.store import id_of
 from benchlens.table import CONFIG, UNKNOWN_MODEL, Stage
 
 _COMMITS_SEARCHED = 3

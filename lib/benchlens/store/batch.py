@@ -6,11 +6,9 @@ from typing import Self
 
 import pyarrow as pa
 
-from benchlens.store.base import STORED_SCHEMA, Provenance, Run, RunName, Store, WholeRun
-from benchlens.store.read_ahead import provenances_ahead, rows_ahead
+from benchlens.store.base import Provenance, Run, RunName, Store, WholeRun
 
 MOST_RUNS, MOST_ROWS = 2_000, 100_000  # bound the memory, and how long other writers wait
-SINGLE_LOOKUPS = 8  # after these, listing every run once is cheaper than asking for each name
 
 
 class Batch:
@@ -27,8 +25,8 @@ class Batch:
         self._pending: dict[tuple[RunName, int], WholeRun] = {}
         self._pending_rows = 0
         self._after_flush: list[Callable[[], object]] = []
+        self._known: dict[RunName, dict[int, Run]] = {}  # by attempt, pending runs included
         self._version = ""  # at which `_known` was last right
-        self._forget()
 
     def __enter__(self) -> Self:
         return self
@@ -44,8 +42,11 @@ class Batch:
         if not self._locked:
             self._lock.enter_context(self._store.writing())
             self._locked = True
-            if self._known and self._store.version() != self._version:
-                self._forget()
+            if (version := self._store.version()) != self._version:
+                self._known = {}
+                for run in self._store.runs():
+                    self._known.setdefault(run.name, {})[run.attempt] = run
+                self._version = version
         self._depth += 1
         try:
             yield
@@ -57,11 +58,6 @@ class Batch:
     def runs(self, name: RunName | None = None) -> list[Run]:
         """Return all runs, or the attempts of one."""
         with self.writing():
-            if not self._listed and name not in self._known:
-                if name and len(self._known) < SINGLE_LOOKUPS:
-                    self._known[name] = {run.attempt: run for run in self._store.runs(name)}
-                else:
-                    self._list_all()
             names = [name] if name else self._known
             return [run for one in names for run in self._known.get(one, {}).values()]
 
@@ -69,16 +65,15 @@ class Batch:
         """Return these columns of one run. Text may be dictionary-encoded."""
         if pending := self._pending.get((run.name, run.attempt)):
             return pending.rows.select(columns)
-        return self._rows.get(run).select(columns)
+        return self._store.rows_of(run, columns)
 
     def provenance(self, run: Run) -> Provenance:
         pending = self._pending.get((run.name, run.attempt))
-        return pending.provenance if pending else self._provenances.get(run)
+        return pending.provenance if pending else self._store.provenance(run)
 
     def write(self, run: Run, rows: pa.Table, provenance: Provenance) -> None:
         """Add a run, or replace the one with the same name and attempt."""
         with self.writing():
-            self.runs(run.name)
             self._known.setdefault(run.name, {})[run.attempt] = run
             self._pending[run.name, run.attempt] = WholeRun(run, rows, provenance)
             self._pending_rows += len(rows)
@@ -98,25 +93,5 @@ class Batch:
                 self._version = ""
                 self._store.write_all(pending)
                 self._version = self._store.version()
-                self._read_ahead()
             for action in actions:
                 action()
-
-    def _list_all(self) -> None:
-        for run in self._store.runs():
-            self._known.setdefault(run.name, {}).setdefault(run.attempt, run)
-        self._listed = True
-        self._read_ahead()
-
-    def _forget(self) -> None:
-        self._known: dict[RunName, dict[int, Run]] = {}  # by attempt, pending runs included
-        self._listed = False
-        self._read_ahead()
-
-    def _read_ahead(self) -> None:
-        """Expect stored runs to be asked for in the order in which they were written."""
-        known = (run for attempts in self._known.values() for run in attempts.values())
-        stored = [run for run in known if self._listed and (run.name, run.attempt) not in self._pending]
-        runs = sorted(stored, key=lambda run: run.revision)
-        self._rows = rows_ahead(self._store, runs, STORED_SCHEMA.names)
-        self._provenances = provenances_ahead(self._store, runs)

@@ -3,17 +3,19 @@
 A run's rows go in under a new revision that no reader asks for, until one last insert adds its record.
 """
 
-import logging
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from cachetools import LRUCache
 
-from benchlens.store import sql
+from benchlens.errors import BenchlensError
 from benchlens.store.base import (
+    FORMAT_VERSION,
     RETIRED_SECONDS,
     SERIES_SCHEMA,
     STORED_SCHEMA,
@@ -21,70 +23,112 @@ from benchlens.store.base import (
     Run,
     RunName,
     Store,
-    StoreChangedError,
     Where,
     WholeRun,
+    check_format,
+    in_groups,
+    schema_of,
+    series_of,
 )
-from benchlens.store.clickhouse_tables import ROWS, RUN_KEY, RUNS, SERIES, TYPES, prepare
-from benchlens.store.connection import BoundList, Connection
-from benchlens.store.disk import WriteLock, delete_temporary_files
-from benchlens.store.keys import series_of
+from benchlens.store.connection import BoundList, Connection, NotAllowedError
+from benchlens.store.disk import delete_leftovers
+from benchlens.table import TIME
 
-logger = logging.getLogger("benchlens")
-
-_NAMED = 'project = {project:String} AND "commit" = {commit:String} AND run_id = {run_id:String}'
+ROWS, RUNS, SERIES, _FORMAT = "benchlens_rows", "benchlens_runs", "benchlens_series", "benchlens_format"
+_RUN_KEY = 'project, "commit", run_id, attempt'
+_KEY_NAMES = [*RunName._fields, "attempt", "revision"]
 _PRESENT = f"{RUNS} FINAL WHERE NOT gone"
-_CURRENT = f"SELECT max(revision) FROM {_PRESENT} GROUP BY {RUN_KEY}"
-_KEY_NAMES = [*RunName._fields, "attempt"]
+_ROWS_PER_QUERY, _ROWS_KEPT = 200_000, 800_000
+_TYPES = {
+    pa.string(): "String",
+    pa.int64(): "Int64",
+    pa.int16(): "Int16",
+    pa.bool_(): "Bool",
+    pa.float64(): "Float64",
+    pa.list_(pa.float64()): "Array(Float64)",  # an array cannot be null, so no samples is an empty one
+    TIME: "DateTime64(6, 'UTC')",
+}
+_NULLABLE = ("commit_time", "value", "batch_size")
+
+
+class _Fetched(NamedTuple):
+    rows: pa.Table
+    spans: dict[str, tuple[int, int]]  # where each run's rows start, and how many; no run that lost some
+
+
+class _ReadAhead:
+    """Runs are mostly asked for one after another in time, so a query for one also fetches its neighbours."""
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        self.runs = sorted(runs, key=lambda run: (run.project, run.commit_time or run.run_time))
+        groups = in_groups(self.runs, _ROWS_PER_QUERY, lambda run: run.row_count)
+        self._group_of = {run.revision: group for group in groups for run in group}
+        self._kept: LRUCache[Hashable, _Fetched] = LRUCache(_ROWS_KEPT, lambda found: len(found.rows) + 1)
+        self._lock = threading.Lock()
+
+    def get(self, run: Run, what: Hashable, fetch: Callable[[Sequence[Run]], _Fetched]) -> pa.Table | None:
+        group = self._group_of.get(run.revision, [run])
+        with self._lock:
+            found = self._kept.get(key := (group[0].revision, what)) or fetch(group)
+            if len(group) > 1:
+                self._kept[key] = found
+        return found.rows.slice(*found.spans[run.revision]) if run.revision in found.spans else None
 
 
 class ClickHouseStore(Store):
-    rows_per_query = 200_000
-
     def __init__(self, connection: Connection, folder: Path) -> None:
-        """Writers take turns by a lock in `folder`."""
-        self.damaged: dict[str, str] = {}
-        self._database, self._folder, self._lock = connection, folder, WriteLock(folder)
-        self._verified: set[str] = set()
-        prepare(connection)
+        """The first use creates the tables. After that, an account that can only read is enough."""
+        super().__init__(folder)
+        self._database, self._ahead = connection, _ReadAhead([])
+        if not connection.rows(f"EXISTS TABLE {_FORMAT}")[0][0]:
+            try:
+                for definition in _definitions():
+                    connection.command(f"CREATE TABLE IF NOT EXISTS {definition}")
+            except NotAllowedError as error:
+                raise BenchlensError(
+                    f"The database holds no store yet, and none can be made. {error}"
+                ) from None
+        check_format(connection.rows(f"SELECT max(format) FROM {_FORMAT}")[0][0], connection.address)
 
     def version(self) -> str:
         [(token,)] = self._database.rows(f"SELECT groupBitXor(cityHash64(revision, gone)) FROM {RUNS} FINAL")
         return f"{token:x}-{len(self.damaged)}"
 
     def runs(self, name: RunName | None = None) -> list[Run]:
-        query = f"SELECT argMax(record, revision) FROM {_PRESENT} {f'AND {_NAMED}' if name else ''}"
-        found = self._database.rows(
-            f"{query} GROUP BY {RUN_KEY} ORDER BY max(revision)", name and name._asdict()
-        )
-        return [Run.model_validate_json(record) for (record,) in found]
+        query = f"SELECT argMax(record, revision) FROM {_PRESENT} GROUP BY {_RUN_KEY} ORDER BY max(revision)"
+        runs = [Run.model_validate_json(record) for (record,) in self._database.rows(query)]
+        self._ahead = _ReadAhead(runs)
+        return [run for run in runs if name in (None, run.name)]
 
     def series(self) -> pa.Table:
         found = self._database.table(f"SELECT * FROM {SERIES} ORDER BY concrete DESC LIMIT 1 BY id")
         return found.cast(SERIES_SCHEMA)
 
-    def provenances(self, runs: Sequence[Run]) -> list[Provenance]:
-        chosen = _revisions(runs)
-        query = f"SELECT revision, provenance FROM {RUNS} WHERE NOT gone AND {chosen.includes('revision')}"
-        found = dict(self._database.rows(query, chosen.values))
-        return [Provenance.model_validate_json(found.get(run.revision, "{}")) for run in runs]
+    def provenance(self, run: Run) -> Provenance:
+        def fetch(runs: Sequence[Run]) -> _Fetched:
+            chosen = _revisions(runs)
+            query = f"SELECT revision, provenance FROM {_PRESENT} AND {chosen.includes('revision')}"
+            found = self._database.table(query, chosen.values)
+            return _Fetched(found, _spans(found))
+
+        found = self._ahead.get(run, "provenance", fetch)
+        return Provenance.model_validate_json(found["provenance"][0].as_py()) if found else Provenance()
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
-        schema = pa.schema(STORED_SCHEMA.field(column) for column in columns)
-        if not (rows := self._query(sql.column_list(columns), runs, where)):
-            return schema.empty_table()
-        rows = rows.cast(schema)
-        if "samples" in columns:
-            samples = pc.if_else(pc.equal(pc.list_value_length(rows["samples"]), 0), None, rows["samples"])
-            rows = rows.set_column(columns.index("samples"), "samples", samples)
-        return rows
+        found = self._fetch(runs, where, columns)
+        for run in runs:
+            if run.revision not in found.spans:
+                self._cannot_read(run, f"The table {ROWS}")
+        return found.rows
 
-    def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
-        key = f"revision, {sql.column_list(sql.TOTALS_KEY)}"
-        return self._query(f"{key}, {sql.TOTALS}", runs, where, group_by=key) or pa.table({})
-
-    def writing(self) -> AbstractContextManager[object]:
-        return self._lock.held()
+    def rows_of(self, run: Run, columns: Sequence[str], where: Where | None = None) -> pa.Table:
+        found = self._ahead.get(
+            run, repr((columns, where)), lambda runs: self._fetch(runs, where or {}, columns)
+        )
+        if found is None:
+            self._cannot_read(run, f"The table {ROWS}")
+            return schema_of(columns).empty_table()
+        return found
 
     def write_all(self, runs: Sequence[WholeRun]) -> None:
         rows = pa.concat_tables(one.rows for one in runs).combine_chunks()
@@ -92,7 +136,7 @@ class ClickHouseStore(Store):
         revisions = pa.array([one.run.revision for one in runs]).take(np.repeat(range(len(runs)), sizes))
         positions = pa.array(np.concatenate([np.arange(size) for size in sizes]))
         with self.writing():
-            delete_temporary_files(self._folder)
+            delete_leftovers(self.folder)
             self._retire()
             if len(rows):
                 self._database.insert(
@@ -100,89 +144,117 @@ class ClickHouseStore(Store):
                 )
                 self._database.insert(SERIES, series_of(rows))
             self._database.insert(RUNS, pa.Table.from_pylist(list(map(_record, runs))))
+            self._ahead = _ReadAhead([*self._ahead.runs, *(one.run for one in runs)])
 
     def remove(self, runs: Sequence[Run]) -> None:
-        """Also delete what killed writers left behind, and the series that no run has any more."""
         keys = {(*run.name, run.attempt) for run in runs}
         with self.writing():
-            delete_temporary_files(self._folder)
-            present = self._database.rows(f"SELECT {RUN_KEY}, revision FROM {_PRESENT}")
+            delete_leftovers(self.folder)
+            present = self._database.rows(f"SELECT {_RUN_KEY}, revision FROM {_PRESENT}")
             self._mark_gone([row for row in present if tuple(row[:-1]) in keys])
-            self._delete(ROWS, f"revision NOT IN (SELECT revision FROM {_PRESENT})")
-            self._delete(SERIES, f"id NOT IN (SELECT series_id FROM {ROWS} WHERE revision IN ({_CURRENT}))")
+            self._delete(ROWS, "revision", f"revision NOT IN (SELECT revision FROM {_PRESENT})")
+            current = f"SELECT max(revision) FROM {_PRESENT} GROUP BY {_RUN_KEY}"
+            self._delete(
+                SERIES, "id", f"id NOT IN (SELECT series_id FROM {ROWS} WHERE revision IN ({current}))"
+            )
         for run in runs:
             self.damaged.pop(run.revision, None)
 
-    def _query(self, select: str, runs: Sequence[Run], where: Where, group_by: str = "") -> pa.Table | None:
-        """Unless they are grouped, rows come in the order of `runs`."""
-        runs = self._readable(runs)
-        if not runs or not all(where.values()):
-            return None
-        chosen = _revisions(runs)
+    def _fetch(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> _Fetched:
+        """Return the rows of those runs that are whole, in the order of `runs`. Every value is bound."""
+        schema, chosen = schema_of(columns), _revisions(runs)
         conditions, values = [chosen.includes("revision")], dict(chosen.values)
         for column, allowed in where.items():
-            bound = BoundList(f"in_{column}", TYPES[STORED_SCHEMA.field(column).type], allowed)
-            conditions.append(bound.includes(sql.quoted(column)))
+            bound = BoundList(f"in_{column}", _TYPES[STORED_SCHEMA.field(column).type], allowed)
+            conditions.append(bound.includes(f'"{column}"'))
             values |= bound.values
+        names = ", ".join(f'"{name}"' for name in ["revision", *columns])
         place = f"transform(revision, {chosen.array}, range(toUInt32({len(runs)})), toUInt32(0))"
-        tail = f"GROUP BY {group_by}" if group_by else f"ORDER BY {place}, position"
-        found = self._database.table(
-            f"SELECT {select} FROM {ROWS} WHERE {' AND '.join(conditions)} {tail}", values
-        )
-        self._check_present(runs)
-        return found
+        query = f"SELECT {names} FROM {ROWS} WHERE {' AND '.join(conditions)} ORDER BY {place}, position"
+        rows = self._database.table(query, values) if runs else None
+        # Rows only ever go. So if a run has them all after the read, the read was complete.
+        query = f"SELECT revision, count() FROM {ROWS} WHERE {conditions[0]} GROUP BY revision"
+        counts = dict(self._database.rows(query, chosen.values)) if runs else {}
+        whole = [run.revision for run in runs if counts.get(run.revision, 0) == run.row_count]
+        spans = dict.fromkeys(whole, (0, 0))
+        if not rows:
+            return _Fetched(schema.empty_table(), spans)
+        if len(whole) < len(runs):
+            rows = rows.filter(pc.is_in(rows["revision"].cast(pa.string()), pa.array(whole, pa.string())))
+        if "samples" in columns:
+            samples = pc.if_else(pc.equal(pc.list_value_length(rows["samples"]), 0), None, rows["samples"])
+            rows = rows.set_column(rows.column_names.index("samples"), "samples", samples)
+        return _Fetched(rows.select(columns).cast(schema), spans | _spans(rows))
 
-    def _readable(self, runs: Sequence[Run]) -> list[Run]:
-        """Leave out, and name, the runs that have lost rows. Each is counted before its first query."""
-        runs = [run for run in runs if run.revision not in self.damaged]
-        if new := [run for run in runs if run.revision not in self._verified]:
-            chosen = _revisions(new)
-            query = (
-                f"SELECT revision, count() FROM {ROWS} WHERE {chosen.includes('revision')} GROUP BY revision"
-            )
-            counts = dict(self._database.rows(query, chosen.values))
-            if short := [run for run in new if counts.get(run.revision, 0) != run.row_count]:
-                self._check_present(short)
-            for run in short:
-                self.damaged[run.revision] = (
-                    f"Run {run.run_id} of commit {run.commit} is damaged in the table {ROWS}, so it is "
-                    "left out. Ingest its artifacts again with --force, or remove the run."
-                )
-                logger.warning(self.damaged[run.revision])
-            self._verified.update(run.revision for run in new if run.revision not in self.damaged)
-        return [run for run in runs if run.revision not in self.damaged]
-
-    def _check_present(self, runs: Sequence[Run]) -> None:
-        """A revision is marked as gone before its rows are deleted, so if none is, the read was complete."""
-        chosen = _revisions(runs)
-        query = f"SELECT count() FROM {RUNS} WHERE gone AND {chosen.includes('revision')}"
-        if self._database.rows(query, chosen.values)[0][0]:
-            raise StoreChangedError
+    def _is_current(self, run: Run) -> bool:
+        """A revision is marked as gone before its rows are deleted."""
+        query = f"SELECT count() FROM {RUNS} WHERE gone AND revision = {{revision:String}}"
+        return not self._database.rows(query, {"revision": run.revision})[0][0]
 
     def _retire(self) -> None:
         """Delete the revisions that were replaced a while ago."""
         query = f"""
-            SELECT {RUN_KEY}, arrayJoin(arrayPopBack(arraySort(groupArray(revision)))) FROM {_PRESENT}
-            GROUP BY {RUN_KEY} HAVING max(written) <= now() - {{seconds:Int64}}"""
+            SELECT {_RUN_KEY}, arrayJoin(arrayPopBack(arraySort(groupArray(revision)))) FROM {_PRESENT}
+            GROUP BY {_RUN_KEY} HAVING max(written) <= now() - {{seconds:Int64}}"""
         if replaced := self._database.rows(query, {"seconds": RETIRED_SECONDS}):
             self._mark_gone(replaced)
-            self._delete(ROWS, f"revision IN (SELECT revision FROM {RUNS} WHERE gone)")
+            self._delete(ROWS, "revision", f"revision IN (SELECT revision FROM {RUNS} WHERE gone)")
 
     def _mark_gone(self, revisions: Sequence[Sequence[object]]) -> None:
         """Each is a run's key followed by the revision."""
         if revisions:
-            marks = [dict(zip([*_KEY_NAMES, "revision"], row, strict=True), gone=1) for row in revisions]
+            marks = [dict(zip(_KEY_NAMES, row, strict=True), gone=1) for row in revisions]
             self._database.insert(RUNS, pa.Table.from_pylist(marks))
 
-    def _delete(self, table: str, condition: str) -> None:
-        self._database.command(f"ALTER TABLE {table} DELETE WHERE {condition} SETTINGS mutations_sync = 2")
+    def _delete(self, table: str, key: str, condition: str) -> None:
+        """The keys are looked up first: a deletion runs in the background, where a subquery can fail."""
+        if found := self._database.rows(f"SELECT DISTINCT {key} FROM {table} WHERE {condition}"):
+            keys = BoundList("keys", "Int64" if key == "id" else "String", [one for (one,) in found])
+            query = f"ALTER TABLE {table} DELETE WHERE {keys.includes(key)} SETTINGS mutations_sync = 2"
+            self._database.command(query, keys.values)
 
 
 def _record(whole: WholeRun) -> dict[str, object]:
     run, _, provenance = whole
-    key = run.model_dump(include={*_KEY_NAMES, "revision"})
+    key = run.model_dump(include=set(_KEY_NAMES))
     return key | {"record": run.model_dump_json(), "provenance": provenance.model_dump_json()}
 
 
 def _revisions(runs: Sequence[Run]) -> BoundList:
     return BoundList("revisions", "String", [run.revision for run in runs])
+
+
+def _spans(rows: pa.Table) -> dict[str, tuple[int, int]]:
+    """The rows of each revision follow each other."""
+    if not rows:
+        return {}
+    revisions, counts = (
+        part.to_pylist() for part in rows["revision"].cast(pa.string()).value_counts().flatten()
+    )
+    ends = np.cumsum(counts).tolist()
+    return {
+        revision: (end - count, count) for revision, count, end in zip(revisions, counts, ends, strict=True)
+    }
+
+
+def _definitions() -> list[str]:
+    return [
+        f"""{ROWS} (revision LowCardinality(String), position Int64, {_columns(STORED_SCHEMA)})
+            ENGINE = MergeTree ORDER BY (revision, position)""",
+        # A revision is inserted once with its record, and once more as `gone` before its rows are deleted.
+        f"""{RUNS} (project String, "commit" String, run_id String, attempt Int64, revision String,
+            gone UInt8, written DateTime DEFAULT now(), record String, provenance String)
+            ENGINE = ReplacingMergeTree(gone) ORDER BY ({_RUN_KEY}, revision)""",
+        f"{SERIES} ({_columns(SERIES_SCHEMA)}) ENGINE = ReplacingMergeTree ORDER BY (id, concrete)",
+        f"{_FORMAT} ENGINE = MergeTree ORDER BY format AS SELECT toInt64({FORMAT_VERSION}) AS format",
+    ]
+
+
+def _columns(fields: Iterable[pa.Field]) -> str:
+    return ", ".join(f'"{field.name}" {_type_of(field)}' for field in fields)
+
+
+def _type_of(field: pa.Field) -> str:
+    if field.type == pa.string():
+        return "LowCardinality(String)"
+    return f"Nullable({_TYPES[field.type]})" if field.name in _NULLABLE else _TYPES[field.type]

@@ -1,18 +1,62 @@
-"""A connection to ClickHouse, whose errors become messages for the user, with no password in them."""
+"""An address of ClickHouse and a connection to it, whose errors become messages with no password in them."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import pyarrow as pa
 
 from benchlens.errors import BenchlensError
-from benchlens.store.address import Address
-from benchlens.store.clickhouse_errors import check_version, explanation
 
+LOWEST_VERSION = (24, 8)
+_TOO_OLD = "Benchlens needs {}.{} or later.".format(*LOWEST_VERSION)
+_SCHEMES = {"clickhouse": False, "clickhouses": True}  # whether it asks for TLS
+_FORM = (
+    "Write a ClickHouse address as clickhouse://user:password@host:port/database, or "
+    "clickhouses://... for TLS. Percent-encode any of / ? # % [ ] in the password. "
+    "The only option is ?folder=PATH."
+)
 _PARAMETER_BYTES = 128_000
+_LONGEST_CAUSE = 400
+_UNKNOWN_IDENTIFIER, _UNKNOWN_DATABASE, _READONLY, _ACCESS_DENIED = 47, 81, 164, 497  # ClickHouse's codes
 _NO_LOG = logging.NullHandler()
+
+
+class NotAllowedError(BenchlensError):
+    """The account is read-only, or lacks a grant."""
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int | None
+    database: str
+    user: str
+    password: str = field(repr=False)
+    secure: bool
+    folder: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """No error repeats any of `text`: in a malformed address, any part may be the password."""
+        try:
+            url = urlsplit(text.strip())
+            port, options = url.port, dict(parse_qsl(url.query, strict_parsing=True))
+        except ValueError:
+            raise BenchlensError(_FORM) from None
+        database, folder = url.path.strip("/"), options.pop("folder", "")
+        named = url.scheme in _SCHEMES and re.fullmatch(r"[\w-]+", database)
+        if not (named and url.hostname) or options or url.fragment:
+            raise BenchlensError(_FORM)
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        return cls(url.hostname, port, database, user, password, _SCHEMES[url.scheme], folder)
+
+    def __str__(self) -> str:
+        return f"{self.host}{f':{self.port}' if self.port else ''}/{self.database}"
 
 
 class BoundList:
@@ -53,7 +97,9 @@ class Connection:
                 secure=address.secure,
                 autogenerate_session_id=False,  # a session allows one query at a time
             )
-        check_version(address, self._client.server_version)
+        version = self._client.server_version
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < LOWEST_VERSION:
+            raise BenchlensError(f"ClickHouse at {address} is version {version}, and {_TOO_OLD}")
 
     def table(self, query: str, values: Mapping[str, Any] | None = None) -> pa.Table:
         with self._explained():
@@ -63,9 +109,9 @@ class Connection:
         with self._explained():
             return list(self._client.query(query, values).result_rows)
 
-    def command(self, query: str) -> None:
+    def command(self, query: str, values: Mapping[str, Any] | None = None) -> None:
         with self._explained():
-            self._client.command(query)
+            self._client.command(query, values)
 
     def insert(self, table: str, rows: pa.Table) -> None:
         """Return only when the rows can be read."""
@@ -81,4 +127,39 @@ class Connection:
         try:
             yield
         except (ClickHouseError, OSError, pa.ArrowInvalid) as error:
-            raise explanation(self.address, error, connecting=connecting) from None
+            raise _explanation(self.address, error, connecting=connecting) from None
+
+
+def _explanation(address: Address, error: Exception, *, connecting: bool) -> BenchlensError:
+    cause, user = _without_password(address, str(error)), f"The ClickHouse user {address.user or 'default'!r}"
+    if network_error := _network_error(error):
+        reason = _without_password(address, network_error.strerror or str(network_error))
+        return BenchlensError(
+            f"Cannot reach ClickHouse at {address}: {reason}. Check that it is running, and that the "
+            f"address names its {'HTTPS' if address.secure else 'HTTP'} port."
+        )
+    code = int(found[1]) if (found := re.search(r"\bCode: (\d+)", cause)) else None
+    grant = re.search(r"grant ([A-Z][A-Z ]*[A-Z])\b.*? ON (\S+?)\.? ", cause)
+    if code == _READONLY:
+        return NotAllowedError(f"{user} is read-only, so nothing was changed in {address}.")
+    if code == _ACCESS_DENIED and grant:
+        return NotAllowedError(f"{user} lacks the grant {grant[1]} ON {grant[2]} at {address}.")
+    if code == _UNKNOWN_DATABASE:
+        return BenchlensError(f"The ClickHouse database {address} does not exist. Create it first.")
+    if code == _UNKNOWN_IDENTIFIER and connecting:  # too old to answer the driver's first questions
+        return BenchlensError(f"ClickHouse at {address} is too old: {_TOO_OLD}")
+    cause = cause.rpartition("DB::Exception: ")[2].partition(" (for url ")[0]
+    return BenchlensError(f"Cannot use ClickHouse at {address}: {cause[:_LONGEST_CAUSE]}")
+
+
+def _network_error(error: BaseException | None) -> OSError | None:
+    """Return the system's own error, from under the layers of the driver and of urllib3."""
+    while error is not None and not isinstance(error, OSError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def _without_password(address: Address, text: str) -> str:
+    if password := address.password:
+        text = text.replace(quote(password, safe=""), "***").replace(password, "***")
+    return " ".join(text.split())

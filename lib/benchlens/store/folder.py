@@ -1,19 +1,23 @@
-"""The default store: one Parquet file per run, queried with DuckDB, and a SQLite catalogue."""
+"""The default store: a Parquet file for each run, and a SQLite catalogue.
+
+A file has its run's record in its footer, so that the catalogue can be rebuilt. Every read checks the whole
+file against the checksum in the catalogue.
+"""
 
 import json
 import logging
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from benchlens.errors import BenchlensError
-from benchlens.store import duck, run_files, sql
 from benchlens.store.base import (
     FORMAT_VERSION,
     RETIRED_SECONDS,
@@ -26,99 +30,66 @@ from benchlens.store.base import (
     Where,
     WholeRun,
     check_format,
+    schema_of,
 )
 from benchlens.store.catalogue import Catalogue
-from benchlens.store.disk import (
-    DamagedDatabaseError,
-    NoRoomError,
-    WriteLock,
-    delete_temporary_files,
-    explained,
-    write_files,
-    write_whole,
-)
+from benchlens.store.disk import NoRoomError, delete_leftovers, explained, replace_files, size_of, write_whole
+from benchlens.table import is_constant
 
-T = TypeVar("T")
 logger = logging.getLogger("benchlens")
 
 MARKER = "benchlens-store.json"
-_THREADS = 2  # Arrow and zlib release the GIL
-_TOTALS_KEY = sql.column_list(sql.TOTALS_KEY)
+_UNREADABLE = (OSError, ValueError, KeyError, pa.ArrowInvalid, pa.ArrowNotImplementedError)
+_TEXT = [field.name for field in STORED_SCHEMA if field.type == pa.string()]
 
 
 class FolderStore(Store):
-    rows_per_query = 0
-
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.damaged: dict[str, str] = {}
-        self._verified: set[str] = set()
-        self._catalogue = Catalogue(folder / "catalogue.sqlite")
-        self._lock = WriteLock(folder)
-        self._check_marker()
-        if not run_files.size_of(self._catalogue.path):
-            self._rebuild_catalogue()
+        super().__init__(folder)
+        check_format(self._format(), folder)
+        self._catalogue = Catalogue(folder / "catalogue.sqlite", self.writing, self._runs_on_disk)
 
     def version(self) -> str:
-        return f"{self._with_repair(self._catalogue.version)}-{len(self.damaged)}"
+        return f"{self._catalogue.version()}-{len(self.damaged)}"
 
     def runs(self, name: RunName | None = None) -> list[Run]:
-        found = self._with_repair(lambda: self._catalogue.runs(name))
+        found = [(run, size) for run, size in self._catalogue.runs() if name in (None, run.name)]
         for run, size in found:
-            if run_files.size_of(self._path(run.revision)) != size:
+            if size_of(self._path(run.revision)) != size:
                 with suppress(StoreChangedError):  # not damaged, but removed a moment ago
-                    self._mark_damaged(run)
+                    self._cannot_read(run, _place(run))
         return [run for run, _ in found]
 
     def series(self) -> pa.Table:
-        return self._with_repair(self._catalogue.series)
+        return self._catalogue.series()
 
-    def provenances(self, runs: Sequence[Run]) -> list[Provenance]:
-        return self._with_repair(lambda: [self._catalogue.provenance(run) for run in runs])
+    def provenance(self, run: Run) -> Provenance:
+        return self._catalogue.provenance(run)
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
-        schema = pa.schema(STORED_SCHEMA.field(column) for column in columns)
-        if len(runs) == 1 and not where:
-            # Without DuckDB, which would expand every dictionary-encoded column.
-            rows = self._read(runs[0], lambda path: run_files.read(path, columns))
-        else:
-            rows, _ = self._query(sql.column_list(columns), runs, where)
-            rows = rows and rows.cast(schema)
-        return rows or schema.empty_table()
+        schema = schema_of(columns)
+        found = (self.rows_of(run, columns, where).cast(schema) for run in runs)
+        return pa.concat_tables([schema.empty_table(), *filter(len, found)])
 
-    def totals(self, runs: Sequence[Run], where: Where) -> pa.Table:
-        large = [] if where else [run for run in runs if run.is_large]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            found = pool.map(lambda run: self._read(run, run_files.read_totals), large)
-        kept = dict(zip((run.revision for run in large), found, strict=True))
-        parts = [
-            totals.add_column(0, "revision", _names([revision], pa.repeat(0, len(totals))))
-            for revision, totals in kept.items()
-            if totals
-        ]
-        others = [run for run in runs if not kept.get(run.revision)]
-        key = f"file_index, {_TOTALS_KEY}"
-        summed, read = self._query(f"{key}, {sql.TOTALS}", others, where, f"GROUP BY {key}")
-        if summed:
-            revisions = _names([run.revision for run in read], summed["file_index"].combine_chunks())
-            parts.append(summed.set_column(0, "revision", revisions))
-        return pa.concat_tables(parts) if parts else pa.table({})
-
-    def writing(self) -> AbstractContextManager[object]:
-        return self._lock.held()
+    def rows_of(self, run: Run, columns: Sequence[str], where: Where | None = None) -> pa.Table:
+        where = where or {}
+        if (rows := self._read(run, list({*columns, *where}))) is None:
+            return schema_of(columns).empty_table()
+        for column, allowed in where.items():
+            rows = rows.filter(pc.is_in(rows[column], pa.array(allowed, STORED_SCHEMA.field(column).type)))
+        return rows.select(columns)
 
     def write_all(self, runs: Sequence[WholeRun]) -> None:
         revisions = [one.run.revision for one in runs]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            encoded = pool.map(lambda one: run_files.encode(one, _totals_to_keep(one)), runs)
-        files = dict(zip(map(self._path, revisions), encoded, strict=True))
-        entries = [_catalogue_entry(one, data) for one, data in zip(runs, files.values(), strict=True)]
+        files = {self._path(one.run.revision): _encoded(one) for one in runs}
         with self.writing():
-            delete_temporary_files(self.folder)
-            self._with_repair(lambda: self._catalogue.expect(revisions))
+            delete_leftovers(self.folder)
+            self._catalogue.expect(revisions)
             try:
-                write_files(files.items())
-                self._with_repair(lambda: self._catalogue.put(entries))
+                with explained(self.folder / "runs"):
+                    (self.folder / "runs").mkdir(exist_ok=True)
+                    replace_files(files)
+                self._catalogue.put(list(map(_catalogue_entry, runs, files.values())))
             except BenchlensError:
                 self._delete(revisions)
                 raise
@@ -126,11 +97,12 @@ class FolderStore(Store):
 
     def remove(self, runs: Sequence[Run]) -> None:
         with self.writing():
-            delete_temporary_files(self.folder)
+            delete_leftovers(self.folder)
             gone = {run.revision for run in runs}
-            remaining = [run for run in self.runs() if run.revision not in gone]
-            found, _ = self._query("DISTINCT series_id", remaining, {})
-            series = set(found["series_id"].to_pylist()) if found else set()
+            series: set[int] = set()
+            for run in self.runs():
+                if run.revision not in gone:
+                    series.update(self.rows_of(run, ["series_id"])["series_id"].unique().to_pylist())
             try:
                 self._catalogue.remove(runs, series, disk_full=False)
             except NoRoomError:
@@ -143,44 +115,16 @@ class FolderStore(Store):
     def _path(self, revision: str) -> Path:
         return self.folder / "runs" / f"{revision}.parquet"
 
-    def _readable(self, runs: Sequence[Run]) -> list[Run]:
-        """DuckDB does not verify what it reads, so each file is checked before its first query."""
-        for run in runs:
-            if run.revision not in self._verified and run.revision not in self.damaged:
-                if run_files.is_intact(self._path(run.revision), run.checksum):
-                    self._verified.add(run.revision)
-                else:
-                    self._mark_damaged(run)
-        return [run for run in runs if run.revision not in self.damaged]
+    def _read(self, run: Run, columns: Sequence[str]) -> pa.Table | None:
+        with suppress(*_UNREADABLE):
+            data = self._path(run.revision).read_bytes()
+            if run.revision not in self.damaged and run.checksum in (zlib.crc32(data), None):
+                return _opened(data).read(columns, use_threads=False)
+        self._cannot_read(run, _place(run))
+        return None
 
-    def _read(self, run: Run, read: Callable[[Path], T]) -> T | None:
-        try:
-            return read(self._path(run.revision)) if self._readable([run]) else None
-        except run_files.UNREADABLE:
-            self._mark_damaged(run)
-            return None
-
-    def _query(
-        self, select: str, runs: Sequence[Run], where: Where, tail: str = ""
-    ) -> tuple[pa.Table | None, list[Run]]:
-        """Return the answer, and the runs that could be read for it."""
-        runs = self._readable(runs)
-        if not runs or not all(where.values()):
-            return None, runs
-        try:
-            return duck.query_files(select, [self._path(run.revision) for run in runs], where, tail), runs
-        except duck.QueryError:
-            self._verified.clear()
-            if len(self._readable(runs)) == len(runs):
-                raise
-            return self._query(select, runs, where, tail)
-
-    def _mark_damaged(self, run: Run) -> None:
-        if run.revision not in self.damaged:
-            if not self._with_repair(lambda: self._catalogue.is_current(run)):
-                raise StoreChangedError
-            self.damaged[run.revision] = _damage_sentence(run)
-            logger.warning(self.damaged[run.revision])
+    def _is_current(self, run: Run) -> bool:
+        return self._catalogue.is_current(run)
 
     def _delete_retired(self, before: float) -> None:
         if retired := self._catalogue.retired(before):
@@ -193,68 +137,73 @@ class FolderStore(Store):
             for path in filter(Path.exists, map(self._path, revisions)):
                 path.unlink()
 
-    def _check_marker(self) -> None:
+    def _format(self) -> int:
+        """A store whose marker is missing or damaged gets a new one."""
         marker = self.folder / MARKER
-        if not marker.exists():
-            with self.writing():  # or another writer would take its temporary file for a leftover
-                write_whole(marker, json.dumps({"format": FORMAT_VERSION}).encode())
-        try:
-            found = int(json.loads(marker.read_bytes())["format"])
-        except (OSError, ValueError, KeyError, TypeError):
-            logger.warning("The store's %s is damaged; reading the store as format 1.", MARKER)
-            found = 1
-        check_format(found, self.folder)
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return int(json.loads(marker.read_bytes())["format"])
+        if size_of(marker):
+            logger.warning("The store's %s is damaged, and is being rebuilt.", MARKER)
+        with self.writing():  # or another writer would take its temporary file for a leftover
+            write_whole(marker, json.dumps({"format": FORMAT_VERSION}).encode())
+        return FORMAT_VERSION
 
-    def _with_repair(self, question: Callable[[], T]) -> T:
-        try:
-            return question()
-        except DamagedDatabaseError as error:
-            logger.warning("%s Rebuilding it from the run files.", error)
-            self._rebuild_catalogue(even_if_present=True)
-            return question()
-
-    def _rebuild_catalogue(self, *, even_if_present: bool = False) -> None:
-        with self.writing(), explained(self.folder):
-            path = self._catalogue.path
-            if run_files.size_of(path) and not even_if_present:
-                return  # another process has just made it
-            rebuilt = Catalogue(path.with_suffix(".new"))
-            rebuilt.path.unlink(missing_ok=True)
-            rebuilt.create()
-            rebuilt.put(_entries_of(sorted(self.folder.glob("runs/*.parquet"))))
-            rebuilt.path.replace(path)
+    def _runs_on_disk(self) -> Iterator[tuple[WholeRun, int]]:
+        for path in sorted(self.folder.glob("runs/*.parquet")):
+            try:
+                yield _catalogue_entry(_decoded(data := path.read_bytes()), data)
+            except _UNREADABLE:
+                # Listed with a size that no file has, the run stays damaged instead of vanishing.
+                yield WholeRun(_salvaged(path), STORED_SCHEMA.empty_table(), Provenance()), -1
 
 
-def _damage_sentence(run: Run) -> str:
-    if not run.project:
-        return (
-            f"The store file runs/{run.revision}.parquet is damaged, and nothing says which run it held. "
-            f"Ingest the recent artifacts again, then `benchlens runs remove {run.run_id}`."
-        )
-    return (
-        f"The store file runs/{run.revision}.parquet is damaged, so run {run.run_id} of commit "
-        f"{run.commit} is left out. Ingest its artifacts again with --force, or remove the run."
-    )
-
-
-def _entries_of(paths: Iterable[Path]) -> Iterator[tuple[WholeRun, int]]:
-    for path in paths:
-        try:
-            yield _catalogue_entry(run_files.decode(data := path.read_bytes()), data)
-        except run_files.UNREADABLE:
-            # Listed with a size that no file has, the run stays damaged instead of vanishing.
-            yield WholeRun(run_files.salvage(path), STORED_SCHEMA.empty_table(), Provenance()), -1
+def _place(run: Run) -> str:
+    return f"The store file runs/{run.revision}.parquet"
 
 
 def _catalogue_entry(whole: WholeRun, file: bytes) -> tuple[WholeRun, int]:
     return whole._replace(run=whole.run.model_copy(update={"checksum": zlib.crc32(file)})), len(file)
 
 
-def _totals_to_keep(whole: WholeRun) -> pa.Table | None:
-    if not whole.run.is_large:
-        return None
-    return duck.query_table(f"{_TOTALS_KEY}, {sql.TOTALS}", whole.rows, f"GROUP BY {_TOTALS_KEY}")
+def _encoded(whole: WholeRun) -> bytes:
+    run, rows, provenance = whole
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        STORED_SCHEMA,
+        compression={column: "none" if is_constant(rows[column]) else "zstd" for column in rows.column_names},
+        use_dictionary=[column for column in rows.column_names if column != "value"],
+        write_batch_size=16_384,  # the default of 1,024 rows takes a quarter longer
+        write_statistics=False,
+        write_page_checksum=True,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata(
+            {"run": run.model_dump_json(), "provenance": provenance.model_dump_json()}
+        )
+    return bytes(sink.getvalue())
 
 
-def _names(names: list[str], positions: pa.Array) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(positions.cast(pa.int32()), pa.array(names))
+def _opened(data: bytes) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data), read_dictionary=_TEXT, page_checksum_verification=True)
+
+
+def _decoded(data: bytes) -> WholeRun:
+    file = _opened(data)
+    records = file.metadata.metadata or {}
+    return WholeRun(
+        Run.model_validate_json(records[b"run"]),
+        file.read().cast(STORED_SCHEMA),
+        Provenance.model_validate_json(records[b"provenance"]),
+    )
+
+
+def _salvaged(path: Path) -> Run:
+    """Return the record of a damaged file, or if that is lost too, a stand-in that has no project."""
+    try:
+        run = Run.model_validate_json((pq.read_metadata(path).metadata or {})[b"run"])
+    except _UNREADABLE:
+        written = datetime.fromtimestamp(path.lstat().st_mtime, UTC)
+        run = Run(project="", commit="unknown", run_id=path.stem, attempt=1, run_time=written)
+    return run.model_copy(update={"revision": path.stem})

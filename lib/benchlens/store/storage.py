@@ -1,23 +1,27 @@
-"""A store of the long table, together with the folder that holds its logs and notes."""
+"""A store of the long table, together with its folder: logs, notes and the list of files already read."""
 
+import json
 import re
-from collections.abc import Collection
+import sqlite3
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from platformdirs import user_data_path
 
 from benchlens.errors import BenchlensError
-from benchlens.store.address import Address
-from benchlens.store.base import Store
-from benchlens.store.batch import SINGLE_LOOKUPS
-from benchlens.store.cache_files import CacheFiles
+from benchlens.store.base import RunName, Store
 from benchlens.store.clickhouse import ClickHouseStore
-from benchlens.store.connection import Connection
-from benchlens.store.disk import explained
+from benchlens.store.connection import Address, Connection
+from benchlens.store.disk import Index, explained, size_of
 from benchlens.store.folder import FolderStore
 from benchlens.store.logfiles import LogFiles
-from benchlens.store.seen import SeenFiles
+
+_SEEN_TABLES = """
+CREATE TABLE seen (fingerprint, run, PRIMARY KEY (fingerprint, run));
+CREATE TABLE pulled (source PRIMARY KEY, since, reached);
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +34,13 @@ class Storage:
         return LogFiles(self.folder / "logs")
 
     @property
-    def cache(self) -> CacheFiles:
-        return CacheFiles(self.folder / "cache")
-
-    @property
-    def seen(self) -> SeenFiles:
-        return SeenFiles(self.folder / "seen.sqlite")
+    def seen(self) -> "SeenFiles":
+        return SeenFiles(self.table)
 
     def already_ingested(self, fingerprints: Collection[str]) -> set[str]:
         """Return the fingerprints that were ingested, into runs that are still there and not damaged."""
         seen = self.seen.among(fingerprints)
-        names = {name for _, name in seen}
-        few = len(names) <= SINGLE_LOOKUPS
-        runs = [run for name in names for run in self.table.runs(name)] if few else self.table.runs()
+        runs = self.table.runs() if seen else []
         damaged = {run.name for run in runs if run.revision in self.table.damaged}
         whole = {run.name for run in runs} - damaged
         return {one for one, _ in seen} - {one for one, name in seen if name not in whole}
@@ -50,17 +48,66 @@ class Storage:
 
 def open_storage(address: str | Path) -> Storage:
     if "://" in str(address):
-        return _in_clickhouse(Address.parse(str(address)))
+        remote = Address.parse(str(address))
+        own = user_data_path("benchlens") / re.sub(r"[^\w.-]", "-", f"clickhouse-{remote}")
+        folder = Path(remote.folder or own).expanduser().resolve()
+        table = ClickHouseStore(Connection(remote), folder)
+        with explained(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        return Storage(table, folder)
     folder = Path(address).expanduser().resolve()
     if folder.is_file():
         raise BenchlensError(f"{address} is a file. A store is a folder; add files to it with `ingest`.")
     return Storage(FolderStore(folder), folder)
 
 
-def _in_clickhouse(address: Address) -> Storage:
-    own = user_data_path("benchlens") / re.sub(r"[^\w.-]", "-", f"clickhouse-{address}")
-    folder = Path(address.folder or own).expanduser().resolve()
-    table = ClickHouseStore(Connection(address), folder)
-    with explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    return Storage(table, folder)
+class Position(NamedTuple):
+    """How far the pulls from one source have come, in Unix seconds."""
+
+    since: int
+    reached: int
+
+
+class SeenFiles:
+    """What was ingested or pulled already. Losing an entry only costs a second reading."""
+
+    def __init__(self, store: Store) -> None:
+        path = store.folder / "seen.sqlite"
+        self._index = Index(path, store.writing, lambda database: database.executescript(_SEEN_TABLES))
+
+    def among(self, fingerprints: Collection[str]) -> list[tuple[str, RunName]]:
+        """Return those that were ingested, once with each run that they went into."""
+        query = "SELECT fingerprint, run FROM seen WHERE fingerprint IN (SELECT value FROM json_each(?))"
+
+        def work(database: sqlite3.Connection) -> list[tuple[str, RunName]]:
+            found = database.execute(query, [json.dumps(list(fingerprints))])
+            return [(fingerprint, RunName(*json.loads(run))) for fingerprint, run in found]
+
+        return self._index.use(work)
+
+    def add(self, fingerprints: Sequence[str], runs: Collection[RunName]) -> None:
+        names = [(fingerprint, json.dumps(run)) for fingerprint in fingerprints for run in runs]
+        self._change("INSERT OR IGNORE INTO seen VALUES (?, ?)", names)
+
+    def forget(self, runs: Collection[RunName]) -> None:
+        query = """DELETE FROM seen WHERE fingerprint IN (
+            SELECT fingerprint FROM seen WHERE run IN (SELECT value FROM json_each(?)))"""
+        if size_of(self._index.path):
+            self._change(query, [[json.dumps([json.dumps(run) for run in runs])]])
+
+    def position(self, source: str) -> Position | None:
+        query = "SELECT since, reached FROM pulled WHERE source = ?"
+        found = self._index.use(lambda database: database.execute(query, [source]).fetchone())
+        return Position(*found) if found else None
+
+    def keep_position(self, source: str, position: Position) -> None:
+        self._change("INSERT OR REPLACE INTO pulled VALUES (?, ?, ?)", [(source, *position)])
+
+    def _change(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        """With no journal on disk this works on a full one, where removing runs is how a store makes room."""
+
+        def work(database: sqlite3.Connection) -> None:
+            database.execute("PRAGMA synchronous = OFF")
+            database.executemany(query, rows)
+
+        self._index.use(work, journal_in_memory=True)

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
-from benchlens.store.connection import BoundList, Connection
+from benchlens.store.connection import Address, BoundList, Connection
 
 TABLE = "oss_ci_benchmark_v3"
 
 _JOB = "head_sha, workflow_id, run_attempt, job_id"
-_RECORD = "timestamp, head_branch, head_sha, workflow_id, run_attempt, benchmark, model, metric, runners"
 # The table is sorted by time first, so every query names a time.
 _WANTED = "repo = {repo:String} AND benchmark.name = {benchmark:String} AND timestamp >= {start:UInt64}"
 _LONGEST_JOB_SECONDS = 2 * 24 * 3600
@@ -30,12 +28,16 @@ class UpstreamJob(NamedTuple):
     row_count: int
     first: int  # Unix seconds
     last: int
+    fingerprint: str  # changes with `row_count`
 
 
 class Upstream:
-    def __init__(self, connection: Connection, repo: str, benchmark: str) -> None:
-        self._database, self._wanted = connection, {"repo": repo, "benchmark": benchmark}
-        self.name = f"{connection.address} {repo} {benchmark}"
+    def __init__(self, address: str, repo: str, benchmark: str) -> None:
+        self._database = Connection(Address.parse(address))
+        self._wanted = {"repo": repo, "benchmark": benchmark}
+        self.name = f"{self._database.address} {repo} {benchmark}"
+        columns = [name for name, *_ in self._database.rows(f"DESCRIBE TABLE {TABLE}")]
+        self._path = "_meta.key" if "_meta" in columns else "''"
 
     def jobs(self, since: int) -> list[UpstreamJob]:
         """Return the jobs that have a row from this time on, oldest first."""
@@ -44,30 +46,26 @@ class Upstream:
             GROUP BY {_JOB} HAVING max(timestamp) >= {{since:UInt64}} ORDER BY max(timestamp), {_JOB}""",
             self._wanted | {"since": since, "start": max(since - _LONGEST_JOB_SECONDS, 0)},
         )
-        return [UpstreamJob(JobKey(*row[:4]), *row[4:]) for row in found]
+        return [UpstreamJob(JobKey(*row[:4]), *row[4:], repr((self.name, *row[:5]))) for row in found]
 
     def files(self, jobs: Sequence[UpstreamJob]) -> dict[JobKey, dict[str, bytes]]:
-        """Return each job's records as JSON lines, oldest first, by the name of the file that they came in.
+        """Return each job's whole records as JSON lines, oldest first, by the name of their file.
 
         That name is all that tells the config of an Inductor timeout. A copy of the table may lack it.
         """
         wanted = BoundList("jobs", "Tuple(String, UInt64, UInt32, UInt64)", [tuple(job.key) for job in jobs])
-        path = "_meta.key" if "_meta" in self._columns else "''"
         found = self._database.rows(
-            f"""SELECT {_JOB}, {path}, formatRow('JSONEachRow', {_RECORD}) FROM {TABLE}
+            f"""SELECT {_JOB}, {self._path}, formatRow('JSONEachRow', *) FROM {TABLE}
             WHERE {_WANTED} AND timestamp <= {{end:UInt64}} AND {wanted.includes(f"({_JOB})")}
             ORDER BY timestamp""",
             self._wanted
             | {"start": min(job.first for job in jobs), "end": max(job.last for job in jobs)}
             | wanted.values,
         )
-        lines: dict[JobKey, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        files: dict[JobKey, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for *key, path, line in found:
-            lines[JobKey(*key)][path.rpartition("/")[2]].append(line)
+            job, stem = JobKey(*key), path.rpartition("/")[2].removesuffix(".json")
+            files[job][f"{TABLE}/{job.workflow_id}/{job.job_id}/{stem}".rstrip("/") + ".json"].append(line)
         return {
-            key: {name: "".join(own).encode() for name, own in files.items()} for key, files in lines.items()
+            job: {name: "".join(lines).encode() for name, lines in own.items()} for job, own in files.items()
         }
-
-    @cached_property
-    def _columns(self) -> set[str]:
-        return {name for name, *_ in self._database.rows(f"DESCRIBE TABLE {TABLE}")}

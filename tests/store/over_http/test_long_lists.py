@@ -1,9 +1,7 @@
 """Lists that are too long for one parameter of an HTTP request."""
 
 import benchlens
-from benchlens.store.address import Address
-from benchlens.store.connection import Connection
-from benchlens.store.upstream import Upstream
+from benchlens.store import Upstream
 from helpers import add_series
 from store_kit import UPSTREAM_TABLE
 
@@ -40,5 +38,5 @@ def test_50_000_small_jobs_are_fetched_at_once(database):
         f"""INSERT INTO oss_ci_benchmark_v3 (timestamp, head_sha, workflow_id, job_id)
         SELECT number, hex(SHA1(toString(number))), 2e10 + number, 6e10 + number FROM numbers({MANY})"""
     )
-    upstream = Upstream(Connection(Address.parse(database.address)), repo="", benchmark="")
+    upstream = Upstream(database.address, repo="", benchmark="")
     assert len(upstream.files(upstream.jobs(since=0))) == MANY
