@@ -85,6 +85,21 @@ def test_absent_files_are_asked_for_by_their_flag(bench, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("speedups", "words"),
+    [
+        ([2, 2, 2], "Eager latency rose 50%, which"),
+        ([2, 2, 4 / 3], "Eager latency rose 50% in a and b, which"),
+        ([2, 1, 1], ""),
+    ],
+)
+def test_eager_is_named_only_for_the_models_in_which_it_slowed_too(bench, tmp_path, speedups, words):
+    head = {model: {"abs_latency": 15, "speedup": one} for model, one in zip("abc", speedups, strict=True)}
+    sides = [{f"{STEM}_performance.csv": results_csv(one)} for one in ({model: {} for model in head}, head)]
+    summary = explained(bench, tmp_path, *sides).summary
+    assert words in summary if words else "Eager" not in summary
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([], "Name two folders"),

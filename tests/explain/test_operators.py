@@ -16,7 +16,6 @@ from explain_kit import (
 )
 
 from benchlens.errors import BenchlensError
-from benchlens.readers import read_trace_file
 from benchlens.readers.evidence import traces
 
 USUAL = {
@@ -42,7 +41,7 @@ def between(bench, tmp_path):
 
 
 def totals(tmp_path, text):
-    summary = read_trace_file(write(tmp_path, {"t.json": text}) / "t.json")
+    summary = traces.read_file(write(tmp_path, {"t.json": text}) / "t.json")
     return {one.name: (one.calls, one.own_ms) for one in summary.operators}
 
 

@@ -30,7 +30,7 @@ def ingest_both(bench, folder=HARNESS):
 
 def test_stored_evidence_explains_without_reading_a_trace_again_and_is_no_result(either, monkeypatch):
     ingest_both(either)
-    monkeypatch.delattr(traces, "operator_totals")
+    monkeypatch.delattr(traces, "_operator_totals")
     assert found(either) == FAULTS
     assert not either.results()["metric"].str.contains("Scheduler|aten::").any()
 

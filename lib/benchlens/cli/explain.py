@@ -4,14 +4,11 @@ from typing import Annotated
 
 import typer
 
-from benchlens import labels
 from benchlens.cli.options import Filters, FormatOption, Source
 from benchlens.cli.output import Format, print_frame, print_json, print_table, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.explain import Explanation, why
+from benchlens.explain import Explanation
 from benchlens.workspace import LATEST
-
-_SERIES_SHOWN = 10
 
 
 def explain(
@@ -47,21 +44,15 @@ def _print(explanation: Explanation, form: Format, *, everything: bool) -> None:
     if form == Format.JSON:
         print_json(explanation.to_dict())
         return
-    notes = list(explanation.notes)
     if form == Format.CSV:
-        print_frame(why.evidence_frame(explanation), form)
-        for note in notes:
+        print_frame(explanation.to_frame(), form)
+        for note in explanation.notes:
             warn(note)
         return
-    with_cause = [one for one in explanation.findings if one.has_cause]
-    shown = with_cause if everything else with_cause[:_SERIES_SHOWN]
-    if rest := len(with_cause) - len(shown):
-        notes.insert(0, f"Not listed: {labels.counted(rest, 'more series', 'more series')}; use --all.")
-    tables = [why.causes_table(shown, everything=everything), why.environment_table(explanation)]
-    tables = [table for table in tables if len(table)]
     if form == Format.MARKDOWN:
-        say(why.explanation_markdown(explanation, tables, notes))
+        say(explanation.to_markdown(everything=everything))
         return
+    tables, notes = explanation.details(everything=everything)
     say(explanation.summary)
     for table in tables:
         say()

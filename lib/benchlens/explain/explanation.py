@@ -1,31 +1,61 @@
-"""The answer to "why?", as the Python interface, the command and the pages get it."""
+"""The answer to "why?", as a sentence, as JSON, as tables and as the bars of the "Why" panel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from benchlens.evidence import EnvironmentChange
-from benchlens.explain import focus, sentences
-from benchlens.explain.findings import ComponentChanges, Findings, SharedOperator, SharedPhase
-from benchlens.explain.operators import OperatorChange
-from benchlens.explain.phases import PhaseChange
+import pandas as pd
+
+from benchlens import labels
+from benchlens.explain import sentences
+from benchlens.explain.findings import (
+    ComponentChanges,
+    Findings,
+    Part,
+    Shared,
+    blamed_operators,
+    blamed_phases,
+    phases_below_the_total,
+)
 from benchlens.history import most_common
+from benchlens.render.markdown import escape, markdown_table
+from benchlens.table import SERIES
+
+_FRAME_COLUMNS = [*SERIES, "kind", "name", "base", "head", "delta", "unit", "base_calls", "head_calls"]
+_SERIES_SHOWN, _FINDINGS_PER_SERIES, _BARS_PER_KIND = 10, 3, 5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class Bar(NamedTuple):
+    """A phase or an operator, as a row of the "Why" panel."""
+
+    label: str
+    detail: str
+    base: str
+    head: str
+    change: str
+    rose: bool
+    base_share: float  # of the longest bar of its kind
+    head_share: float
+
+
 class Explanation:
     """`summary` answers across all series. `series` and `environment` are as in the command's JSON."""
 
-    findings: Sequence[Findings]  # those that got worse and have a cause come first
-    notes: Sequence[str] = ()
-    instead: str = ""  # why there is nothing to explain
-    controls: Sequence[ComponentChanges] = ()  # of the same models in other configs
-    broken: Sequence[str] = ()  # the models that newly fail or have no result
+    def __init__(
+        self,
+        findings: Sequence[Findings],
+        notes: Sequence[str] = (),
+        *,
+        instead: str = "",  # why there is nothing to explain
+        controls: Sequence[ComponentChanges] = (),  # of the same models in other configs
+        broken: Sequence[str] = (),  # the models that newly fail or have no result
+    ) -> None:
+        self.findings, self.notes, self.broken = sorted(findings, key=_rank), notes, broken
+        self._instead, self._controls = instead, controls
 
     @cached_property
     def summary(self) -> str:
-        text = self.instead or sentences.summary(self.findings, self.controls)
+        text = self._instead or sentences.summary(self.findings, self._controls)
         return f"{text} {sentences.broken_sentence(self.broken)}" if self.broken else text
 
     @cached_property
@@ -34,21 +64,17 @@ class Explanation:
         return sentences.one_line(self.findings)
 
     @cached_property
-    def phases(self) -> list[SharedPhase]:
+    def phases(self) -> list[Shared]:
         """The phases that moved, across the series, the most responsible first."""
-        return focus.blamed_phases(self.findings)
+        return [*blamed_phases(self.findings), *phases_below_the_total(self.findings)]
 
     @cached_property
-    def operators(self) -> list[SharedOperator]:
-        return focus.blamed_operators(self.findings)
-
-    @cached_property
-    def environment_changes(self) -> list[EnvironmentChange]:
-        return most_common(one.environment for one in self.findings)
+    def operators(self) -> list[Shared]:
+        return blamed_operators(self.findings)
 
     @property
     def environment(self) -> list[dict[str, Any]]:
-        return [change._asdict() for change in self.environment_changes]
+        return [change._asdict() for change in most_common(one.environment for one in self.findings)]
 
     @property
     def series(self) -> list[dict[str, Any]]:
@@ -62,26 +88,73 @@ class Explanation:
             "notes": list(self.notes),
         }
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each series and phase, operator, counter or change of environment."""
+        rows = []
+        for one in self.findings:
+            parts = [*one.phases, *one.operators]
+            own: list[tuple[object, ...]] = [
+                *((it.kind, it.name, *it.times, it.times.delta, it.unit, *(it.calls or ())) for it in parts),
+                *(("counter", it.metric.name, it.base, it.head, it.head - it.base) for it in one.counters),
+                *(("environment", *it) for it in one.environment),
+            ]
+            rows += [dict(zip(_FRAME_COLUMNS, (*one.columns.values(), *row), strict=False)) for row in own]
+        return pd.DataFrame(rows, columns=_FRAME_COLUMNS)
+
+    def details(self, *, everything: bool) -> tuple[list[pd.DataFrame], list[str]]:
+        """Return the tables and notes that stand below the summary, of the first few findings or of all."""
+        with_cause = [one for one in self.findings if one.has_cause]
+        shown, notes = with_cause if everything else with_cause[:_SERIES_SHOWN], list(self.notes)
+        if rest := len(with_cause) - len(shown):
+            notes.insert(0, f"Not listed: {labels.counted(rest, 'more series', 'more series')}; use --all.")
+        changes = [[word or "not set" for word in change.values()] for change in self.environment]
+        tables = [
+            _causes_table(shown, None if everything else _FINDINGS_PER_SERIES),
+            pd.DataFrame(changes, columns=["Environment", "Base", "Head"]),
+        ]
+        return [table for table in tables if len(table)], notes
+
+    def to_markdown(self, *, everything: bool = False) -> str:
+        tables, notes = self.details(everything=everything)
+        return "\n\n".join(
+            [f"**Why:** {escape(self.summary)}", *map(markdown_table, tables), *map(escape, notes)]
+        )
+
+    def bars(self) -> list[Bar]:
+        """Return the operators and phases that moved. One that several models share has typical times."""
+        found = []
+        for kind in (self.operators[:_BARS_PER_KIND], self.phases[:_BARS_PER_KIND]):
+            longest = max((max(one.typical.times) for one in kind), default=0) or 1
+            for part, _, models in kind:
+                (label, before, after, change, calls), (base, head) = _cells(part), part.times
+                where = models[0] if len(models) == 1 else f"typical of {len(models):,} models"
+                detail = " · ".join(
+                    filter(None, [calls and f"Calls: {calls}", where if self.findings[1:] else ""])
+                )
+                found.append(
+                    Bar(label, detail, before, after, change, head > base, base / longest, head / longest)
+                )
+        return found
+
     def __repr__(self) -> str:
         return f"<Explanation: {self.summary}>"
 
 
-def in_order(findings: Sequence[Findings]) -> list[Findings]:
+def _rank(one: Findings) -> tuple[bool, bool, float]:
     """Put first what got worse and has a cause, and among equals what moved most."""
-
-    def rank(one: Findings) -> tuple[bool, bool, float]:
-        largest = max((abs(move.change or 0) for move in one.moves), default=0.0)
-        return not one.is_worse, not one.has_cause, -largest
-
-    return sorted(findings, key=rank)
+    return (
+        not one.is_worse,
+        not one.has_cause,
+        -max((abs(move.change or 0) for move in one.moves), default=0.0),
+    )
 
 
 def _series_record(one: Findings) -> dict[str, Any]:
     return {
         **one.columns,
         "summary": sentences.summary([one]),
-        "phases": [_phase_record(phase) for phase in one.phases],
-        "operators": [_operator_record(operator) for operator in one.operators],
+        "phases": [phase.record() for phase in one.phases],
+        "operators": [operator.record() for operator in one.operators],
         "counters": [
             {"name": counter.metric.name, "base": counter.base, "head": counter.head}
             for counter in one.counters
@@ -90,18 +163,34 @@ def _series_record(one: Findings) -> dict[str, Any]:
     }
 
 
-def _phase_record(phase: PhaseChange) -> dict[str, Any]:
-    times = {"base": phase.base, "head": phase.head, "delta": round(phase.delta, 6)}
-    return {"name": phase.name, **times, "own": phase.own}
+def _causes_table(findings: Sequence[Findings], most: int | None) -> pd.DataFrame:
+    telling = labels.telling_columns(pd.DataFrame([one.columns for one in findings], columns=SERIES))
+    rows = [
+        (one.model, labels.config_name(one.columns, telling), *cells)
+        for one in findings
+        for cells in [
+            *map(_cells, [*one.operators[:most], *one.phases[:most]]),
+            *(
+                (
+                    it.metric.label,
+                    f"{it.base:,g}",
+                    f"{it.head:,g}",
+                    f"{it.head - it.base:+,g}".replace("-", "−"),
+                    "",
+                )
+                for it in one.counters[:most]
+            ),
+        ]
+    ]
+    table = pd.DataFrame(rows, columns=["Model", "Config", "What moved", "Base", "Head", "Change", "Calls"])
+    if not any(one.model for one in findings):  # two traces alone
+        table = table.drop(columns=["Model", "Config"])
+    return table if table["Calls"].any() else table.drop(columns="Calls")
 
 
-def _operator_record(operator: OperatorChange) -> dict[str, Any]:
-    return {
-        "name": operator.name,
-        "base_calls": operator.base_calls,
-        "head_calls": operator.head_calls,
-        "base_ms": round(operator.base_ms, 6),
-        "head_ms": round(operator.head_ms, 6),
-        "delta_ms": round(operator.delta_ms, 6),
-        "on_gpu": operator.on_gpu,
-    }
+def _cells(part: Part) -> tuple[str, str, str, str, str]:
+    """Return its label, its two times, their difference and its calls."""
+    delta = part.times.delta
+    base, head, size = (f"{labels.number(time)} {part.unit}" for time in (*part.times, abs(delta)))
+    calls = " → ".join(f"{count:,g}" for count in dict.fromkeys(part.calls or ()))
+    return part.label, base, head, f"{'+' if delta > 0 else '−'}{size}", calls

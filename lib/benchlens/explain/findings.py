@@ -1,69 +1,93 @@
-"""What was found for one series, and what many series have in common."""
+"""What was found for one series, what many have in common, and the control that tells it from noise."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from functools import cached_property
-from statistics import median
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from benchlens.evidence import EnvironmentChange
-from benchlens.explain.operators import OperatorChange
 from benchlens.explain.phase_tree import Component
-from benchlens.explain.phases import PhaseChange
-from benchlens.history import Point
+from benchlens.history import EnvironmentChange, Point
 from benchlens.metrics import Metric
-from benchlens.stats.change import relative_change, worsening
 
 ComponentChanges = Mapping[Component, float]  # the relative change of each large part of the compiler
 
-_STAYED_WITHIN = 0.05
+_WIDESPREAD = 0.25  # of the models
+_TOO_SMALL_TO_COUNT = 0.003  # of the total; such a part's ratio is mostly timer noise
+_LEAST_CONTROL = 0.05  # of the total; less cannot speak for the machine
+_SCATTERS = 6  # how far beyond the others' scatter a part must lie
+_LARGEST_DEVIATION = math.log(1.5)  # a second fault must not count as noise in full
+_ALWAYS_ENOUGH = math.log(2.5)
 
 
-class Availability(Enum):
-    """Whether one kind of evidence could be compared."""
+class Times(NamedTuple):
+    base: float
+    head: float
 
-    COMPARED = auto()
-    ABSENT = auto()
-    ABSENT_AT_BASE = auto()
-    ABSENT_AT_HEAD = auto()
-    UNNAMED = auto()  # a CSV row whose header does not name its values
+    @property
+    def delta(self) -> float:
+        return self.head - self.base
+
+    @property
+    def move(self) -> float:
+        """The logarithm of the ratio; infinite for a part that appeared or vanished."""
+        if min(self) > 0:
+            return math.log(self.head / self.base)
+        return math.copysign(math.inf, self.delta) if self.delta else 0.0
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """A metric that moved beyond its noise."""
 
     metric: Metric
     base: float
     head: float
 
-    @cached_property
+    @property
     def change(self) -> float | None:
-        return relative_change(np.array([self.base]), np.array([self.head])).item() if self.base else None
+        return (self.head - self.base) / abs(self.base) if self.base else None
 
-    @cached_property
+    @property
     def is_worse(self) -> bool:
-        return worsening(np.array([self.base]), np.array([self.head]), self.metric).item() > 0
+        return (self.head - self.base) * self.metric.sign < 0
 
 
 @dataclass(frozen=True)
+class Part:
+    """A part of a time that moved beyond noise. Each rule has a subclass for its kind of part."""
+
+    kind: ClassVar[str]
+    unit: ClassVar[str]
+
+    name: str
+    times: Times  # 0 on a side that did not go through it
+    calls: Times | None = field(default=None, kw_only=True)
+    component: Component | None = field(default=None, kw_only=True)
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def record(self) -> dict[str, Any]:
+        """Return its entry in the JSON."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
 class Findings:
     """One series between two commits. Each list holds what moved beyond noise, the most responsible first."""
 
     columns: dict[str, str]
     compile_move: Move | None = None
     run_move: Move | None = None  # of latency, or else of a speedup or a rate
-    other_moves: Sequence[Move] = ()
+    other_move: Move | None = None  # such as of memory
     eager_move: Move | None = None
-    phases: Sequence[PhaseChange] = ()
-    operators: Sequence[OperatorChange] = ()
+    phases: Sequence[Part] = ()
+    operators: Sequence[Part] = ()
     counters: Sequence[Move] = ()
     environment: Sequence[EnvironmentChange] = ()
-    phases_state: Availability = Availability.ABSENT
-    trace_state: Availability = Availability.ABSENT
+    # By `Part.kind`, why none could be looked for and how to get the evidence.
+    missing: Mapping[str, str] = field(default_factory=dict)
     component_changes: ComponentChanges = field(default_factory=dict)
     sources: Sequence[str] = ()  # head's files that the phases and operators were read from
     incomparable: str = ""  # why its results cannot be set against each other, such as another batch size
@@ -75,7 +99,7 @@ class Findings:
 
     @property
     def moves(self) -> list[Move]:
-        return [move for move in (self.run_move, self.compile_move, *self.other_moves) if move]
+        return [move for move in (self.run_move, self.compile_move, self.other_move) if move]
 
     @property
     def is_worse(self) -> bool:
@@ -85,93 +109,106 @@ class Findings:
     def has_cause(self) -> bool:
         return bool(self.phases or self.operators or self.counters)
 
+    def lacking(self, part: type[Part], reason: str) -> "Findings":
+        return replace(self, missing={**self.missing, part.kind: reason})
 
-@dataclass(frozen=True)
-class SharedPhase:
-    """A phase that moved the same way in some series. Its times are their medians."""
 
-    typical: PhaseChange
-    change: float | None  # the median relative change; None for a phase that appeared
+def who_lacks(base: object, head: object) -> str:
+    """Begin the reason why the evidence of two sides cannot be compared."""
+    if base is None:
+        return "neither side has" if head is None else "base lacks"
+    return "head lacks"
+
+
+class Shared(NamedTuple):
+    """A part that moved the same way in some series."""
+
+    typical: Part  # that of the series whose ratio is in the middle
     total_delta: float
     models: list[str]
 
     @property
     def name(self) -> str:
         return self.typical.name
-
-    @property
-    def component(self) -> Component | None:
-        return self.typical.component
 
     @property
     def folder(self) -> str:
-        """Where PyTorch keeps the code of the phase, if that is known."""
-        return self.component.value if self.component else ""
+        """Where PyTorch keeps its code, if that is known."""
+        return self.typical.component.folder if self.typical.component else ""
 
 
-@dataclass(frozen=True)
-class SharedOperator:
-    """An operator that moved the same way in some series."""
-
-    typical: OperatorChange  # that of the series in the middle
-    total_delta: float
-    models: list[str]
-
-    @property
-    def name(self) -> str:
-        return self.typical.name
-
-
-def shared_phases(series: Sequence[Findings]) -> list[SharedPhase]:
+def shared(series: Sequence[Findings], parts_of: Callable[[Findings], Sequence[Part]]) -> list[Shared]:
+    """Return the parts across the series, the most responsible first."""
     alike = defaultdict(list)
     for one in series:
-        for phase in one.phases:
-            alike[phase.name, phase.delta > 0].append((one.model, phase))
-    shared = []
+        for part in parts_of(one):
+            alike[part.name, part.times.delta > 0].append((one.model, part))
+    found = []
     for members in alike.values():
-        phases = [phase for _, phase in members]
-        base, head = median(phase.base for phase in phases), median(phase.head for phase in phases)
-        changes = [phase.delta / phase.base for phase in phases if phase.base]
-        shared.append(
-            SharedPhase(
-                PhaseChange(phases[0].name, base, head, phases[0].own),
-                median(changes) if base else None,
-                sum(phase.delta for phase in phases),
-                list(dict.fromkeys(model for model, _ in members)),
-            )
-        )
-    rose = sum(one.total_delta for one in shared) >= 0
-    return sorted(shared, key=lambda one: ((one.total_delta > 0) != rose, -abs(one.total_delta)))
-
-
-def shared_operators(series: Sequence[Findings]) -> list[SharedOperator]:
-    alike = defaultdict(list)
-    for one in series:
-        for operator in one.operators:
-            alike[operator.name, operator.on_gpu, operator.delta_ms > 0].append((one.model, operator))
-    shared = []
-    for members in alike.values():
-        operators = sorted((operator for _, operator in members), key=lambda one: abs(one.delta_ms))
-        total = sum(operator.delta_ms for operator in operators)
+        parts = sorted((part for _, part in members), key=lambda one: (one.times.move, one.times.delta))
         models = list(dict.fromkeys(model for model, _ in members))
-        shared.append(SharedOperator(operators[len(operators) // 2], total, models))
-    rose = sum(one.total_delta for one in shared) >= 0
-    return sorted(shared, key=lambda one: ((one.total_delta > 0) != rose, -abs(one.total_delta)))
+        found.append(Shared(parts[len(parts) // 2], sum(part.times.delta for part in parts), models))
+    rose = sum(one.total_delta for one in found) >= 0
+    return sorted(found, key=lambda one: ((one.total_delta > 0) != rose, -abs(one.total_delta)))
 
 
-def steady_components(
-    each_series: Sequence[ComponentChanges], blamed: Sequence[SharedPhase]
-) -> list[Component]:
-    """Return the parts of the compiler whose time typically stayed: what rules out a slower machine."""
-    changes = defaultdict(list)
-    for own in each_series:
-        for component, change in own.items():
-            changes[component].append(change)
-    moved = {phase.component for phase in blamed} | {Component.INDUCTOR}  # which holds several of the others
-    return [
-        component
-        for component in Component
-        if component in changes
-        and component not in moved
-        and abs(median(changes[component])) <= _STAYED_WITHIN
-    ]
+def moved_in(series: Sequence[Findings], move_of: Callable[[Findings], Move | None]) -> dict[Findings, Move]:
+    """Return the series in which this kind of metric got worse or, if there are none, got better."""
+    moved = {one: move for one in series if (move := move_of(one))}
+    return {one: move for one, move in moved.items() if move.is_worse} or moved
+
+
+def blamed_operators(series: Sequence[Findings]) -> list[Shared]:
+    return shared(list(moved_in(series, lambda one: one.run_move)) or series, lambda one: one.operators)
+
+
+def blamed_phases(series: Sequence[Findings]) -> list[Shared]:
+    return shared(list(moved_in(series, lambda one: one.compile_move)), lambda one: one.phases)
+
+
+def phases_below_the_total(series: Sequence[Findings]) -> list[Shared]:
+    """Return the phases that moved where compile time as a whole did not, unless that distracts from more."""
+    named, steady = (
+        {one.name for one in blamed_phases(series)},
+        [one for one in series if not one.compile_move],
+    )
+    least = _WIDESPREAD * len({one.model for one in series}) if any(one.moves for one in series) else 0
+    found = shared(steady, lambda one: one.phases)
+    return [one for one in found if one.name not in named and len(one.models) >= least]
+
+
+class Control(NamedTuple):
+    """What the other parts of a time did, in logarithms.
+
+    Each side is one sample, so there is no history of a part to judge it by. The other parts are the control:
+    their typical ratio is the machine's drift, and their disagreement is its noise.
+    """
+
+    drift: float = 0.0
+    scatter: float = 0.0
+    is_known: bool = False  # whether there were enough of them to tell
+
+    @classmethod
+    def of(cls, others: Iterable[Times], total: Times) -> "Control":
+        counted = [times for times in others if min(times) > _TOO_SMALL_TO_COUNT * min(total)]
+        if not counted or sum(map(min, counted)) < _LEAST_CONTROL * min(total):
+            return cls()
+        # Long parts are steadier, but the root keeps any one of them from outvoting the rest.
+        weighted = sorted((times.move, math.sqrt(min(times))) for times in counted)
+        whole = sum(weight for _, weight in weighted)
+        below, drift = 0.0, 0.0
+        for move, weight in weighted:
+            if below < whole / 2:
+                drift = move
+            below += weight
+        deviations = (min(abs(move - drift), _LARGEST_DEVIATION) * weight for move, weight in weighted)
+        return cls(drift, sum(deviations) / whole, is_known=True)
+
+    def unexplained_move(self, times: Times) -> float:
+        """Return the move less the drift. A part that stood still while the rest moved has none."""
+        beyond = times.move - self.drift
+        return min(times.move, beyond, key=abs) if times.move * beyond > 0 else 0.0
+
+    def stands_out(self, times: Times, least_ratio: float) -> bool:
+        beyond_scatter = abs(times.move - self.drift) >= min(_SCATTERS * self.scatter, _ALWAYS_ENOUGH)
+        return beyond_scatter and abs(self.unexplained_move(times)) >= math.log(least_ratio)

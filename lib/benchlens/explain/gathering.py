@@ -1,72 +1,173 @@
-"""Hold the evidence of two commits against each other, series by series."""
+"""Explain two commits, folders or traces, or an alert: find the series' moves, and apply the rules."""
 
+import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
 
 from benchlens import labels
-from benchlens.compare import judged_rows
-from benchlens.evidence import EnvironmentChange, FactGroup, PhaseTable, TraceSummary
-from benchlens.explain.findings import Availability, ComponentChanges, Findings, Move
-from benchlens.explain.operators import operator_changes
-from benchlens.explain.phase_rows import named_times
-from benchlens.explain.phases import PhaseComparison, shared_moves
-from benchlens.history import Point, Project, Snapshot, changes_by_series, differences, evidence_at
+from benchlens.compare import judged_rows, opened_sides
+from benchlens.errors import BenchlensError
+from benchlens.explain.explanation import Explanation
+from benchlens.explain.findings import ComponentChanges, Findings, Move
+from benchlens.explain.operators import between_traces, with_operators
+from benchlens.explain.phases import PhasesOfCommits
+from benchlens.history import (
+    EVERYTHING,
+    Point,
+    Project,
+    Selection,
+    Snapshot,
+    changes_by_series,
+    evidence_at,
+    evidence_version,
+)
 from benchlens.metrics import in_order_of_interest
-from benchlens.store.evidence_files import EvidenceFiles
-from benchlens.table import SERIES
+from benchlens.readers import Options
+from benchlens.readers.evidence import traces
+from benchlens.store import id_of
+from benchlens.table import CONFIG, SERIES
 from benchlens.verdict_types import MOVED, Outcome, Verdict
 
-COMPILE_METRICS = ("compilation_latency", "compilation_time")
+if TYPE_CHECKING:
+    from benchlens.alerts import Alert
 
+Name = str | os.PathLike[str]
+Moves = Mapping[int, Sequence[Move]]  # by the series' place in `Project.series`
+
+_COMPILE_TIME = ("compilation_latency", "compilation_time")
+_NOT_RUN_TIME = (*_COMPILE_TIME, "compression_ratio", "compile_time_instruction_count")
 _LATENCY, _EAGER_LATENCY = "abs_latency", "eager_latency"
-_NOT_RUN_TIME = ("compression_ratio", "compile_time_instruction_count")
+_CONTROL_MODELS = 30  # enough for a steady median
+_TORCH_TRACE = "dedicated_log_torch_trace"  # how PyTorch begins the name of each file under $TORCH_TRACE
 
 
-class _Side:
-    """A commit's evidence by series id. Where several of its runs have some, the newest counts."""
+def explain_named(
+    snapshot: Snapshot, base: Name | None, head: Name, selection: Selection, options: Options | None = None
+) -> Explanation:
+    """The sides are named as for `compare`, or are two profiler traces."""
+    paths = [Path(name) for name in (base, head) if name is not None]
+    if any(map(traces.is_trace_file, paths)):
+        if base is None:
+            raise BenchlensError(
+                "One trace explains nothing by itself. Name the trace of the base before it."
+            )
+        if other := next((path for path in paths if not traces.is_trace_file(path)), None):
+            raise BenchlensError(f"{other} is not a profiler trace. Name two traces, or two sets of results.")
+        return Explanation([between_traces(*map(traces.read_file, paths))])
+    with opened_sides(snapshot, base, head, selection, options) as sides:
+        parts = [explain_points(sides.snapshot, *pair, sides.selection) for pair in sides.pairs]
+        notes = [*sides.hints, *sides.base.notes, *sides.head.notes]
+        if base is None:
+            notes += [f"Compared with {labels.short_commit(pair.base.commit)}." for pair in sides.pairs]
+    broken = [model for part in parts for model in part.broken]
+    return Explanation([one for part in parts for one in part.findings], notes, broken=broken)
 
-    def __init__(self, snapshot: Snapshot, project: Project, point: Point) -> None:
-        self.phases: dict[int, tuple[PhaseTable, str]] = {}
-        self._traces: dict[int, tuple[EvidenceFiles, TraceSummary]] = {}
-        for run in evidence_at(snapshot, project, point):
-            self.phases |= run.phases()
-            self._traces |= {series: (run.files, trace) for series, trace in run.traces().items()}
 
-    def trace(self, series: int) -> TraceSummary | None:
-        if series not in self._traces:
-            return None
-        files, trace = self._traces[series]
-        return files.with_operators(trace)
+def explain_points(
+    snapshot: Snapshot, project: Project, base: Point, head: Point, selection: Selection
+) -> Explanation:
+    commits = _two_commits(snapshot, project, base, head)
+    moves = commits.moves_within(selection)
+    return Explanation(commits.findings(moves), broken=commits.broken_models(moves))
 
 
-class TwoCommits:
+def explain_alert(snapshot: Snapshot, alert: "Alert", selection: Selection = EVERYTHING) -> Explanation:
+    """Explain each of the alert's series between its own last good and first bad commit."""
+    from benchlens.alerts import AlertKind  # late, as a comparison needs no alerts
+
+    if alert.kind != AlertKind.REGRESSION:
+        cause = f" Its cause: {alert.cause}." if alert.cause else ""
+        return Explanation([], instead=f"Alert {alert.id} is not about a number that got worse.{cause}")
+    project = snapshot.project(alert.project)
+    chosen = set(project.choose(selection).rows.tolist())
+    findings: list[Findings] = []
+    controls: list[ComponentChanges] = []
+    for (base, head), moves in _steps_of(snapshot, project, alert).items():
+        if wanted := {place: own for place, own in moves.items() if place in chosen}:
+            commits = _two_commits(snapshot, project, base, head)
+            findings += (found := commits.findings(wanted))
+            # An alert on the eager backend holds no series with a scheduler, but its models have one.
+            controls += commits.component_changes(
+                [one.model for one in found if one.phases][:_CONTROL_MODELS]
+            )
+    return Explanation(findings, controls=controls)
+
+
+def why_line(snapshot: Snapshot, alert: "Alert") -> str:
+    """Return the alert's causes in one line of plain text, or "" when none is known."""
+    return explain_alert(snapshot, alert).line
+
+
+def why_line_between(
+    snapshot: Snapshot, pairs: Sequence[tuple[Project, Point, Point]], selection: Selection
+) -> str:
+    """Return the causes of what got worse from each base to its head, in one line of plain text."""
+    findings = []
+    for project, base, head in pairs:
+        commits = _two_commits(snapshot, project, base, head)
+        moves = commits.moves_within(selection).items()
+        findings += commits.findings({place: own for place, own in moves if any(one.is_worse for one in own)})
+    return Explanation(findings).line
+
+
+class _TwoCommits:
+    """The judged results and the evidence of two commits."""
+
     def __init__(self, snapshot: Snapshot, project: Project, base: Point, head: Point) -> None:
         self._snapshot, self._project, self._points = snapshot, project, (base, head)
-        self._base, self._head = _Side(snapshot, project, base), _Side(snapshot, project, head)
-        self._environment = changes_by_series(snapshot, project, base, head)
         rows = judged_rows(snapshot, project, base, head)
-        self._rows = rows[rows["outcome"] == Outcome.COMPARED]  # indexed by the place in project.series
         self._broken = set(rows.index[rows["outcome"].isin([Outcome.NEW_FAILURE, Outcome.MISSING])].tolist())
-        self._comparison = cache(self._compare_phases)
-        self._config_wide = cache(self._shared_moves)
+        rows = rows[rows["outcome"] == Outcome.COMPARED]
+        self._incomparable = rows.loc[rows["verdict"] == Verdict.NOT_COMPARABLE, "reason"].to_dict()
+        self._moves: dict[int, dict[str, Move]] = {place: {} for place in rows.index.unique().tolist()}
+        moved = rows.loc[rows["verdict"].isin(MOVED), ["metric", "base", "head"]]
+        metrics = {name: snapshot.settings.metric(name) for name in moved["metric"].unique()}
+        for place, name, before, after in moved.itertuples():
+            self._moves[place][name] = Move(metrics[name], before, after)
 
-    def judged_moves(self, place: int, metrics: Collection[str] | None = None) -> list[Move]:
-        """Return what the comparison says moved in the series at this place of the project's series."""
-        moves = self._moves.get(place, {})
-        return [move for name, move in moves.items() if metrics is None or name in metrics]
+        runs = [evidence_at(snapshot, project, point) for point in self._points]
+        self._environment = changes_by_series(snapshot, project, base, head)
+        self._traces = [
+            {
+                series: (run.files, one)
+                for run in side
+                for series, one in run.by_file_name(traces.Trace).items()
+            }
+            for side in runs
+        ]
+        deltas = rows.loc[rows["metric"] == _COMPILE_TIME[0], "delta"].dropna()
+        self._phases = PhasesOfCommits(runs, deltas.set_axis(project.ids[deltas.index]).to_dict())
+        self.nbytes = 10_000 * len(self._moves)  # an estimate for the cache
 
-    def findings(self, moves: Mapping[int, Sequence[Move]]) -> list[Findings]:
-        """Explain these moves of the series at these places, where they passed on both sides."""
-        places = [place for place in moves if place in self._compared]
-        series = labels.records(self._project.series.take(places))
+    def moves_within(self, selection: Selection) -> Moves:
+        places = self._snapshot.choose(self._project, self._points, selection).rows.tolist()
+        wanted = selection.get("metric")
+        return {
+            place: [
+                one for name, one in self._moves.get(place, {}).items() if wanted is None or name in wanted
+            ]
+            for place in places
+        }
+
+    def findings(self, moves: Moves) -> list[Findings]:
+        """Explain these moves, where the series passed on both sides, by a rule for each kind of evidence."""
+        places, series = [place for place in moves if place in self._moves], self._project.series
+        rows = labels.records(series.take(places))
+        # All models of a config, so that no answer depends on what the reader has filtered away.
+        ids = {
+            one: tuple(series["id"][series["config_id"] == one]) for one in {row["config_id"] for row in rows}
+        }
         found = []
-        for place, columns in zip(places, series, strict=True):
-            one = self._with_moves({column: columns[column] for column in SERIES}, place, moves[place])
-            one = replace(one, environment=self._environment.get(columns["id"], []))
-            one = self._with_operators(one, columns["id"])
-            found.append(self._with_phases(one, columns["id"], columns["config_id"]))
+        for place, row in zip(places, rows, strict=True):
+            one = self._judged(row, place, moves[place])
+            one = with_operators(one, *(self._trace(side, row["id"]) for side in (0, 1)))
+            found.append(self._phases.added_to(one, row["id"], ids[row["config_id"]]))
         return found
 
     def broken_models(self, places: Collection[int]) -> list[str]:
@@ -76,108 +177,93 @@ class TwoCommits:
     def component_changes(self, models: Collection[str]) -> list[ComponentChanges]:
         """Return how the parts of the compiler moved in these models, in all of their configs."""
         ids = self._project.series.loc[self._project.series["model"].isin(models), "id"]
-        return [one.component_changes() for series in ids.tolist() if (one := self._comparison(series))]
-
-    @cached_property
-    def _compared(self) -> set[int]:
-        return set(self._rows.index.tolist())
-
-    @cached_property
-    def _incomparable(self) -> dict[int, str]:
-        rows = self._rows[self._rows["verdict"] == Verdict.NOT_COMPARABLE]
-        return dict(zip(rows.index.tolist(), rows["reason"].tolist(), strict=True))
-
-    @cached_property
-    def _moves(self) -> dict[int, dict[str, Move]]:
-        moved = self._rows[self._rows["verdict"].isin(MOVED)]
-        metrics = {name: self._snapshot.settings.metric(name) for name in moved["metric"].unique()}
-        columns = (moved[name].tolist() for name in ("metric", "base", "head"))
-        moves: dict[int, dict[str, Move]] = defaultdict(dict)
-        for place, name, base, head in zip(moved.index.tolist(), *columns, strict=True):
-            moves[place][name] = Move(metrics[name], base, head)
-        return moves
-
-    def _with_moves(self, columns: dict[str, str], place: int, moves: Sequence[Move]) -> Findings:
-        every = self._moves.get(place, {})
-        counters = [every[name] for name in in_order_of_interest(every) if every[name].metric.kind == "count"]
-        counters.sort(key=lambda move: not move.is_worse)
-        news = [move for move in moves if move.metric.sign and move.metric.kind != "count"]
-        news.sort(key=lambda move: not move.is_worse)
-        compile_move = next((move for move in news if move.metric.name in COMPILE_METRICS), None)
-        of_the_run = [
-            move
-            for move in news
-            if move.metric.gated and move.metric.name not in (*COMPILE_METRICS, *_NOT_RUN_TIME)
+        return [
+            one.component_changes() for series in ids.tolist() if (one := self._phases.comparison(series))
         ]
-        run_move = min(
-            of_the_run, key=lambda move: (not move.is_worse, move.metric.name != _LATENCY), default=None
-        )
+
+    def _trace(self, side: int, series: int) -> traces.Trace | None:
+        if series not in self._traces[side]:
+            return None
+        files, trace = self._traces[side][series]
+        operators = files.records(trace.operators_file, traces.OperatorTotal)
+        return replace(trace, operators=operators) if operators else None
+
+    def _judged(self, row: Mapping[str, Any], place: int, moves: Sequence[Move]) -> Findings:
+        """Sort the moves by what could account for them. Of each sort, what got worse comes first."""
+        every = self._moves[place]
+        counters = [every[name] for name in in_order_of_interest(every) if every[name].metric.kind == "count"]
+        news = [move for move in moves if move.metric.sign and move.metric.kind != "count"]
+        news.sort(key=lambda move: (not move.is_worse, move.metric.name != _LATENCY))
+        compiling = [move for move in news if move.metric.name in _COMPILE_TIME]
+        running = [move for move in news if move.metric.gated and move.metric.name not in _NOT_RUN_TIME]
         return Findings(
-            columns,
-            compile_move,
-            run_move,
-            other_moves=[move for move in news if move != compile_move and move not in of_the_run][:1],
+            {column: row[column] for column in SERIES},
+            compile_move=next(iter(compiling), None),
+            run_move=next(iter(running), None),
+            other_move=next((move for move in news if move not in compiling + running), None),
             eager_move=every.get(_EAGER_LATENCY),
-            counters=counters,
+            counters=sorted(counters, key=lambda move: not move.is_worse),
+            environment=self._environment.get(row["id"], []),
             incomparable=self._incomparable.get(place, ""),
             points=self._points,
         )
 
-    def _with_operators(self, one: Findings, series: int) -> Findings:
-        base, head = self._base.trace(series), self._head.trace(series)
-        if base is None or head is None:
-            return replace(one, trace_state=_absence(base, head))
-        return with_traces(one, base, head)
 
-    def _with_phases(self, one: Findings, series: int, config: int) -> Findings:
-        base, head = self._base.phases.get(series), self._head.phases.get(series)
-        if base is None or head is None:
-            return replace(one, phases_state=_absence(base, head))
-        if (comparison := self._comparison(series)) is None:
-            return replace(one, phases_state=Availability.UNNAMED)
-        changes = comparison.changes(self._config_wide(config))
-        return replace(
-            one,
-            phases=changes,
-            phases_state=Availability.COMPARED if changes or comparison.is_whole else Availability.UNNAMED,
-            component_changes=comparison.component_changes(),
-            sources=[head[0].source, *one.sources],
-        )
-
-    def _compare_phases(self, series: int) -> PhaseComparison | None:
-        tables = self._base.phases.get(series), self._head.phases.get(series)
-        base, head = (named_times(*table) if table else {} for table in tables)
-        return PhaseComparison(base, head, self._compile_deltas.get(series, 0.0)) if base and head else None
-
-    def _shared_moves(self, config: int) -> dict[str, float]:
-        """Take all models of a config, so that no answer depends on what the reader has filtered away."""
-        ids = self._project.series.loc[self._project.series["config_id"] == config, "id"]
-        return shared_moves([one for series in ids.tolist() if (one := self._comparison(series))])
-
-    @cached_property
-    def _compile_deltas(self) -> dict[int, float]:
-        deltas = self._rows.loc[self._rows["metric"] == COMPILE_METRICS[0], "delta"].dropna()
-        return dict(zip(self._project.ids[deltas.index].tolist(), deltas.tolist(), strict=True))
-
-    @property
-    def nbytes(self) -> int:
-        """An estimate for the cache."""
-        return 200 * len(self._rows) + 10_000 * len(self._head.phases)
+def _two_commits(snapshot: Snapshot, project: Project, base: Point, head: Point) -> _TwoCommits:
+    key = ("explain", project.name, base.key, head.key, evidence_version(snapshot, [base, head]))
+    return snapshot.remember(key, lambda: _TwoCommits(snapshot, project, base, head))
 
 
-def with_traces(one: Findings, base: TraceSummary, head: TraceSummary) -> Findings:
-    """Add what two traces show: their operators, and the GPU and driver that they were taken on."""
-    machine: list[EnvironmentChange] = differences(*({FactGroup.RUNNER: t.environment} for t in (base, head)))
-    return replace(
-        one,
-        operators=operator_changes(base, head),
-        environment=list(dict.fromkeys([*one.environment, *machine])),
-        trace_state=Availability.COMPARED,
-        sources=[*one.sources, head.source],
-    )
+def _steps_of(
+    snapshot: Snapshot, project: Project, alert: "Alert"
+) -> dict[tuple[Point, Point], dict[int, list[Move]]]:
+    """Return the alert's series by their place, each with its moves, under the commits to compare."""
+    members = labels.records(alert.members)
+    if not members:  # only a config's mean moved, so all of its models have a part in it
+        means = alert.aggregates.assign(last_good=alert.last_good, first_bad=alert.first_bad)
+        members = labels.records(means.merge(project.series[SERIES], on=CONFIG))
+    points = project.main
+    column_of = {point.commit: column for column, point in enumerate(points)}
+    passed = snapshot.history(project, points).ok
+    places = project.ids.get_indexer([id_of(member[column] for column in SERIES) for member in members])
+    steps: dict[tuple[Point, Point], dict[int, list[Move]]] = defaultdict(lambda: defaultdict(list))
+    for member, place in zip(members, places.tolist(), strict=True):
+        # A run of one model can narrow the range to commits at which the others have no result.
+        columns = np.flatnonzero(passed[place])
+        before = columns[columns <= column_of.get(member["last_good"], -1)]
+        after = columns[columns >= column_of.get(member["first_bad"], len(points))]
+        if len(before) and len(after):
+            move = Move(snapshot.settings.metric(member["metric"]), member["before"], member["after"])
+            steps[points[before[-1]], points[after[0]]][place].append(move)
+    return steps
 
 
-def _absence(base: object, head: object) -> Availability:
-    if base is None:
-        return Availability.ABSENT if head is None else Availability.ABSENT_AT_BASE
-    return Availability.ABSENT_AT_HEAD
+class Download(NamedTuple):
+    name: str
+    content: Callable[[], bytes]
+
+
+class Downloads(NamedTuple):
+    trace: Download | None  # gzipped
+    torch_traces: list[Download]
+
+
+def downloads_for(snapshot: Snapshot, project: Project, point: Point, series: Mapping[str, str]) -> Downloads:
+    """Return a series' trace for Perfetto, and its logs for tlparse."""
+    series_id, config_id = (id_of(series[column] for column in columns) for columns in (SERIES, CONFIG))
+    trace = None
+    for run in evidence_at(snapshot, project, point):
+        if found := run.by_file_name(traces.Trace).get(series_id):
+            name = f"{PurePosixPath(found.source).name.removesuffix('.gz')}.gz"
+            trace = Download(name, partial(run.files.attachment, found.whole_file))
+    logs = [
+        (PurePosixPath(log.name), partial(snapshot.storage_of(run).logs.get, log.digest))
+        for run in point.runs
+        for log in run.logs
+        if config_id in run.configs and _TORCH_TRACE in log.name
+    ]
+    # The file names no model, but a job that keeps them apart puts each in a folder named after one.
+    models = set(project.series["model"].unique())
+    own = [log for log in logs if series["model"] in log[0].parts]
+    own = own or [log for log in logs if models.isdisjoint(log[0].parts)]
+    return Downloads(trace, [Download(path.name.removesuffix(".gz"), content) for path, content in own])

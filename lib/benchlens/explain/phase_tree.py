@@ -1,26 +1,35 @@
-"""The compile phases of PyTorch that are known, and how they nest."""
+"""The compile phases of PyTorch that are known, how they nest, and which names of a CSV header fit a row."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
+
+from benchlens.readers.evidence import phases
+
+PhaseTimes = dict[str, float]  # in the order in which they began; NaN for one whose time is not known
 
 
 class Component(Enum):
     """A part of the compiler, with the place of its code in PyTorch's repository."""
 
-    DYNAMO = "torch/_dynamo/"
-    AOT_AUTOGRAD = "torch/_functorch/"
-    INDUCTOR = "torch/_inductor/"
-    GRAPH_PASSES = "torch/_inductor/fx_passes/"
-    LOWERING = "torch/_inductor/lowering.py"
-    SCHEDULER = "torch/_inductor/scheduler.py"
-    CODE_GENERATION = "torch/_inductor/codegen/"
-    KERNEL_COMPILATION = "torch/_inductor/codecache.py"
-    AUTOTUNING = "torch/_inductor/runtime/"
-    CUDA_GRAPHS = "torch/_inductor/cudagraph_trees.py"
+    DYNAMO = "Dynamo", "torch/_dynamo/"
+    AOT_AUTOGRAD = "AOTAutograd", "torch/_functorch/"
+    INDUCTOR = "Inductor", "torch/_inductor/"
+    GRAPH_PASSES = "the graph passes", "torch/_inductor/fx_passes/"
+    LOWERING = "lowering", "torch/_inductor/lowering.py"
+    SCHEDULER = "the scheduler", "torch/_inductor/scheduler.py"
+    CODE_GENERATION = "code generation", "torch/_inductor/codegen/"
+    KERNEL_COMPILATION = "kernel compilation", "torch/_inductor/codecache.py"
+    AUTOTUNING = "autotuning", "torch/_inductor/runtime/"
+    CUDA_GRAPHS = "CUDA graph capture", "torch/_inductor/cudagraph_trees.py"
+
+    def __init__(self, label: str, folder: str) -> None:
+        self.label, self.folder = label, folder
 
 
 class KnownPhase(NamedTuple):
@@ -114,6 +123,18 @@ _KNOWN = {name: KnownPhase(None, component) for name, (component, _) in _TREE.it
     for child in children
 }
 
+# Every compilation that has these at all begins them in this order, before any phase that is not here.
+_OPENING = {
+    *(FRAME, "compile_attempt_0", "bytecode_tracing", "OutputGraph.call_user_compiler"),
+    *("create_aot_dispatcher_function", FORWARD, "GraphLowering.run"),
+    *("GraphLowering.compile_to_module", "Scheduler.__init__", "Scheduler.codegen"),
+    "PythonWrapperCodegen.generate",
+}
+_LATER_ATTEMPT = re.compile(r"compile_attempt_[1-9]\d*")
+_ENDS_A_FRAME = ("build_guards", "gc")
+_NEST_LOOSELY = {"bytecode_tracing", "variable_builder_call"}  # their children also call each other
+_SLACK, _SLACK_SECONDS = 0.02, 0.01  # children may add up to this much more than their parent
+
 
 def current_name(name: str) -> str:
     """Return what today's PyTorch calls a phase."""
@@ -188,3 +209,61 @@ def nesting_of(names: tuple[str, ...]) -> Nesting:
             nesting.ancestors.setdefault(node, above)
             (nesting.children.setdefault(above[0], []) if above else nesting.outermost).append(place)
     return nesting
+
+
+def named_times(table: phases.PhaseTable, model: str) -> PhaseTimes:
+    """Return a model's times by phase. It is empty when not even the row's start fits the header.
+
+    The harness writes each model's phases in the order in which they began, under the header of the model
+    with the most. A model that skipped a phase, or began two in another order, has its later values shifted.
+    """
+    names, seconds = table.names, table.seconds[model]
+    if table.names_are_certain or not seconds:
+        return dict(zip(names, seconds, strict=False))
+    # The header was written with the first row of its length. Where even that row does not nest as
+    # expected, as with AOTInductor, it is the expectation that is wrong.
+    first = next((row for row in table.seconds.values() if len(row) == len(names)), None)
+    excused = _NEST_LOOSELY | (_overfull(dict(zip(names, first, strict=True))) if first else set())
+    for order in (names, _without_graph_breaks(names)):
+        if len(order) == len(seconds):
+            times = dict(zip(order, seconds, strict=True))
+            if _overfull(times) <= excused and not _has_backward_swapped(times):
+                return times
+    opening = list(takewhile(lambda name: current_name(name) in _OPENING, names))
+    times = dict.fromkeys(names, math.nan) | dict(zip(opening, seconds, strict=False))
+    return times if opening and _overfull(times) <= excused else {}
+
+
+def _without_graph_breaks(names: Sequence[str]) -> list[str]:
+    """Return the phases of a model with one frame and one attempt, under the header of one with more."""
+    if not any(map(_LATER_ATTEMPT.fullmatch, names)):
+        return []
+    rest = [name for name in names if name not in _ENDS_A_FRAME and not _LATER_ATTEMPT.fullmatch(name)]
+    forward = list(takewhile(lambda name: name not in ("backward._backward_impl", BACKWARD), rest))
+    return [*forward, *(name for name in _ENDS_A_FRAME if name in names), *rest[len(forward) :]]
+
+
+def _own_and_whole(times: Mapping[str, float]) -> tuple[dict[str, float], dict[str, float]]:
+    nesting = nesting_of(tuple(map(current_name, times)))
+    seconds = list(times.values())
+    return nesting.own(seconds), nesting.whole(seconds)
+
+
+def _overfull(times: Mapping[str, float]) -> set[str]:
+    """Return the phases that took less time than those inside them."""
+    own, whole = _own_and_whole(times)
+    return {node for node in own if -own[node] > whole[node] * _SLACK + _SLACK_SECONDS}
+
+
+def _has_backward_swapped(times: PhaseTimes) -> bool:
+    """Autotuning begins before the backward compiler in most models, and after it in a few.
+
+    Both rows are equally long. The graph compilers do next to nothing outside their children, which tells.
+    """
+    written = {current_name(name): name for name in times}
+    if AUTOTUNING not in written or BACKWARD not in written:
+        return False
+    autotuning, backward = written[AUTOTUNING], written[BACKWARD]
+    swapped = times | {autotuning: times[backward], backward: times[autotuning]}
+    as_written, as_swapped = (abs(_own_and_whole(one)[0][GRAPH_COMPILERS]) for one in (times, swapped))
+    return as_swapped < as_written / 2 and GRAPH_COMPILERS not in _overfull(swapped)

@@ -1,22 +1,29 @@
-"""Find the deepest compile phases that account for a change in compile time."""
+"""The rule for compile phases: find the deepest ones that account for a change in compile time."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from statistics import median
+from typing import Any
 
-from benchlens.explain.phase_rows import PhaseTimes
+from benchlens.explain.findings import Control, Findings, Part, Times, who_lacks
 from benchlens.explain.phase_tree import (
+    FRAME,
     Component,
+    PhaseTimes,
     ancestors,
     component_of,
     current_name,
     known_phase,
+    named_times,
     nesting_of,
     node_of,
 )
-from benchlens.explain.standing_out import Control, Times
+from benchlens.history import EvidenceOfRun
+from benchlens.readers.evidence import phases
+from benchlens.table import INDUCTOR
 
 # For one model alone. A burst of load slows neighbouring phases together, so a whole branch needs more.
 _LEAST_RATIO, _LEAST_RATIO_OF_A_BRANCH = 1.3, 1.8
@@ -27,27 +34,84 @@ _LEAST_MODELS, _LEAST_AGREEMENT, _LEAST_MEDIAN_RATIO = 5, 0.75, 1.25
 _LEAST_RATIO_IN_COMPANY, _LEAST_SHARE_IN_COMPANY = 1.1, 0.01
 _MOST_OF_IT = 0.6  # a phase accounts for a change when it is this much of it
 
+_HOW_TO_GET = (
+    "ingest the *_compilation_metrics files that the harness writes beside its results with --performance"
+)
+_UNNAMED = (
+    "the compile phases in the CSV file do not match its header; ingest its twin, *_compilation_metrics.json"
+)
+
 
 @dataclass(frozen=True)
-class PhaseChange:
-    name: str
-    base: float  # 0 for a phase that this side did not go through
-    head: float
+class Phase(Part):
+    kind, unit = "phase", "s"
+
     own: bool  # whether the times leave out phases inside it
 
     @property
-    def delta(self) -> float:
-        return self.head - self.base
+    def label(self) -> str:
+        if self.own and current_name(self.name) == FRAME:
+            return f"Dynamo's own time ({self.name})"
+        name = f"the own time of {self.name}" if self.own else self.name
+        return f"{name} ({self.component.label})" if self.component else name
 
-    @property
-    def component(self) -> Component | None:
-        return component_of(self.name)
+    def record(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            **self.times._asdict(),
+            "delta": round(self.times.delta, 6),
+            "own": self.own,
+        }
 
 
-class PhaseComparison:
+class PhasesOfCommits:
+    """The phases of all series of two commits, as a model is also judged in the company of its config."""
+
+    def __init__(self, sides: Iterable[Sequence[EvidenceOfRun]], compile_deltas: Mapping[int, float]) -> None:
+        self._base, self._head = map(_tables_by_series, sides)
+        self._compile_deltas = compile_deltas
+        self.comparison = cache(self._compare)
+        self._shared_moves = cache(lambda ids: _shared_moves(filter(None, map(self.comparison, ids))))
+
+    def added_to(self, one: Findings, series: int, whole_config: tuple[int, ...]) -> Findings:
+        base, head = self._base.get(series), self._head.get(series)
+        if base is None or head is None:
+            if one.columns["project"] != INDUCTOR:
+                return one.lacking(Phase, "only Inductor's harness reports compile phases")
+            return one.lacking(Phase, f"{who_lacks(base, head)} compile phases; {_HOW_TO_GET}")
+        if (comparison := self.comparison(series)) is None:
+            return one.lacking(Phase, _UNNAMED)
+        one = replace(
+            one,
+            phases=comparison.changes(self._shared_moves(whole_config)),
+            component_changes=comparison.component_changes(),
+            sources=[head[0].source, *one.sources],
+        )
+        return one if one.phases or comparison.is_whole else one.lacking(Phase, _UNNAMED)
+
+    def _compare(self, series: int) -> "_Comparison | None":
+        base, head = (
+            named_times(*side[series]) if series in side else {} for side in (self._base, self._head)
+        )
+        return _Comparison(base, head, self._compile_deltas.get(series, 0.0)) if base and head else None
+
+
+def _tables_by_series(runs: Sequence[EvidenceOfRun]) -> dict[int, tuple[phases.PhaseTable, str]]:
+    """Return each series' table and model. The newest counts, and a JSON twin before its CSV."""
+    found = {}
+    for run in runs:
+        from_csv = [table for sheet in run.files.read(phases.PhaseSheet) for table in phases.tables_in(sheet)]
+        for table in [*from_csv, *run.files.read(phases.PhaseTable)]:
+            for model in table.seconds:
+                if (series := run.owner(table.source, table.config, model)) is not None:
+                    found[series] = table, model
+    return found
+
+
+class _Comparison:
     """One model's phases on two sides. A node is a phase, or several that share their children."""
 
-    def __init__(self, base: PhaseTimes, head: PhaseTimes, measured_delta: float = 0.0) -> None:
+    def __init__(self, base: PhaseTimes, head: PhaseTimes, measured_delta: float) -> None:
         """`measured_delta` is the change in the model's compile time, which some phases run outside of."""
         base, head = _with_same_attempts(_under_names_of(head, base), head)
         shared = [name for name in head if name in base]
@@ -70,9 +134,9 @@ class PhaseComparison:
         self.total = Times(*(_total(side, nesting.outermost) for side in sides))
         self._delta = max(self.total.delta, measured_delta, key=abs)
 
-    def changes(self, config_wide: Mapping[str, float] | None = None) -> list[PhaseChange]:
-        """Return what moved beyond noise, the largest first. `config_wide` is from `shared_moves`."""
-        moved = {node: times for node, times in self.own.items() if self._moved(node, config_wide or {})}
+    def changes(self, config_wide: Mapping[str, float]) -> list[Phase]:
+        """Return what moved beyond noise, the largest first. `config_wide` is from `_shared_moves`."""
+        moved = {node: times for node, times in self.own.items() if self._moved(node, config_wide)}
         moved |= {name: times for name, times in self._one_sided.items() if self._is_large(times)}
         moved = self._counted_once(moved)
         found = [
@@ -80,7 +144,7 @@ class PhaseComparison:
         ]
         found += [self._change(node, self._whole[node], own=False) for node in self._branches(moved)]
         direction = math.copysign(1, self._delta)
-        return sorted(found, key=lambda change: (change.delta * direction < 0, -abs(change.delta)))
+        return sorted(found, key=lambda one: (one.times.delta * direction < 0, -abs(one.times.delta)))
 
     @property
     def is_whole(self) -> bool:
@@ -91,7 +155,7 @@ class PhaseComparison:
         """Return the relative change of each part of the compiler that takes a notable share of the time."""
         sums: dict[Component, Times] = {}
         for node, times in self.own.items():
-            if component := component_of(self.name_of(node)):
+            if component := component_of(self._name_of(node)):
                 base, head = sums.get(component, (0.0, 0.0))
                 sums[component] = Times(base + times.base, head + times.head)
         least = _LEAST_SHARE * self.total.base
@@ -105,11 +169,14 @@ class PhaseComparison:
             return 0.0
         return self._control_for([node]).unexplained_move(times)
 
-    def name_of(self, node: str) -> str:
+    def _name_of(self, node: str) -> str:
         return self._names.get(node, node)
 
-    def _change(self, node: str, times: Times, *, own: bool) -> PhaseChange:
-        return PhaseChange(self.name_of(node), round(times.base, 6), round(times.head, 6), own)
+    def _change(self, node: str, times: Times, *, own: bool) -> Phase:
+        name = self._name_of(node)
+        return Phase(
+            name, Times(round(times.base, 6), round(times.head, 6)), own, component=component_of(name)
+        )
 
     def _control_for(self, nodes: Sequence[str]) -> Control:
         return Control.of((times for node, times in self.own.items() if node not in nodes), self.total)
@@ -150,7 +217,7 @@ class PhaseComparison:
 
     def _hosts(self, node: str, moved: Mapping[str, Times]) -> list[str]:
         """Return the phases that began earlier, and whose change is mostly that of this one."""
-        name, left, hosts = current_name(self.name_of(node)), moved[node].delta, []
+        name, left, hosts = current_name(self._name_of(node)), moved[node].delta, []
         possible = [other for other in moved if self._order[other] < self._order[node]]
         if known_phase(name):
             possible = [other for other in possible if node_of(current_name(other)) in ancestors(name)]
@@ -164,7 +231,7 @@ class PhaseComparison:
 
     def _is_covered_by_later(self, node: str, moved: Mapping[str, Times]) -> bool:
         later = sum(times.delta for other, times in moved.items() if self._order[other] > self._order[node])
-        return component_of(self.name_of(node)) is None and later / moved[node].delta >= _MOST_OF_IT
+        return component_of(self._name_of(node)) is None and later / moved[node].delta >= _MOST_OF_IT
 
     def _branches(self, moved: Mapping[str, Times]) -> list[str]:
         """Return the phases that moved as a whole, with no phase inside them to account for it."""
@@ -186,7 +253,7 @@ class PhaseComparison:
         return found
 
 
-def shared_moves(comparisons: Sequence[PhaseComparison]) -> dict[str, float]:
+def _shared_moves(comparisons: Iterable[_Comparison]) -> dict[str, float]:
     """Return the nodes that moved in most models of one config, each with its median move."""
     moves, total_deltas = defaultdict(list), defaultdict(list)
     for one in comparisons:
@@ -231,7 +298,5 @@ def _with_same_attempts(base: PhaseTimes, head: PhaseTimes) -> tuple[PhaseTimes,
     """An attempt that a new graph break adds holds its share of the children, so both sides need it."""
     if "compile_attempt_0" not in base or "compile_attempt_0" not in head:
         return base, head
-    attempts = [name for name in [*base, *head] if node_of(name) == node_of("compile_attempt_0")]
-    return base | {name: base.get(name, 0.0) for name in attempts}, head | {
-        name: head.get(name, 0.0) for name in attempts
-    }
+    none = {name: 0.0 for name in [*base, *head] if node_of(name) == node_of("compile_attempt_0")}
+    return base | none | base, head | none | head  # in the side's own order

@@ -4,23 +4,31 @@ Each sentence says what moved and then, after a colon, what accounts for it or w
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import median
 
 from benchlens import labels
-from benchlens.explain import absences, phrases
 from benchlens.explain.findings import (
     ComponentChanges,
     Findings,
     Move,
-    SharedOperator,
-    SharedPhase,
-    shared_operators,
-    shared_phases,
-    steady_components,
+    Shared,
+    blamed_operators,
+    blamed_phases,
+    moved_in,
+    phases_below_the_total,
 )
-from benchlens.explain.focus import NAMED, leading, phases_below_the_total, worth_naming
+from benchlens.explain.operators import Operator
+from benchlens.explain.phase_tree import Component
+from benchlens.explain.phases import Phase
 from benchlens.history import environment_note, most_common
+from benchlens.table import INDUCTOR
+
+_NAMED = 2  # phases, operators or counters in one sentence
+_WORTH_NAMING = 0.15  # of the largest one's time
+_STAYED_WITHIN = 0.05
+_TIMES_AS_LONG = 3  # from here on a ratio reads better than a percentage
+_TOO_MANY_TIMES = 20  # and from here on the two times say more than their ratio
 
 
 def summary(series: Sequence[Findings], controls: Sequence[ComponentChanges] = ()) -> str:
@@ -32,7 +40,7 @@ def summary(series: Sequence[Findings], controls: Sequence[ComponentChanges] = (
         where = _where([one.model for one in unlike], series)
         sentences.append(f"The results cannot be compared{where}: {unlike[0].incomparable.lower()}.")
     elif not any(one.moves or one.has_cause for one in series):
-        sentences.insert(0, absences.nothing_moved(series))
+        sentences.insert(0, _nothing_moved(series))
     return " ".join(sentences)
 
 
@@ -48,120 +56,72 @@ def broken_sentence(models: Sequence[str]) -> str:
 
 
 def _sentences(series: Sequence[Findings], controls: Sequence[ComponentChanges], *, brief: bool) -> list[str]:
-    of_the_run = leading(series, lambda one: one.run_move)
-    of_compiling = leading(series, lambda one: one.compile_move)
-    areas = [
-        (of_the_run, _run_sentence(series, of_the_run, brief=brief)),
-        (of_compiling, _compile_sentence(series, of_compiling, controls, brief=brief)),
+    running, compiling = (
+        moved_in(series, lambda one: one.run_move),
+        moved_in(series, lambda one: one.compile_move),
+    )
+    sentences = [
+        _run_sentence(series, running, brief=brief),
+        _compile_sentence(series, compiling, controls, brief=brief) if compiling else "",
     ]
-    areas.sort(key=lambda area: -sum(one.is_worse for one in area[0]))
-    sentences = [sentence for _, sentence in areas]
-    if not brief and not (of_the_run or of_compiling):
-        others = leading(series, lambda one: next(iter(one.other_moves), None))
-        if opening := _opening(series, [(one, one.other_moves[0]) for one in others]):
-            sentences.append(f"{opening}, which neither compile phases nor a trace can account for.")
+    if sum(one.is_worse for one in compiling) > sum(one.is_worse for one in running):
+        sentences.reverse()
+    if not (brief or running or compiling) and (others := moved_in(series, lambda one: one.other_move)):
+        sentences.append(
+            f"{_opening(series, others)}, which neither compile phases nor a trace can account for."
+        )
+    if not brief and (named := _worth_naming(phases_below_the_total(series))):
+        stayed = _what_stayed([one.component_changes for one in series], named)
+        sentences.append(f"Among the compile phases: {_parts(named, (), series)}{stayed}.")
     sentences += [
-        "" if brief else _other_phases_sentence(series),
         _counters_sentence(series),
         environment_note(most_common(one.environment for one in series)),
     ]
     return [sentence for sentence in sentences if sentence]
 
 
-def _opening(series: Sequence[Findings], moves: Sequence[tuple[Findings, Move]]) -> str:
-    """Say how the most frequent metric moved, as in "Latency rose 22% in 3 models"."""
-    if not moves:
-        return ""
-    [(metric, _)] = Counter(move.metric for _, move in moves).most_common(1)
-    alike = [(one, move) for one, move in moves if move.metric == metric]
-    changes = [move.change for _, move in alike if move.change is not None]
-    typical = Move(metric, 1, 1 + median(changes)) if changes else alike[0][1]
-    return phrases.move_phrase(typical) + _where([one.model for one, _ in alike], series)
-
-
-def _where(models: Sequence[str], among: Sequence[Findings]) -> str:
-    """Name the models that a finding holds for. It is "" where they are all that is being spoken of."""
-    distinct = list(dict.fromkeys(models))
-    if len(among) == 1:
-        return ""
-    return f" in {labels.listed(distinct) if len(distinct) <= 2 else labels.counted(len(distinct), 'model')}"
-
-
-def _of_these(models: Sequence[str], moved: Sequence[Findings], series: Sequence[Findings]) -> str:
-    """Like `_where`, after an opening that has named the models in `moved`: "" for all of them."""
+def _run_sentence(series: Sequence[Findings], moved: Mapping[Findings, Move], *, brief: bool) -> str:
+    named = _parts(_worth_naming(blamed_operators(series), _NAMED if brief else _NAMED + 1), moved, series)
     if not moved:
-        return _where(models, series)
-    if len(models) == len({one.model for one in moved}):
-        return ""
-    return _where(models, series) if len(models) <= 2 else f" in {len(models):,} of them"
+        return f"In the traces: {named}." if named and not brief else ""
+    opening = _opening(series, moved)
+    if named:
+        return f"{opening}: {named}."
+    missing, eager = _missing(moved, Operator.kind), _eager_sentence(moved, series)
+    if missing and brief:
+        return f"{opening}.{eager}" if eager else ""
+    return f"{opening}: {missing or 'no operator stands out'}.{eager}"
 
 
 def _compile_sentence(
     series: Sequence[Findings],
-    moved: Sequence[Findings],
+    moved: Mapping[Findings, Move],
     controls: Sequence[ComponentChanges],
     *,
     brief: bool,
 ) -> str:
-    def in_words(phases: Sequence[SharedPhase]) -> str:
-        return "; ".join(phrases.phase_phrase(one, _of_these(one.models, moved, series)) for one in phases)
-
-    if not moved:
-        return ""
-    moves = [(one, one.compile_move) for one in moved if one.compile_move]
-    opening, blamed, rose = _opening(series, moves), shared_phases(moved), moves[0][1].is_worse
-    if named := worth_naming([one for one in blamed if (one.total_delta > 0) == rose]):
+    opening, blamed = _opening(series, moved), blamed_phases(series)
+    rose = any(move.is_worse for move in moved.values())
+    if named := _worth_naming([one for one in blamed if (one.total_delta > 0) == rose]):
         rest = "" if brief else _what_stayed(controls or [one.component_changes for one in moved], named)
-        return f"{opening}: {in_words(named)}{rest}."
+        return f"{opening}: {_parts(named, moved, series)}{rest}."
     if blamed:
-        return f"{opening}: no phase accounts for it, though {in_words(blamed[:1])}."
-    if missing := absences.missing_phases(moved):
+        return f"{opening}: no phase accounts for it, though {_parts(blamed[:1], moved, series)}."
+    if missing := _missing(moved, Phase.kind):
         return "" if brief else f"{opening}: {missing}."
     hint = "" if brief else " A change that is spread over many often comes from the machine."
     return f"{opening}: no phase stands out.{hint}"
 
 
-def _other_phases_sentence(series: Sequence[Findings]) -> str:
-    if not (named := worth_naming(phases_below_the_total(series))):
-        return ""
-    causes = "; ".join(phrases.phase_phrase(one, _where(one.models, series)) for one in named)
-    return (
-        f"Among the compile phases: {causes}{_what_stayed([one.component_changes for one in series], named)}."
-    )
-
-
-def _what_stayed(changes: Sequence[ComponentChanges], blamed: Sequence[SharedPhase]) -> str:
-    steady = [phrases.COMPONENTS[component] for component in steady_components(changes, blamed)]
-    return f", while the time of {labels.listed(steady, len(steady))} stayed" if steady else ""
-
-
-def _run_sentence(series: Sequence[Findings], moved: Sequence[Findings], *, brief: bool) -> str:
-    def in_words(operators: Sequence[SharedOperator]) -> str:
-        return "; ".join(
-            phrases.operator_phrase(one, _of_these(one.models, moved, series))
-            for one in worth_naming(operators, NAMED if brief else NAMED + 1)
-        )
-
-    if not moved:
-        found = [] if brief else shared_operators(series)
-        return f"In the traces: {in_words(found)}." if found else ""
-    opening = _opening(series, [(one, one.run_move) for one in moved if one.run_move])
-    if blamed := shared_operators(moved):
-        return f"{opening}: {in_words(blamed)}."
-    missing, eager = absences.missing_trace(moved), _eager_sentence(moved)
-    if not missing:
-        return f"{opening}: no operator stands out.{eager}"
-    if brief:
-        return f"{opening}.{eager}" if eager else ""
-    return f"{opening}: {missing}.{eager}"
-
-
-def _eager_sentence(moved: Sequence[Findings]) -> str:
+def _eager_sentence(moved: Mapping[Findings, Move], series: Sequence[Findings]) -> str:
     """Eager mode runs no compiled code, so what it shares is not the compiler's doing."""
-    changes = [one.eager_move.change for one in moved if one.eager_move and one.eager_move.change]
-    if len(changes) <= len(moved) / 2:
+    direction = median(move.head - move.base for move in moved.values())
+    eager = {one: one.eager_move.change for one in moved if one.eager_move}
+    alike = {one: change for one, change in eager.items() if change and change * direction > 0}
+    if len(alike) <= len(moved) / 2:
         return ""
-    return f" Eager latency {phrases.by_how_much(median(changes))}, which the compiler has no part in."
+    where = _of_these([one.model for one in alike], moved, series)
+    return f" Eager latency {_by_how_much(median(alike.values()))}{where}, which the compiler has no part in."
 
 
 def _counters_sentence(series: Sequence[Findings]) -> str:
@@ -174,11 +134,123 @@ def _counters_sentence(series: Sequence[Findings]) -> str:
     telling = [group for group in groups if group[0][1].metric.name != "unique_graph_breaks"] or groups
     telling = [group for group in telling if group[0][1].metric.sign] or telling
     words = []
-    for group in telling[:NAMED]:
+    for group in telling[:_NAMED]:
         by_size = sorted((counter for _, counter in group), key=lambda one: abs(one.head - one.base))
         where = _where([model for model, _ in group], series)
         if len({(counter.base, counter.head) for counter in by_size}) > 1:
             where = f", typically,{where}"
-        words.append(phrases.counter_phrase(by_size[len(by_size) // 2], where))
+        words.append(_counter(by_size[len(by_size) // 2], where))
     text = "; ".join(words)
     return f"{text[0].upper()}{text[1:]}." if text else ""
+
+
+def _nothing_moved(series: Sequence[Findings]) -> str:
+    """Claim only what was looked at."""
+    if not series[0].points:  # two traces alone
+        return "No operator stands out from the noise."
+    missing = {"compile phase": _missing(series, Phase.kind), "operator": _missing(series, Operator.kind)}
+    checked = " or ".join(kind for kind, reason in missing.items() if not reason)
+    sentence = "No result moved beyond noise" + (f", and no {checked} stands out." if checked else ".")
+    if series[0].columns["project"] != INDUCTOR:
+        return sentence
+    return " ".join([sentence, *(f"{why[0].upper()}{why[1:]}." for why in missing.values() if why)])
+
+
+def _missing(series: Collection[Findings], kind: str) -> str:
+    """Say why most of these series have no such parts to compare; "" if they have."""
+    return Counter(one.missing.get(kind, "") for one in series).most_common(1)[0][0]
+
+
+def _what_stayed(each_series: Sequence[ComponentChanges], blamed: Sequence[Shared]) -> str:
+    """Name the parts of the compiler whose time typically stayed, which rules out a slower machine."""
+    moved = {one.typical.component for one in blamed} | {Component.INDUCTOR}  # which holds several others
+    steady = []
+    for component in Component:
+        changes = [own[component] for own in each_series if component in own]
+        if changes and component not in moved and abs(median(changes)) <= _STAYED_WITHIN:
+            steady.append(component.label)
+    return f", while the time of {labels.listed(steady, len(steady))} stayed" if steady else ""
+
+
+def _opening(series: Sequence[Findings], moved: Mapping[Findings, Move]) -> str:
+    """Say how the most frequent metric moved, as in "Latency rose 22% in 3 models"."""
+    [(metric, _)] = Counter(move.metric for move in moved.values()).most_common(1)
+    alike = {one: move for one, move in moved.items() if move.metric == metric}
+    where = _where([one.model for one in alike], series)
+    if changes := [move.change for move in alike.values() if move.change is not None]:
+        return f"{metric.label} {_by_how_much(median(changes))}{where}"
+    return f"{metric.label} went from 0 to {labels.number(next(iter(alike.values())).head)}{where}"
+
+
+def _where(models: Sequence[str], among: Sequence[Findings]) -> str:
+    """Name the models that a finding holds for. It is "" where they are all that is being spoken of."""
+    distinct = list(dict.fromkeys(models))
+    if len(among) == 1:
+        return ""
+    return f" in {labels.listed(distinct) if len(distinct) <= 2 else labels.counted(len(distinct), 'model')}"
+
+
+def _of_these(models: Sequence[str], moved: Collection[Findings], series: Sequence[Findings]) -> str:
+    """Like `_where`, after an opening that has named the models in `moved`: "" for all of them."""
+    if not moved:
+        return _where(models, series)
+    if len(models) == len({one.model for one in moved}):
+        return ""
+    return _where(models, series) if len(models) <= 2 else f" in {len(models):,} of them"
+
+
+def _worth_naming(blamed: Sequence[Shared], most: int = _NAMED) -> list[Shared]:
+    return [
+        one for one in blamed[:most] if abs(one.total_delta) >= _WORTH_NAMING * abs(blamed[0].total_delta)
+    ]
+
+
+def _parts(blamed: Sequence[Shared], moved: Collection[Findings], series: Sequence[Findings]) -> str:
+    return "; ".join(_part(one, _of_these(one.models, moved, series)) for one in blamed)
+
+
+def _part(shared: Shared, where: str) -> str:
+    """`where` names the models, as in " in 3 models"."""
+    part, typically = shared.typical, "typically " if len(shared.models) > 1 else ""
+    name, times, calls = part.label, part.times, part.calls
+    base, head = (f"{labels.number(time)} {part.unit}" for time in times)
+    before, after = (
+        (f"{count:,g} call{'' if count == 1 else 's'}, " for count in calls) if calls else ("", "")
+    )
+    if not (calls or times).base:
+        return f"{name} is new{where} ({typically}{after}{head})"
+    if not (calls or times).head:
+        return f"{name} is gone{where} (it {typically}took {before}{base})"
+    if calls and calls.delta:
+        figures = f"{typically}{calls.base:,g} → {after}{base} → {head}"
+        return f"{name} is called {_how_often(calls.head / calls.base)}{where} ({figures})"
+    if times.delta >= _TOO_MANY_TIMES * times.base:
+        return f"{name} {typically}grew from {base} to {head}{where}"
+    same = " with the same calls" if calls else ""
+    return f"{name} {_by_how_much(times.delta / times.base)}{where}{same} ({typically}{base} → {head})"
+
+
+def _counter(counter: Move, where: str) -> str:
+    label = counter.metric.label
+    if counter.metric.name == "cudagraph_skips" and not (counter.base and counter.head):
+        return f"CUDA graphs are {'now' if counter.head else 'no longer'} skipped{where}"
+    words = label if label[1].isupper() else label.lower()
+    return f"{words} went from {counter.base:,g} to {counter.head:,g}{where}"
+
+
+def _by_how_much(change: float) -> str:
+    if change + 1 >= _TIMES_AS_LONG:
+        return f"rose {_ratio(change + 1)}"
+    if -1 < change < -0.99:  # rounded to 100%, it would read as gone
+        return "fell 99%"
+    return f"{'rose' if change > 0 else 'fell'} {abs(change):.0%}"
+
+
+def _how_often(ratio: float) -> str:
+    if ratio >= 1.5:
+        return f"{_ratio(ratio)} as often"
+    return "more often" if ratio > 1 else "less often"
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 10 else f"{round(ratio, 1):g}×"

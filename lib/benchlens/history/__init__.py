@@ -1,15 +1,6 @@
 """The store at one version: its commits, what a name means, filters, matrices and caches."""
 
 from benchlens.history.cache import Cache
-from benchlens.history.environment import (
-    changes_by_series,
-    environment_changes,
-    environment_marks,
-    environment_note,
-    most_common,
-)
-from benchlens.history.environment_diff import differences
-from benchlens.history.evidence import evidence_at, evidence_version
 from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
 from benchlens.history.hints import unknown_values
 from benchlens.history.matrices import units_of
@@ -28,6 +19,18 @@ from benchlens.history.refs import (
     resolve,
     with_commits_resolved,
     with_params_resolved,
+)
+from benchlens.history.run_evidence import (
+    EnvironmentChange,
+    EvidenceOfRun,
+    changes_by_series,
+    differences,
+    environment_changes,
+    environment_marks,
+    environment_note,
+    evidence_at,
+    evidence_version,
+    most_common,
 )
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.slices import SLICE_COLUMNS, slice_of

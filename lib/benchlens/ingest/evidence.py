@@ -22,7 +22,7 @@ def keep_evidence(storage: Storage, reading: Reading, delivered: Collection[RunN
     with storage.table.writing():
         for one in reading.evidence:
             files = EvidenceFiles(storage.folder, one.commit, one.run_id)
-            files.add(one.attempt, one.pieces, one.traces)
+            files.add(one.attempt, one.pieces)
     wanted, known = {(one.commit, one.run_id) for one in reading.evidence}, set(delivered)
     if not wanted <= {(name.commit, name.run_id) for name in known}:
         known |= {run.name for run in storage.table.runs()}

@@ -1,7 +1,6 @@
 """Files in, long table out: `scan` finds the runs under a path and `read` parses one of them."""
 
 from benchlens.readers.collisions import BATCH_SIZE, PATH, differ, replacements
-from benchlens.readers.evidence import is_trace_file, phase_tables, read_trace_file
 from benchlens.readers.facts import Options, RunFacts
 from benchlens.readers.groups import any_in_group, codes, equals, first_rows, with_column
 from benchlens.readers.inductor import config_from_name

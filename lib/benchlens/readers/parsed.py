@@ -57,8 +57,6 @@ class Format(StrEnum):
     PLAN = "plan"
     LOG = "log"
     LONG_TABLE = "long table"
-    PHASES = "compile phases"
-    TRACE = "profiler trace"
 
 
 class Config(NamedTuple):
@@ -144,14 +142,13 @@ class BadLine(NamedTuple):
 class Parsed:
     """The outcome of one file. Long tables come as a block, Inductor files as lines, the rest as results."""
 
-    format: Format
+    format: str  # a Format, or a kind of evidence
     results: list[Result] = field(default_factory=list)
     lines: list[HarnessLines] = field(default_factory=list)
     block: Block | None = None
     bad_lines: list[BadLine] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     evidence: list[tuple[RowOrigin, Evidence]] = field(default_factory=list)
-    traces: dict[str, bytes] = field(default_factory=dict)  # gzipped, by digest
     unended_model: str = ""  # the model on the last line, if that has no line end
 
     @property

@@ -107,7 +107,8 @@ class ParsedFiles:
     def _evidence(self, entry: Entry) -> None:
         self._check_read_ahead(entry)
         parsed = evidence.parse_evidence(entry)
-        self._allowance.spend(sum(map(len, parsed.traces.values())) // 4)  # unlike rows, they are not copied
+        size = sum(len(data) for _, piece in parsed.evidence for data in piece.attachments.values())
+        self._allowance.spend(size // 4)  # unlike rows, they are not copied
         self._keep(entry.name, parsed)
 
     def _csv(self, entry: Entry) -> list[inductor.ResultSheet]:

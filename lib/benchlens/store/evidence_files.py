@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import TypeVar
@@ -14,22 +14,13 @@ from typing import TypeVar
 import msgspec
 
 from benchlens.errors import BenchlensError
-from benchlens.evidence import Environment, Evidence, OperatorTotal, PhaseSheet, PhaseTable, TraceSummary
+from benchlens.evidence import Evidence
 from benchlens.store.base import Run
 from benchlens.store.disk import explained, write_whole
 
 E = TypeVar("E", bound=Evidence)
 S = TypeVar("S", bound=msgspec.Struct)
 logger = logging.getLogger("benchlens")
-
-# Each kind has files of its own, so that a chart can mark a year of environments without reading phases.
-_ENDINGS: dict[type[Evidence], str] = {
-    PhaseTable: "phases.json.gz",
-    PhaseSheet: "sheets.json.gz",
-    TraceSummary: "traces.json.gz",
-    Environment: "environment.json.gz",
-}
-_UNREADABLE = (OSError, EOFError, zlib.error, msgspec.DecodeError)
 
 
 class EvidenceFiles:
@@ -42,77 +33,55 @@ class EvidenceFiles:
         key = sha256(json.dumps([commit, run_id]).encode()).hexdigest()[:24]
         self._folder = store_folder / "evidence" / key
 
-    def add(self, attempt: int, pieces: Sequence[Evidence], traces: Mapping[str, bytes]) -> None:
-        """Keep a delivery, with its gzipped traces by digest. The caller holds the store's write lock."""
-        for digest, packed in traces.items():
-            write_whole(self._trace_path(digest), packed)
-        pieces = [self._set_operators_aside(one) if isinstance(one, TraceSummary) else one for one in pieces]
-        for kind, ending in _ENDINGS.items():
-            if own := [piece for piece in pieces if isinstance(piece, kind)]:
-                data = msgspec.json.encode(own)
-                tail, earlier = f"{sha256(data).hexdigest()[:16]}.{ending}", self.paths(kind)
-                # What was delivered before keeps its place in the order, and is mended if it was damaged.
-                same = [path for path in earlier if path.name.endswith(tail)]
-                path = same[0] if same else self._folder / f"{attempt:04}-{len(earlier):06}-{tail}"
-                write_whole(path, _packed(data))
+    def add(self, attempt: int, pieces: Sequence[Evidence]) -> None:
+        """Keep a delivery. The caller holds the store's write lock."""
+        for piece in pieces:
+            for name, packed in piece.attachments.items():
+                write_whole(self._folder / name, packed)
+        for kind in dict.fromkeys(map(type, pieces)):
+            own = [msgspec.structs.replace(one, attachments={}) for one in pieces if type(one) is kind]
+            data, earlier = msgspec.json.encode(own), self.names(kind)
+            tail = f"{sha256(data).hexdigest()[:16]}.{kind.stored_as}.json.gz"
+            # What was delivered before keeps its place in the order, and is mended if it was damaged.
+            same = [name for name in earlier if name.endswith(tail)]
+            name = same[0] if same else f"{attempt:04}-{len(earlier):06}-{tail}"
+            write_whole(self._folder / name, gzip.compress(data, compresslevel=1, mtime=0))
 
-    def paths(self, kind: type[Evidence]) -> list[Path]:
-        """Return the files of one kind, or of all for `Evidence`, oldest first. They never change."""
+    def names(self, kind: type[Evidence] | None = None) -> list[str]:
+        """Return the files of one kind, oldest first, or all files. What a name holds never changes."""
+        ending = f".{kind.stored_as}.json.gz" if kind else ".gz"
         try:
-            names = os.listdir(self._folder)  # noqa: PTH208
+            return sorted(name for name in os.listdir(self._folder) if name.endswith(ending))  # noqa: PTH208
         except OSError:
             return []
-        endings = _ENDINGS.get(kind) or tuple(_ENDINGS.values())
-        return [self._folder / name for name in sorted(names) if name.endswith(endings)]
 
     def read(self, kind: type[E]) -> list[E]:
-        """Return all evidence of one kind, oldest first. Traces come without their operators."""
-        return [piece for path in self.paths(kind) for piece in _read(path, kind)]
+        """Return all evidence of one kind, oldest first, without its attachments."""
+        return [piece for name in self.names(kind) for piece in self.records(name, kind)]
 
-    def with_operators(self, trace: TraceSummary) -> TraceSummary | None:
-        """Return the whole summary of a trace, or None if it is damaged."""
-        operators = _read(self._operators_path(trace), OperatorTotal)
-        return msgspec.structs.replace(trace, operators=operators) if operators else None
-
-    def trace(self, digest: str) -> bytes:
-        """Return a trace, gzipped."""
+    def records(self, name: str, kind: type[S]) -> list[S]:
+        """Return the list in one file. A damaged file costs only its own evidence."""
         try:
-            return self._trace_path(digest).read_bytes()
+            data = gzip.decompress((self._folder / name).read_bytes())
+            return msgspec.json.decode(data, type=list[kind])  # type: ignore[valid-type]
+        except (OSError, EOFError, zlib.error, msgspec.DecodeError):
+            logger.warning(
+                "The store file evidence/%s/%s is damaged and left out. Ingest its run again with --force.",
+                self._folder.name,
+                name,
+            )
+            return []
+
+    def attachment(self, name: str) -> bytes:
+        try:
+            return (self._folder / name).read_bytes()
         except OSError:
-            raise BenchlensError("The trace is gone from the store. Ingest it again with --force.") from None
+            raise BenchlensError("The file is gone from the store. Ingest it again with --force.") from None
 
     def remove(self) -> None:
         with explained(self._folder):
             if self._folder.exists():
                 shutil.rmtree(self._folder)
-
-    def _set_operators_aside(self, trace: TraceSummary) -> TraceSummary:
-        """A night can hold thousands of traces, and an answer needs few of them."""
-        write_whole(self._operators_path(trace), _packed(msgspec.json.encode(trace.operators)))
-        return msgspec.structs.replace(trace, operators=[])
-
-    def _operators_path(self, trace: TraceSummary) -> Path:
-        return self._folder / f"{trace.digest}.operators.json.gz"
-
-    def _trace_path(self, digest: str) -> Path:
-        return self._folder / f"{digest}.trace.json.gz"
-
-
-def _packed(data: bytes) -> bytes:
-    return gzip.compress(data, compresslevel=1, mtime=0)
-
-
-def _read(path: Path, kind: type[S]) -> list[S]:
-    """A damaged file costs only its own evidence."""
-    try:
-        return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=list[kind])  # type: ignore[valid-type]
-    except _UNREADABLE:
-        logger.warning(
-            "The store file evidence/%s/%s is damaged and is left out. Ingest its run again with --force.",
-            path.parent.name,
-            path.name,
-        )
-        return []
 
 
 def remove_evidence(store_folder: Path, going: Sequence[Run], staying: Sequence[Run]) -> None:

@@ -1,7 +1,78 @@
-"""Files and records that say why a number is what it is: compile phases, profiler traces, environment."""
+"""Evidence: what a run's files say about why its numbers are what they are.
 
-from benchlens.readers.evidence.files import is_evidence, parse_evidence, parse_twin
-from benchlens.readers.evidence.from_records import RecordEvidence
-from benchlens.readers.evidence.phases import phase_tables
-from benchlens.readers.evidence.runs import RunEvidence, evidence_by_run
-from benchlens.readers.evidence.traces import is_trace_file, read_trace_file
+It lies beside the long table and never enters it, so it raises no alert and is in no mean. Ingest summarises
+each file once and stores the summary, which is why these readers stand below `explain`, whose rules compare
+the summaries. A kind of evidence is one file here, with a subclass of `Evidence` and the two functions that
+`_READERS` lists. Ingest and the store need no change for it. Read `traces.py` first.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from benchlens.evidence import Evidence
+from benchlens.readers.entries import DAMAGE, Entry
+from benchlens.readers.evidence import from_records, phases, traces
+from benchlens.readers.evidence.from_records import Environment, FactGroup, RecordEvidence, parse_twin
+from benchlens.readers.parsed import Parsed
+
+
+class _Reader(NamedTuple):
+    recognises: Callable[[Entry], bool]  # by the file's name or its first bytes
+    parse: Callable[[Entry], Parsed]
+
+
+_READERS = [
+    _Reader(phases.is_sheet, phases.parse),
+    _Reader(from_records.holds_phases, from_records.parse),
+    _Reader(traces.is_trace, traces.parse),
+]
+
+
+def is_evidence(entry: Entry) -> bool:
+    if entry.problem or entry.base_name.startswith("."):
+        return False
+    try:
+        return any(reader.recognises(entry) for reader in _READERS)
+    except DAMAGE:
+        return False  # reading it as results will name the cause
+
+
+def parse_evidence(entry: Entry) -> Parsed:
+    return next(reader for reader in _READERS if reader.recognises(entry)).parse(entry)
+
+
+@dataclass
+class RunEvidence:
+    commit: str
+    run_id: str
+    attempt: int
+    pieces: list[Evidence] = field(default_factory=list)
+
+
+def evidence_by_run(
+    files: Sequence[Parsed],
+    runs: Sequence[Mapping[str, Any]],
+    result_runs: Sequence[Mapping[str, Any]],
+    environment: Mapping[str, Any],
+    overrides: Mapping[str, str],
+) -> list[RunEvidence]:
+    """`runs` has the run of each piece in `files`. `environment`, from run.json, goes to `result_runs`."""
+    found: dict[tuple[str, str, int], RunEvidence] = {}
+
+    def evidence_of(run: Mapping[str, Any]) -> RunEvidence:
+        key = run["commit"], run["run_id"], run["attempt"]
+        return found.setdefault(key, RunEvidence(*key))
+
+    pieces = [piece for parsed in files for _, piece in parsed.evidence]
+    config = {column: value for column, value in overrides.items() if column != "model"}
+    for piece, run in zip(pieces, runs, strict=True):
+        evidence_of(run).pieces.append(replace(piece, config=piece.config | config))
+    if facts := from_records.flattened(environment):
+        stated = Environment([], FactGroup.RUN_JSON, facts, source=FactGroup.RUN_JSON.value, config=config)
+        for own in map(evidence_of, result_runs):
+            if stated not in own.pieces:
+                own.pieces.append(stated)
+    return list(found.values())

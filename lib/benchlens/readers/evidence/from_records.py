@@ -1,27 +1,135 @@
-"""The evidence in the v3 records of one file."""
+"""The evidence in v3 records: the runner, dependencies and flags of each model, and its compile phases."""
 
+import json
+import re
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import StrEnum
+from typing import Any, ClassVar
+
+import msgspec
 
 from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.evidence import Environment, Evidence, FactGroup
+from benchlens.evidence import Evidence
+from benchlens.masking import masked
 from benchlens.metrics import METRICS
-from benchlens.readers.evidence.environment import Facts, harness_flags, record_facts
-from benchlens.readers.evidence.phases import TAG, PhaseRecords, harness_config
+from benchlens.readers.entries import DAMAGE, Entry
+from benchlens.readers.evidence.phases import FILE_NAME, FORMAT, TAG, PhaseTable, harness_config
 from benchlens.readers.facts import Stated
 from benchlens.readers.inductor import config_from_name
-from benchlens.readers.parsed import Result, RowOrigin
-from benchlens.readers.records import numbers, text
+from benchlens.readers.limits import MAX_FILE_BYTES
+from benchlens.readers.parsed import BadLine, NotResultsError, Parsed, Result, RowOrigin
+from benchlens.readers.records import Record, mapping, numbers, text, unpacked
 from benchlens.readers.v3 import V3Record
+from benchlens.text import decode
 
+Facts = dict[str, str]
 _Pairs = tuple[tuple[str, str], ...]  # a dict that can be a key
+
+_DRIVER_VERSION = re.compile(r"\d+(\.\d+)+")
+# A cloud machine's or a container's name, which is another in each job.
+_HOST_NAME = re.compile(r"(ip|ec2)-\d.*|(i-)?[0-9a-f]{12,}|(fv-az|runnervm).*")
+_RUNNER_FIELDS = {
+    "cpu_info": "CPU",
+    "cpu_count": "CPU count",
+    "mem_info": "memory",
+    "gpu_info": "GPU",
+    "gpu_count": "GPU count",
+    "gpu_mem_info": "GPU memory",
+}
+_NAMES_A_VERSION = re.compile(r"(.*_)?(version|driver)", re.IGNORECASE)
+# These choose models, name files or differ from model to model. None changes how a model runs.
+_INCIDENTAL_FLAGS = {
+    *("only", "filter", "exclude", "exclude_exact", "total_partitions", "partition_id", "batch_size"),
+    *("output", "output_directory", "profiler_trace_name", "baseline", "save_model_outputs_to"),
+    *("compare_model_outputs_with", "distributed_master_port", "rank", "device_index", "device", "tag"),
+    *("verbose", "quiet", "progress", "diff_branch"),
+}
+_NOT_SET = {"", "false", "none", "null", "[]", "{}"}
+_HASH_LENGTH = 12
+
+
+class FactGroup(StrEnum):
+    """Where facts about the environment come from."""
+
+    RUNNER = "runner"
+    DEPENDENCIES = "dependencies"
+    FLAGS = "flags"
+    RUN_JSON = "run.json"
+
+
+class Environment(Evidence, frozen=True):
+    stored_as: ClassVar[str] = "environment"
+
+    models: list[str]  # empty when the facts hold for the whole run
+    group: FactGroup
+    facts: dict[str, str]
+
+
+class _HarnessRecord(msgspec.Struct):
+    benchmark: msgspec.Raw  # every flag of the harness, again in each record: nearly all of the file
+    model: dict[str, Any]
+    metric: dict[str, Any]
+
+
+def holds_phases(entry: Entry) -> bool:
+    return entry.suffix in (".json", ".jsonl") and bool(FILE_NAME.search(entry.base_name))
+
+
+def parse(entry: Entry) -> Parsed:
+    parsed, found = Parsed(FORMAT), RecordEvidence(entry.name, only_phases=True)
+    for line, record in _harness_records(entry, parsed.bad_lines):
+        try:
+            found.add_harness(record)
+        except BenchlensError as error:
+            parsed.bad_lines.append(BadLine(line, str(error)))
+    parsed.evidence = found.pieces()
+    if not parsed.evidence and not parsed.bad_lines:
+        raise NotResultsError("a file of compile phases that lists none")
+    return parsed
+
+
+def parse_twin(entry: Entry) -> Parsed:
+    """Return the flags in the JSON twin of a results file. Its numbers were read from the CSV."""
+    found, seen = RecordEvidence(entry.name), set()
+    with suppress(BenchlensError, *DAMAGE):  # the results are whole, and a broken twin costs only the flags
+        for _, record in _harness_records(entry, []):
+            if record.model_name not in seen:
+                seen.add(record.model_name)
+                found.add_harness(record)
+    return Parsed(FORMAT, evidence=found.pieces())
+
+
+def _harness_records(entry: Entry, bad_lines: list[BadLine]) -> Iterator[tuple[int | None, V3Record]]:
+    """Yield the records of JSON lines or an array, decoding each distinct `benchmark` only once."""
+    content = decode(entry.content(MAX_FILE_BYTES))
+    documents: list[tuple[int | None, Any]]
+    if content.lstrip().startswith("["):
+        documents = [(None, raw) for raw in msgspec.json.decode(content, type=list[msgspec.Raw])]
+    else:
+        documents = [(number, line) for number, line in enumerate(content.split("\n"), 1) if line.strip()]
+    decoder, benchmarks = msgspec.json.Decoder(_HarnessRecord), {}
+    for number, document in documents:
+        try:
+            record = decoder.decode(document)
+        except msgspec.DecodeError as error:
+            bad_lines.append(BadLine(number, f"not a record of the harness: {error}"))
+            continue
+        if (raw := bytes(record.benchmark)) not in benchmarks:
+            benchmarks[raw] = msgspec.json.decode(raw)
+        fields = {"benchmark": benchmarks[raw], "model": record.model, "metric": record.metric}
+        yield number, V3Record.of(fields)
 
 
 class RecordEvidence:
     def __init__(self, source: str, *, only_phases: bool = False) -> None:
         """`only_phases` is for a file that is known to hold them. A database mixes them with results."""
         self._source, self._only_phases = source, only_phases
-        self._phases: dict[Stated, PhaseRecords] = {}
+        # By run, file name, device, tag and model. Each record holds one phase of one model.
+        self._phases: dict[tuple[Stated, str, str, str, str], dict[str, float]] = defaultdict(dict)
+        self._tags: dict[tuple[Stated, str], str] = {}
         self._models: dict[tuple[RowOrigin, _Pairs, FactGroup, _Pairs], list[str]] = defaultdict(list)
         self._seen: set[object] = set()
 
@@ -30,7 +138,7 @@ class RecordEvidence:
         if result.status != table.OK or not self._is_first(result.series_in_run):
             return
         config = result.config
-        facts = record_facts(record.runner, record.dependencies, record.extra)
+        facts = _record_facts(record.runner, record.dependencies, record.extra)
         # What names the series, such as a phone and its OS, cannot differ within it.
         facts[FactGroup.RUNNER] = {
             name: value for name, value in facts[FactGroup.RUNNER].items() if value not in config
@@ -45,15 +153,18 @@ class RecordEvidence:
         model, device = record.model_name, text(record.extra.get("device"))
         named_in_full = "device" in config_from_name(self._source)
         file_name = self._source if named_in_full else text(record.extra.get("output")) or self._source
-        if record.run not in self._phases:
-            self._phases[record.run] = PhaseRecords(self._source)
-        if record.metric_name == TAG:
-            self._phases[record.run].set_tag(model, record.word)
+        if record.metric_name == TAG:  # the harness writes a line's tag before its phases
+            self._tags[record.run, model] = record.word
         elif (seconds := self._phase_seconds(record)) is not None:
-            self._phases[record.run].add(file_name, device, model, record.metric_name, seconds)
+            phases = self._phases[
+                record.run, file_name, device, self._tags.get((record.run, model), ""), model
+            ]
+            if phases.get(record.metric_name, seconds) != seconds:  # the model ran again
+                phases.clear()
+            phases[record.metric_name] = seconds
         if self._is_first((record.run, file_name, model)):
-            facts = record_facts(record.runner, record.dependencies, {})
-            facts[FactGroup.FLAGS] = harness_flags(record.extra)
+            facts = _record_facts(record.runner, record.dependencies, {})
+            facts[FactGroup.FLAGS] = _flags(record.extra)
             origin = RowOrigin(self._source, table.INDUCTOR, stated=record.run)
             self._keep(origin, harness_config(file_name, device), model, facts)
 
@@ -62,16 +173,18 @@ class RecordEvidence:
         return record.metric_name != TAG and self._phase_seconds(record) is not None
 
     def pieces(self) -> list[tuple[RowOrigin, Evidence]]:
-        phases = [
-            (RowOrigin(self._source, table.INDUCTOR, stated=run), one)
-            for run, records in self._phases.items()
-            for one in records.tables()
-        ]
+        source = self._source
+        tables: dict[object, tuple[RowOrigin, PhaseTable]] = {}  # one for each config and list of phases
+        for (run, name, device, tag, model), phases in self._phases.items():
+            config, origin = harness_config(name, device, tag), RowOrigin(source, table.INDUCTOR, stated=run)
+            empty = PhaseTable(list(phases), {}, names_are_certain=True, source=source, config=config)
+            _, own = tables.setdefault((run, name, device, tag, *phases), (origin, empty))
+            own.seconds[model] = list(phases.values())
         environments = [
-            (origin, Environment(self._source, dict(config), models, group, dict(facts)))
+            (origin, Environment(models, group, dict(facts), source=source, config=dict(config)))
             for (origin, config, group, facts), models in self._models.items()
         ]
-        return [*phases, *environments]
+        return [*tables.values(), *environments]
 
     def _phase_seconds(self, record: V3Record) -> float | None:
         """The harness writes a phase's time as text, and a result as a number."""
@@ -95,3 +208,60 @@ class RecordEvidence:
         for group, facts in groups.items():
             if facts:
                 self._models[origin, stated, group, tuple(sorted(facts.items()))].append(model)
+
+
+def _record_facts(runner: Record, dependencies: Record, extra: Record) -> dict[FactGroup, Facts]:
+    """Return what any producer's v3 record says. `extra` is its benchmark's `extra_info`."""
+    name, kind, more = text(runner.get("name")), text(runner.get("type")), mapping(runner.get("extra_info"))
+    is_host = name == text(more.get("hostname")) or _HOST_NAME.fullmatch(name)
+    machine = {
+        "runner": "" if is_host else name,
+        # ExecuTorch's CUDA benchmark puts the driver's version where others put the GPU or the OS.
+        "driver" if _DRIVER_VERSION.fullmatch(kind) else "runner type": kind,
+        **{label: text(runner.get(field)) for field, label in _RUNNER_FIELDS.items()},
+        **{key: text(value) for key, value in (extra | more).items() if _NAMES_A_VERSION.fullmatch(key)},
+    }
+    versions = {name: _version(dependency) for name, dependency in dependencies.items()}
+    return {
+        # ClickHouse exports an absent count as 0.
+        FactGroup.RUNNER: {text(name): value for name, value in machine.items() if value not in ("", "0")},
+        FactGroup.DEPENDENCIES: {text(name): version for name, version in versions.items() if version},
+    }
+
+
+def _flags(extra: Record) -> Facts:
+    """Return the flags that are set, from the `extra_info` of a record of Inductor's harness."""
+    values = {name: _written(value) for name, value in extra.items() if name not in _INCIDENTAL_FLAGS}
+    return {
+        f"--{text(name).replace('_', '-')}": masked(value, name)
+        for name, value in values.items()
+        if value.lower() not in _NOT_SET
+    }
+
+
+def flattened(environment: Mapping[str, Any]) -> Facts:
+    """Return run.json's `environment` as text, with the keys of nested objects joined by dots."""
+    facts: Facts = {}
+    for name, value in environment.items():
+        if isinstance(value, dict):
+            facts |= {f"{text(name)}.{inner}": word for inner, word in flattened(value).items()}
+        elif value is not None:
+            facts[text(name)] = masked(_written(value), name)
+    return facts
+
+
+def _version(dependency: Any) -> str:
+    fields = mapping(dependency, ("repo", "branch", "sha", "version"))
+    if not fields:
+        return text(dependency)
+    version, commit = text(fields.get("version")), text(fields.get("sha"))[:_HASH_LENGTH]
+    return f"{version} ({commit})" if version and commit else version or commit
+
+
+def _written(value: Any) -> str:
+    """Write a value the same whether it came as JSON or, from ClickHouse, as text."""
+    value = unpacked(value)
+    if isinstance(value, dict | list):
+        return json.dumps(value, sort_keys=True)
+    word = text(value)
+    return word.lower() if word.lower() in ("true", "false") else word

@@ -7,7 +7,7 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.alerts import Alert
-from benchlens.explain import Explanation, Findings, downloads_for, explain_alert, explain_points, why
+from benchlens.explain import Explanation, Findings, downloads_for, explain_alert, explain_points
 from benchlens.history import Point, Selection
 from benchlens.table import SERIES
 from benchlens.ui.shared import View, draw
@@ -39,7 +39,7 @@ def _panel(view: View, explanation: Explanation, between: str) -> None:
     example = next((one for one in findings if one.operators), findings[0])
     sources = [PurePosixPath(source).name for source in example.sources]
     with st.container(border=True, gap="xsmall"):
-        draw.html("why.panel", explanation.summary, between, why.bars(explanation), labels.listed(sources))
+        draw.html("why.panel", explanation.summary, between, explanation.bars(), labels.listed(sources))
         _downloads(view, example, name_the_model=len(findings) > 1)
 
 
