@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from benchlens.overview import Period
     from benchlens.readers import Options
     from benchlens.runner import Bisection, NextCommit, Recipe, Suggestion
-    from benchlens.stats.conventions import Convention
+    from benchlens.stats.summary import Convention
     from benchlens.store.base import SourceFile
 
 T = TypeVar("T")

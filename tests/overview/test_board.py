@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from benchlens.history.selection import EVERYTHING
-from benchlens.overview.board import Board
+from benchlens.history import EVERYTHING
+from benchlens.overview import Board
 from benchlens.stats.lines import lines
 from benchlens.workspace import open_context
 from helpers import add_series

@@ -8,10 +8,18 @@ import pandas as pd
 from benchlens.compare.verdicts import Rule, Sides, eager_rules, fixed_thresholds, judge_metric, name_moves
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.stats.change import FEWEST_IN_MEAN, MEAN_EFFECT_SHARE, relative_change
-from benchlens.stats.conventions import Convention, Roles
 from benchlens.stats.history import Flags
 from benchlens.stats.noise import judge
-from benchlens.stats.summary import like_for_like, mean_in, mean_per_config, ratio, roles_in, terms
+from benchlens.stats.summary import (
+    Convention,
+    Roles,
+    like_for_like,
+    mean_in,
+    mean_per_config,
+    ratio,
+    roles_in,
+    terms,
+)
 from benchlens.table import CONFIG
 from benchlens.verdict_types import MOVED, Reason, Verdict
 

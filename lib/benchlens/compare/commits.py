@@ -34,8 +34,8 @@ from benchlens.metric_keys import name_and_unit
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.settings import Disabled, Settings
 from benchlens.stats.cadence import overdue
-from benchlens.stats.conventions import Convention
 from benchlens.stats.history import Floats, History
+from benchlens.stats.summary import Convention
 from benchlens.table import OK, SERIES
 from benchlens.verdict_types import Outcome, Reason
 

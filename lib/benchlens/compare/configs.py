@@ -31,7 +31,7 @@ from benchlens.history import (
     with_params_resolved,
 )
 from benchlens.logs import failures_at
-from benchlens.stats.conventions import Convention
+from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG, DIMENSIONS
 
 Filters = Mapping[str, Any]

@@ -13,7 +13,7 @@ from benchlens.compare.reasons import worded_summary
 from benchlens.compare.sides import NamedSide, OpenedSides, Pair, could_mean, find_sides
 from benchlens.history import LATEST, Selection, Snapshot, default_base, has_results
 from benchlens.metric_keys import with_own_names
-from benchlens.stats.conventions import Convention
+from benchlens.stats.summary import Convention
 from benchlens.store.base import Run
 from benchlens.verdict_types import Gate
 

@@ -18,8 +18,8 @@ from benchlens.history.project import Chosen, Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.slices import SLICE_COLUMNS, Slice, newest_of, slice_of
 from benchlens.settings import Settings
-from benchlens.stats.conventions import Convention, convention_named
 from benchlens.stats.history import History
+from benchlens.stats.summary import Convention, convention_named
 from benchlens.store.base import STORED_SCHEMA, Run, Where
 from benchlens.store.storage import Storage
 from benchlens.table import DIMENSIONS, FAILED, INDUCTOR, RESULT

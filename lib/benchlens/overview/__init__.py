@@ -1,9 +1,12 @@
-"""The matrix, periods, summaries, model views and pivots."""
+"""How things stand: the matrix of configs, the period's verdict, summaries, pivots and the report.
 
-from benchlens.overview.board import Board, Matrix, what_ran
-from benchlens.overview.closest_configs import ConfigPair, config_pairs
-from benchlens.overview.coverage import RunState, coverage_grid
-from benchlens.overview.failure_list import failed_series
+All of it reads the matrices of series by commit that `history` builds. Means come from stats/summary.py and
+every verdict from `compare`, so no view can disagree with the gate. Read board.py first: periods.py judges a
+`Board` and report/ draws it. The other files each serve one table or view.
+"""
+
+from benchlens.overview.board import Board, Matrix, spotlight
+from benchlens.overview.coverage import RunState, coverage_grid, what_ran
 from benchlens.overview.long_range import STEP_COLUMNS, stability_by_device, steps_table
 from benchlens.overview.model_series import (
     closest_series,
@@ -13,6 +16,8 @@ from benchlens.overview.model_series import (
     source_files,
 )
 from benchlens.overview.model_views import (
+    ConfigPair,
+    config_pairs,
     is_backwards,
     metric_of_worst_loss,
     metrics_of,
@@ -20,7 +25,6 @@ from benchlens.overview.model_views import (
     stability,
     with_sparks,
 )
-from benchlens.overview.one_model import spotlight
 from benchlens.overview.one_series import series_history, series_lines
 from benchlens.overview.periods import Period, period, period_of_projects
 from benchlens.overview.pivots import (
@@ -32,5 +36,4 @@ from benchlens.overview.pivots import (
     pivot,
 )
 from benchlens.overview.range_changes import RangeChanges, since_start
-from benchlens.overview.summaries import long_table, summary
-from benchlens.overview.summarize_perf import perf_summary
+from benchlens.overview.summaries import failed_series, long_table, perf_summary, summary

@@ -1,4 +1,4 @@
-"""The overview: every config's newest numbers with their change, and its trends."""
+"""The overview: every config's newest numbers with their change, its trends, and one model across them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,19 +7,28 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from benchlens import labels
 from benchlens.compare import Sides, compare_aggregates
 from benchlens.history import Point, Project, Selection, Snapshot, previous_run, window_for
 from benchlens.metrics import PASS_RATE, Metric
-from benchlens.overview.trends import Coverage, coverage, trend
+from benchlens.overview.coverage import Coverage, coverage
 from benchlens.stats.cadence import overdue
-from benchlens.stats.conventions import Convention
-from benchlens.stats.history import Flags, History, Ints
+from benchlens.stats.history import Flags, Floats, History, Ints
 from benchlens.stats.lines import at_cells, lines, sparks
-from benchlens.stats.summary import roles_in, summarize
+from benchlens.stats.summary import (
+    Convention,
+    counts_in,
+    like_for_like,
+    mean_in,
+    mean_per_config,
+    ratio,
+    roles_in,
+    summarize,
+    terms,
+)
 from benchlens.table import CONFIG
 
 _LEADING_METRICS = 3
+_STEADY = 0.9  # of a config's runs, for a model to be in its fixed set
 _SPARK_RUNS = 30
 
 
@@ -75,15 +84,15 @@ class Board:
         """Return the points to draw, with config columns, `commit`, `time`, `models` and `incomplete`."""
 
         def compute() -> pd.DataFrame:
-            found = trend(self.history, self.convention, metric, fixed_models=fixed_models)
+            values, counted = _trend(self.history, self.convention, metric, fixed_models=fixed_models)
             ran = self.coverage()
-            values = np.where(ran.incomplete & complete_only, np.nan, found.values)
+            values = np.where(ran.incomplete & complete_only, np.nan, values)
             points = lines(values, marked=ran.incomplete, breaks=(ran.reported > 0) & np.isnan(values))
             row, column = points["row"].to_numpy(), points["column"].to_numpy()
             frame = points.reset_index(drop=True).join(
                 at_cells(self.history.configs, self.history.commits, row, column)
             )
-            return frame.assign(models=found.counted[row, column], incomplete=ran.incomplete[row, column])
+            return frame.assign(models=counted[row, column], incomplete=ran.incomplete[row, column])
 
         return self.snapshot.remember(("trend", self._key, metric.name, fixed_models, complete_only), compute)
 
@@ -164,10 +173,32 @@ class Board:
         return history.configs.assign(broke=broke, fixed=fixed)
 
     def _sparks(self, recent: History, metric: Metric) -> pd.DataFrame:
-        values = trend(recent, self.convention, metric, fixed_models=True).values
+        values, _ = _trend(recent, self.convention, metric, fixed_models=True)
         shown = ~recent.commits["on_demand"].to_numpy()
         drawn = pd.Series(sparks(values[:, shown], _SPARK_RUNS), recent.configs.index)
         return recent.configs.assign(metric=metric.name, spark=drawn)
+
+
+def _trend(
+    history: History, convention: Convention, metric: Metric, *, fixed_models: bool
+) -> tuple[Floats, Ints]:
+    """Return each config's pass rate or mean at each commit, and how many models it rests on.
+
+    With `fixed_models`, a mean is over the models that count in nearly all of the config's runs.
+    """
+    roles = roles_in(history, convention)
+    if metric.name == PASS_RATE:
+        counts = counts_in(history, roles)
+        return ratio(counts.passed, counts.total), counts.total
+    mean = mean_in(history, convention, metric)
+    cells = terms(history.measured(metric.name), roles, mean)
+    if not fixed_models:
+        return mean_per_config(history, cells, mean)
+    present = ~np.isnan(cells)
+    runs = present.sum(axis=1)
+    most = np.maximum.reduceat(runs, history.config_starts)[history.config_of]
+    typical = ratio(cells.sum(axis=1, where=present), runs)
+    return like_for_like(history, cells, np.where(runs >= _STEADY * most, typical, np.nan), mean)
 
 
 def _last(cells: Flags) -> Ints:
@@ -175,19 +206,29 @@ def _last(cells: Flags) -> Ints:
     return np.asarray(np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1))
 
 
-def what_ran(project: Project, point: Point) -> str:
-    """Say in a few words what sets a commit's runs apart, such as "iOS only". A usual one gives ""."""
-    ran = project.configs[project.configs.index.isin(list(project.configs_at(point)))]
-    words = ["job failed"] if point.job_failed else []
-    if ran.empty:
-        return ", ".join([*words, "no results"])
-    for column in ("platform", "mode", "dtype", "suite"):
-        if ran[column].nunique() < project.configs[column].nunique():
-            names = sorted(ran[column].unique())
-            words.append(
-                f"{labels.listed(map(labels.platform_name, names) if column == 'platform' else names)} only"
-            )
-            break
-    if point.on_demand:
-        words.append(f"on demand, {labels.counted(point.series_count, 'result')}")
-    return ", ".join(words)
+@dataclass(frozen=True, eq=False)
+class Spotlight:
+    model: str
+    metric: Metric
+    unit: str
+    rows: pd.DataFrame  # the series columns, `time`, and `value`, which is null where the model failed
+
+
+def spotlight(board: Board, model: str | None = None) -> Spotlight | None:
+    """Without a name, take the model that has passed in the most configs."""
+    history = board.history
+    passed = history.series["model"].take(np.flatnonzero(history.ok.any(axis=1)))
+    model = model or (passed.mode().iloc[0] if len(passed) else "")
+    named = (history.series["model"] == model).to_numpy()
+    own = history.take(np.flatnonzero(named & history.reported.any(axis=1)))
+    measured = [metric for metric in board.metrics[1:] if not np.isnan(own.values(metric.name)).all()]
+    if not measured:
+        return None
+    metric = measured[0]
+    newest = own.reported.shape[1] - 1 - own.reported[:, ::-1].argmax(axis=1)
+    cells = np.arange(len(newest)), newest
+    rows = own.series.assign(value=own.values(metric.name)[cells], time=own.commits["time"].array[newest])
+    rows = rows[rows["value"].notna() | own.failed[cells]]
+    return Spotlight(
+        model, metric, own.units[metric.name], rows.sort_values("value", ascending=metric.sign <= 0)
+    )

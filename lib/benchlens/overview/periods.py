@@ -13,7 +13,7 @@ from benchlens.compare import compare_points, damage_to
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
 from benchlens.overview.board import Board, Matrix
-from benchlens.stats.conventions import Convention
+from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG
 from benchlens.verdict_types import Outcome, PeriodVerdict, Reason, Tone, Verdict
 

@@ -12,7 +12,7 @@ from benchlens.history import Project, Selection, Snapshot
 from benchlens.hosting import Host
 from benchlens.overview import dimension_options
 from benchlens.render.markdown import escape
-from benchlens.stats.conventions import CONVENTIONS
+from benchlens.stats.summary import CONVENTIONS
 from benchlens.table import DIMENSIONS
 from benchlens.ui.scope import CONVENTION, PROJECT, RANGE, ignored_controls
 from benchlens.ui.shared import TIME_RANGE, View, draw, url, value_name

@@ -13,12 +13,11 @@ from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
 from benchlens.metrics import Metric
 from benchlens.overview import Board, period, spotlight
-from benchlens.overview.report.matrix_rows import matrix_rows
-from benchlens.overview.report.trend_panels import Panel, trend_panels
+from benchlens.overview.report.parts import Panel, matrix_rows, trend_panels
 from benchlens.render import charts
 from benchlens.render.html import environment, stylesheet, svg_address
 from benchlens.render.links import config_query, page_link
-from benchlens.stats.conventions import Convention
+from benchlens.stats.summary import Convention
 
 _MOST_ALERTS = 15
 _CHART = {

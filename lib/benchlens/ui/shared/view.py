@@ -14,7 +14,7 @@ from benchlens.hosting import Host
 from benchlens.render import charts
 from benchlens.render.links import page_link, series_query
 from benchlens.settings import Settings
-from benchlens.stats.conventions import Convention
+from benchlens.stats.summary import Convention
 from benchlens.table import DIMENSIONS
 from benchlens.ui.shared import url
 

@@ -1,15 +1,19 @@
-"""A board's matrix as the rows that its template draws."""
+"""What the report and the overview page both draw: the matrix's rows, and the trend charts' data."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from benchlens import labels
 from benchlens.overview import Matrix, Period
+from benchlens.render import charts
 from benchlens.render.charts import backend_order
 from benchlens.table import CONFIG
 from benchlens.verdict_types import PeriodVerdict, Verdict
 
 _DETAILS = ["dtype", "mode", "device", "os", "params"]
+_PANEL = ["suite", "mode", "device", "os", "params"]
 
 
 class MatrixRow(NamedTuple):
@@ -58,3 +62,27 @@ def _why_worse(row: Mapping[str, Any]) -> str:
 def _has_no_bad_news(row: MatrixRow) -> bool:
     worse = any(cell and (cell["verdict"] == Verdict.REGRESSED or cell["broke"] > 0) for cell in row.cells)
     return not (worse or row.worse or row.config["overdue"] or row.config["incomplete"])
+
+
+class Panel(NamedTuple):
+    title: str
+    data: pd.DataFrame
+
+
+def trend_panels(points: pd.DataFrame) -> list[Panel]:
+    """Backends and dtypes share a chart. The data suits `charts.lines_spec`."""
+    if points.empty:
+        return []
+    models = points["models"].map(lambda count: labels.counted(count, "model"))
+    note = (points["dtype"] + ", " + models).str.removeprefix(", ") + points["incomplete"].map(
+        {True: ", incomplete run", False: ""}
+    )
+    named = points.assign(line=points["backend"], style=points["dtype"], note=note)
+    data = charts.drawable(named, ["value", "line", "style", "segment", "alone", "incomplete", "note"])
+    title = [column for column in _PANEL if column == "suite" or points[column].nunique() > 1]
+    title = title if len(title) > 1 else _PANEL
+    panels = [
+        Panel(labels.config_name(rows.iloc[0].to_dict(), title), data.loc[rows.index])
+        for _, rows in points.groupby(_PANEL)
+    ]
+    return sorted(panels, key=lambda panel: -panel.data["line"].nunique())
