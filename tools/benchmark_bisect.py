@@ -64,7 +64,7 @@ class Trial:
         good, bad = ci[:CI_GOOD_RUNS], ci[CI_GOOD_RUNS : CI_GOOD_RUNS + CI_BAD_RUNS]
         step = math.log1p(scenario.in_ci)
         seen = float(np.clip(step + np.median(bad) - np.median(good), step / 2, step * 2))
-        self.model = Slowdown(seen, float(np.median(np.abs(np.diff(good)))))
+        self.model = Slowdown(seen)
 
     def run(self, commit: int) -> float | SkipReason:
         """A build that fails counts as a run."""

@@ -354,10 +354,12 @@ class AppWorkspace(Workspace):
 
         return notify(self._context, self._select(filters)[1], send, send_stopped)
 
-    def bisect(self, alert: Alert, recipe: Recipe, **how: Any) -> Bisection:
-        from benchlens.runner import bisect_alert
+    def bisect(
+        self, target: Alert | str, recipe: Recipe, filters: Mapping[str, Any], **how: Any
+    ) -> Bisection:
+        from benchlens.runner import bisect
 
-        return bisect_alert(self._snapshot(), alert, recipe, **how)
+        return bisect(self._snapshot(), target, recipe, Selection.of(**filters), **how)
 
     def next_commit(self, alert: Alert) -> NextCommit:
         from benchlens.runner import next_commit

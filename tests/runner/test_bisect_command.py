@@ -203,3 +203,12 @@ def test_next_narrows_the_alert_to_one_commit_past_a_run_with_no_result(tmp_path
     assert len(asked) <= 4
     result = story.bisect("--next")
     assert (result.code, result.json["commit"], result.json["next"]) == (0, story.commits[6], None)
+
+
+def test_a_secret_that_a_build_prints_is_neither_shown_nor_stored(tmp_path):
+    story = Story(tmp_path, ["unbuildable", "latency=130"]).nights()
+    result = story.bisect("--build", f"echo failed with HF_TOKEN=hunter2hunter2; {BUILD}", *COMMAND)
+    [record] = story.store.glob("bisections/*.json")
+    for text in (result.err, record.read_text()):
+        assert "failed with HF_TOKEN=" in text
+        assert "hunter2" not in text

@@ -10,7 +10,7 @@ from benchlens.runner.search import Activity, Certainty, NoUsableEndError, OutOf
 
 COMMITS = 32
 STEP = math.log(1.15)
-SLOWDOWN = Slowdown(STEP, 0.01)
+SLOWDOWN = Slowdown(STEP)
 
 
 def simulate(level, model=SLOWDOWN, noise=0.01, seed=0, max_runs=100):
@@ -62,7 +62,7 @@ def test_no_change_a_gain_or_a_trifle_is_not_reproduced(step, seed):
 
 @pytest.mark.parametrize(("in_ci", "here"), [(0.15, 0.07), (0.15, 3.0), (22.0, 0.2)])
 def test_the_step_may_have_another_size_than_in_ci(in_ci, here):
-    steps, _ = simulate(lambda at, _: math.log1p(here) * (at >= 9), Slowdown(math.log1p(in_ci), 0.01))
+    steps, _ = simulate(lambda at, _: math.log1p(here) * (at >= 9), Slowdown(math.log1p(in_ci)))
     assert blamed(steps) == [9]
 
 
@@ -83,13 +83,13 @@ def test_a_machine_that_slows_down_midway_gets_no_commit_blamed(slow_from):
 def test_a_change_in_two_steps_gives_both(guilty, share):
     first, second = guilty
     steps, _ = simulate(
-        lambda at, _: 0.3 * (share * (at >= first) + (1 - share) * (at >= second)), Slowdown(0.3, 0.01)
+        lambda at, _: 0.3 * (share * (at >= first) + (1 - share) * (at >= second)), Slowdown(0.3)
     )
     assert blamed(steps) == [first, second]
 
 
 def test_a_trifle_beside_a_large_step_is_no_second_step():
-    steps, _ = simulate(lambda at, _: 0.08 * (at >= 5) + 2.3 * (at >= 20), Slowdown(2.4, 0.01))
+    steps, _ = simulate(lambda at, _: 0.08 * (at >= 5) + 2.3 * (at >= 20), Slowdown(2.4))
     assert [step.bracket for step in steps] == [(19, 20)]
 
 

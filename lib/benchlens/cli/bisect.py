@@ -4,7 +4,7 @@ import json
 import shlex
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,7 +47,7 @@ def _here(text: str, *names: str, **more: Any) -> Any:
 
 
 def bisect(
-    alert_id: Annotated[str, typer.Argument(metavar="ALERT", help="The alert's id.")],
+    target: Annotated[str, typer.Argument(metavar="ALERT|GOOD..BAD", help="An alert's id, or two commits.")],
     command: Annotated[
         list[str] | None,
         typer.Argument(
@@ -74,31 +74,34 @@ def bisect(
     source: Store,
     filters: Filters,
 ) -> None:
-    """Find the commit behind an alert. Exits with 3 for a range, or if it is not reproduced.
+    """Find the commit behind a change. Exits with 3 for a range, or if it is not reproduced.
 
-    With no COMMAND, print one to start from.
+    GOOD..BAD needs no store. With an alert and no COMMAND, print one to start from.
 
     Example: benchlens bisect 3f2a91c0 --git-repo pytorch --build "make" -- ./run-benchmark.sh
     """
     if only_next and (command or build):
         raise BenchlensError("--next runs nothing, so it takes no COMMAND and no --build.")
-    bench = source.open()
-    alert = bench.watchlist(**filters).find(alert_id.strip())
-    if only_next:
-        _print_next(bench, alert, form)
-        return
-    if not command:
-        given = {"--store": source.store, "--config": source.config, "--git-repo": source.git_repo}
-        _print_suggestion(bench, alert, form, given | {"--build": build})
-        return
-    recipe = Recipe(command, build, timeout, build_timeout, assignments(series))
-    with _interruptible(), _progress(bench.settings) as report:
-        bisection = bench.bisect(
-            alert, recipe, max_runs=max_runs, work_folder=work_dir, fresh=fresh, report=report
-        )
-    _print_finding(bisection, bench.settings, bench.settings.repository_of(alert.project), form)
-    note = " ".join(["Bisected.", *words.finding(bisection, bench.settings)])
-    bench.act(alert.id, Action.NOTE, author, note)
+    is_range = ".." in target
+    if is_range and not command:
+        raise BenchlensError("GOOD..BAD needs a COMMAND, after --. --next needs an alert.")
+    with source.temporary() if is_range else nullcontext(source.open()) as bench:
+        alert = None if is_range else bench.watchlist(**filters).find(target.strip())
+        if alert and only_next:
+            _print_next(bench, alert, form)
+        if alert and not command:
+            given = {"--store": source.store, "--config": source.config, "--git-repo": source.git_repo}
+            _print_suggestion(bench, alert, form, given | {"--build": build})
+            return
+        recipe = Recipe(command or [], build, timeout, build_timeout, assignments(series))
+        how = {"max_runs": max_runs, "work_folder": work_dir, "fresh": fresh}
+        with _interruptible(), _progress(bench.settings) as report:
+            bisection = bench.bisect(alert or target, recipe, filters, report=report, **how)
+        repository = bench.settings.repository_of(alert.project if alert else "")
+        _print_finding(bisection, bench.settings, repository, form)
+        if alert:
+            note = " ".join(["Bisected.", *words.finding(bisection, bench.settings)])
+            bench.act(alert.id, Action.NOTE, author, note)
     raise typer.Exit(0 if bisection.result == BisectResult.FOUND else _NOT_FOUND)
 
 

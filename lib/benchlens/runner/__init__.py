@@ -7,7 +7,7 @@ range's commits without running any, and `ci_matrix` takes disabled jobs out of 
 """
 
 from benchlens.runner import words
-from benchlens.runner.bisecting import BisectProgress, bisect_alert
+from benchlens.runner.bisecting import BisectProgress, bisect
 from benchlens.runner.ci_matrix import without_disabled
 from benchlens.runner.commands import OUTPUT_VARIABLE, Recipe, Runner
 from benchlens.runner.commit_range import NextCommit, next_commit

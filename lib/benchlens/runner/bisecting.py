@@ -13,14 +13,15 @@ from platformdirs import user_cache_path
 from benchlens import labels
 from benchlens.alerts import Alert
 from benchlens.errors import BenchlensError
-from benchlens.history import Snapshot
+from benchlens.history import Selection, Snapshot
 from benchlens.logs import failures_at
 from benchlens.runner.commands import OUTPUT_VARIABLE, Execution, Recipe, Runner
-from benchlens.runner.commit_range import CommitRange, points_until_bad, range_of
-from benchlens.runner.likelihood import Breakage, Likelihood, Slowdown
-from benchlens.runner.output import Failure, read_output
+from benchlens.runner.commit_range import CommitRange, points_until_bad, range_between, range_of
+from benchlens.runner.likelihood import Bracket, Breakage, Likelihood, Slowdown
+from benchlens.runner.output import Failure, Output, read_output
 from benchlens.runner.record import Bisection, BisectRun, FoundStep, Subject, records_folder
 from benchlens.runner.search import (
+    Activity,
     Certainty,
     NoUsableEndError,
     OutOfRunsError,
@@ -28,9 +29,18 @@ from benchlens.runner.search import (
     SkipReason,
     search,
 )
-from benchlens.runner.subjects import badness, match_subject, results_of, step_of, subjects_of, value_of
+from benchlens.runner.subjects import (
+    badness,
+    clearest_change,
+    match_subject,
+    results_of,
+    step_of,
+    subjects_of,
+    value_of,
+)
 from benchlens.settings import Settings
 from benchlens.store.disk import write_whole
+from benchlens.table import DEFAULT_PROJECT
 
 
 class BisectProgress(NamedTuple):
@@ -43,32 +53,46 @@ class BisectProgress(NamedTuple):
     run: BisectRun | None = None
 
 
-def bisect_alert(
+def bisect(
     snapshot: Snapshot,
-    alert: Alert,
+    target: Alert | str,
     recipe: Recipe,
+    selection: Selection,
     *,
     max_runs: int,
     work_folder: Path | None = None,
     fresh: bool = False,
     report: Callable[[BisectProgress], None],
 ) -> Bisection:
-    """Go on with this recipe's unfinished bisection of the range, if there is one, and store the result."""
-    subjects, span = subjects_of(snapshot, alert), range_of(snapshot, alert)
-    failures = failures_at(snapshot, snapshot.project(alert.project), points_until_bad(snapshot, alert)[-1])
-    cause = next(iter(failures["cause"][failures.index.isin(alert.episodes["id"])].dropna()), "")
-    home, records = work_folder or user_cache_path("benchlens") / "bisect", records_folder(snapshot)
-    runner = Runner(recipe, span.git, home, [str(records), alert.id, span.good, span.bad])
-    bisection = Bisection(
-        alert=alert.id, good=span.good, bad=span.bad, machine=platform.node(), time=datetime.now(UTC)
-    )
+    """Bisect an alert and store the result, or bisect GOOD..BAD. Unfinished work is taken up."""
+    if isinstance(target, str):
+        good, _, bad = target.partition("..")
+        [project, *_] = selection.get("project") or [DEFAULT_PROJECT]
+        alert, subjects, cause = "", [], ""
+        span = range_between(snapshot, project, good or "HEAD", bad or "HEAD")
+    else:
+        alert, subjects, cause = target.id, subjects_of(snapshot, target), _cause_in_ci(snapshot, target)
+        span = range_of(snapshot, target)
+    home = work_folder or user_cache_path("benchlens") / "bisect"
+    runner = Runner(recipe, span.git, home, [str(span.git.folder), alert, span.good, span.bad])
+    now = datetime.now(UTC)
+    bisection = Bisection(alert=alert, good=span.good, bad=span.bad, machine=platform.node(), time=now)
+    bisector = _Bisector(bisection, span, runner, snapshot.settings, max_runs, report, subjects, cause)
     with runner.held():
         if fresh:
             runner.clear()
-        _Bisector(bisection, span, runner, snapshot.settings, max_runs, report, subjects, cause).conclude()
-        write_whole(records / f"{runner.key}.json", bisection.model_dump_json().encode())
+        if not alert:
+            bisector.choose_subject(selection)
+        bisector.conclude()
+        if alert:
+            write_whole(records_folder(snapshot) / f"{runner.key}.json", bisection.model_dump_json().encode())
         runner.clear(keep_runs=any(one.certainty == Certainty.OUT_OF_RUNS for one in bisection.steps or []))
     return bisection
+
+
+def _cause_in_ci(snapshot: Snapshot, alert: Alert) -> str:
+    failures = failures_at(snapshot, snapshot.project(alert.project), points_until_bad(snapshot, alert)[-1])
+    return next(iter(failures["cause"][failures.index.isin(alert.episodes["id"])].dropna()), "")
 
 
 @dataclass
@@ -82,6 +106,30 @@ class _Bisector:
     subjects: list[Subject]  # any of them would do, the first ones best
     cause: str  # of the failure in CI
     signature: str | None = None  # of that failure on this machine, once it has been seen
+    caught_up: bool = False  # with the runs of an earlier attempt, which are not reported again
+
+    def choose_subject(self, selection: Selection) -> None:
+        """With no alert to say what changed, run the ends in turn to see."""
+        good, bad = self.span.good, self.span.bad
+        request = RunRequest(0, Activity.REPRODUCING, Bracket(0, len(self.span.commits)))
+        outputs: dict[str, list[Output]] = {good: [], bad: []}
+        made = []
+        for commit in [good, bad, bad, good, good, bad][: max(self.max_runs, 2)]:
+            progress = BisectProgress(self.bisection, commit, request, self.max_runs)
+            made.append((progress, execution := self._run(progress)))
+            outputs[commit].append(read_output(execution, self.settings, self.runner.recipe.series))
+            if not execution.built or not outputs[good][0].series:
+                self._record(*made[-1])
+                raise self._cannot_measure(commit, self.bisection.runs[-1])
+        subject = clearest_change(outputs[good], outputs[bad], self.settings, selection)
+        if subject is None:
+            self.runner.clear()
+            advice = "Check the filters, and say in the settings' [metrics] which way is `better`."
+            raise BenchlensError(f"The ends have no result in common that could have got worse. {advice}")
+        self.bisection.subject, self.subjects = subject, [subject]
+        # The bad end first, as it shows what the failure looks like.
+        for progress, execution in sorted(made, key=lambda pair: pair[0].commit == good):
+            self._record(progress, execution)
 
     def conclude(self) -> None:
         bisection, runs = self.bisection, self.bisection.runs
@@ -92,8 +140,8 @@ class _Bisector:
             steps, fails_otherwise = [], all(run.skipped == SkipReason.OTHER_FAILURE for run in runs)
             works = fails_otherwise and bisection.subject is not None and not bisection.subject.metric
         if not works:  # which must not pass for "not reproduced"
-            self.runner.clear()
-            raise self._cannot_measure()
+            bad_end_works = bisection.subject and any(run.value is not None for run in runs)
+            raise self._cannot_measure(bisection.good if bad_end_works else bisection.bad, runs[-1])
         # A branch's fork point may be older than the range, and then counts as its good end.
         place = {commit: number for number, commit in enumerate(self.span.commits, 1)}
         named = [*(run.commit for run in runs), *(end for step in steps for end in (step.good, step.bad))]
@@ -134,26 +182,28 @@ class _Bisector:
 
     def _likelihood(self) -> Likelihood:
         subject = self.bisection.subject
-        return Slowdown(step_of(subject), subject.noise) if subject and subject.metric else Breakage()
+        return Slowdown(step_of(subject)) if subject and subject.metric else Breakage()
 
     def _measure(self, line: list[str], request: RunRequest) -> float | SkipReason:
         if len(self.bisection.runs) >= self.max_runs:
             raise OutOfRunsError
-        commit, is_new = line[request.position], False
-        progress = BisectProgress(self.bisection, commit, request, self.max_runs)
+        progress = BisectProgress(self.bisection, line[request.position], request, self.max_runs)
+        return self._record(progress, self._run(progress))
 
+    def _run(self, progress: BisectProgress) -> Execution:
         def on_start() -> None:
-            nonlocal is_new
-            is_new = True
+            self.caught_up = True
             self.report(progress)
 
-        execution = self.runner.run(commit, {}, on_start)
+        return self.runner.run(progress.commit, {}, on_start)
+
+    def _record(self, progress: BisectProgress, execution: Execution) -> float | SkipReason:
         answer, remark = self._read(execution)
         value, skipped = (None, answer) if isinstance(answer, SkipReason) else (answer, None)
         times = execution.model_dump(include={"seconds", "build_seconds"})
-        run = BisectRun(commit=commit, value=value, skipped=skipped, remark=remark, **times)
+        run = BisectRun(commit=progress.commit, value=value, skipped=skipped, remark=remark, **times)
         self.bisection.runs.append(run)
-        if is_new:
+        if self.caught_up:
             self.report(progress._replace(run=run))
         subject = self.bisection.subject
         return badness(subject, value) if subject and subject.metric and value is not None else answer
@@ -167,8 +217,10 @@ class _Bisector:
         subject = self.bisection.subject = self.bisection.subject or match_subject(self.subjects, output)
         results = results_of(subject, output) if subject else []
         failure = next((one.failure for one in results if one.failure), None)
-        if not self.subjects[0].metric:
-            failure = failure if results else output.failure  # a crash or a hang can be the failure itself
+        if any(not one.metric for one in self.subjects):
+            # A crash or a hang can be the failure itself. So can silence, if the good end has spoken.
+            silence = None if self.bisection.alert else Failure("absent", "", output.problem or "no result")
+            failure = failure if results else output.failure or silence
             if failure and self._is_the_failure(failure):
                 return 1, failure.text
             if results and not failure:
@@ -185,24 +237,26 @@ class _Bisector:
             self.signature = failure.signature
         return failure.signature == self.signature
 
-    def _cannot_measure(self) -> BenchlensError:
-        bisection, last = self.bisection, self.bisection.runs[-1]
-        bad_end_works = bisection.subject and any(run.value is not None for run in bisection.runs)
-        end, commit = ("good", bisection.good) if bad_end_works else ("bad", bisection.bad)
+    def _cannot_measure(self, commit: str, last: BisectRun) -> BenchlensError:
+        self.runner.clear()  # the user will mend something, and these runs would then be stale
         match last.skipped:
             case SkipReason.NO_BUILD:
                 advice = "--build failed."
             case SkipReason.TIMED_OUT:
                 advice = "The command ran out of time. Raise --timeout."
-            case SkipReason.OTHER_FAILURE if bisection.subject:
+            case SkipReason.OTHER_FAILURE if self.bisection.subject:
                 advice = "The series fails there."
             case _:
                 metrics = labels.listed(one.metric for one in self.subjects if one.metric) or "a result"
-                models = labels.listed(filter(None, (one.series["model"] for one in self.subjects))) or "all"
+                models = (
+                    labels.listed(filter(None, (one.series["model"] for one in self.subjects)))
+                    or "the models"
+                )
                 advice = (
                     f"The command must write {metrics} for {models} into the folder ${OUTPUT_VARIABLE}. "
                     "It runs in a checkout, with no shell: use sh -c '...' to expand the variable."
                 )
-        said = f"\n  {last.remark}" if last.remark else ""
-        where = f"the {end} commit, {labels.short_commit(commit)}, or those next to it"
-        return BenchlensError(f"Cannot measure {where}. {advice}{said}")
+        end, said = "good" if commit == self.span.good else "bad", f"\n  {last.remark}" if last.remark else ""
+        return BenchlensError(
+            f"Cannot measure the {end} commit, {labels.short_commit(commit)}. {advice}{said}"
+        )

@@ -51,10 +51,9 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True)
 class Slowdown:
-    """Values are on a logarithmic scale, on which larger is worse. `step` and `noise` are CI's."""
+    """Values are on a logarithmic scale, on which larger is worse. `step` is the size that was first seen."""
 
     step: float
-    noise: float
     always_notable: float = _ALWAYS_NOTABLE
 
     @property
@@ -70,7 +69,7 @@ class Slowdown:
         density = (1 - _OUTLIER_RATES[:, None]) * usual + _OUTLIER_RATES[:, None] * outlier
         return Grid(
             np.log(density).reshape(len(values), -1, len(levels)),
-            np.outer(self._scale_prior(scales), _OUTLIER_RATE_PRIOR).ravel(),
+            np.tile(_OUTLIER_RATE_PRIOR, len(scales)) / len(scales),
             np.ones(len(levels)),
             self._step_density(levels - levels[:, None]) * 1.5 * scales[0],
         )
@@ -83,11 +82,6 @@ class Slowdown:
         """A level far from every run is improbable, and leaving it out keeps the grid small."""
         nearest = np.round((values - values[0]) / spacing)
         return np.asarray(values[0] + spacing * np.unique(nearest[:, None] + _LEVELS_AROUND_A_RUN))
-
-    def _scale_prior(self, scales: Floats) -> Floats:
-        """Half of the weight says that this machine is about as noisy as CI's, and half says nothing."""
-        like_ci = _bell(np.log(scales / np.clip(self.noise, scales[0], scales[-1])) / 0.7)
-        return np.asarray((like_ci / like_ci.sum() + 1 / len(scales)) / 2)
 
     def _step_density(self, steps: Floats) -> Floats:
         """The step is most likely near CI's, but on other hardware it may be a multiple or a fraction."""

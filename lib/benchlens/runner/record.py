@@ -27,14 +27,13 @@ class BisectResult(StrEnum):
 
 
 class Subject(BaseModel):
-    """What is measured: a series of the alert, or a config's mean if its model is empty."""
+    """What is measured: a series, or a config's mean if its model is empty."""
 
     series: dict[str, str]
-    metric: str = ""  # the rest is for regressions, and is what CI saw
+    metric: str = ""  # the rest is for regressions, and is the change that was first seen
     unit: str = ""
     before: float = 0
     after: float = 0
-    noise: float = 0  # a standard deviation, relative to the level
     local: list[dict[str, str]] = []  # the series, or the mean's models, as this machine's results name them
 
 
@@ -67,7 +66,7 @@ class FoundStep(BaseModel):
 
 
 class Bisection(BaseModel):
-    alert: str
+    alert: str  # empty for a range that the user named
     good: str
     bad: str
     machine: str

@@ -2,7 +2,8 @@
 
 import math
 import shlex
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from benchlens.runner.commands import OUTPUT_VARIABLE
 from benchlens.runner.commit_range import check_bisectable, points_until_bad
 from benchlens.runner.output import Output, SeriesResult
 from benchlens.runner.record import Subject
+from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.noise import estimate_noise
 from benchlens.table import CONFIG, INDUCTOR, SERIES, Stage
@@ -28,6 +30,8 @@ _STARTUP_SECONDS, _TIMED_CALLS = 20, 60  # a rough run of the harness, besides c
 _CALL_TIMES = ["abs_latency", "eager_latency", "avg_inference_latency", "latency"]
 _NOISE_THAT_DOUBLES_RUNS = 0.25  # as a share of the step
 _OF_THE_MACHINE = {"project", "device", "platform", "os"}  # these may well be named otherwise here
+
+_Values = dict[tuple[tuple[tuple[str, str], ...], str], list[tuple[float, str]]]
 
 
 class Suggestion(NamedTuple):
@@ -54,16 +58,58 @@ def subjects_of(snapshot: Snapshot, alert: Alert) -> list[Subject]:
         row = row_of[tuple(series.values())]
         subject, effort = Subject(series=series), seconds[row]
         if alert.kind == AlertKind.REGRESSION:
-            known = member["metric"] in noise
-            subject = _moved(series, member, noise[member["metric"]][row] if known else _USUAL_NOISE)
-            effort *= 1 + (subject.noise / step_of(subject) / _NOISE_THAT_DOUBLES_RUNS) ** 2
+            subject = Subject.model_validate(member | {"series": series})
+            own_noise = noise[subject.metric][row] if subject.metric in noise else _USUAL_NOISE
+            effort *= 1 + (own_noise / step_of(subject) / _NOISE_THAT_DOUBLES_RUNS) ** 2
         # A series that went bad on another night may have another cause.
         ranked.append(((member["first_bad"] != alert.first_bad, effort), subject))
     means = [
-        _moved({"model": ""} | {column: mean[column] for column in CONFIG}, mean, _USUAL_NOISE)
+        Subject.model_validate(mean | {"series": {"model": ""} | {column: mean[column] for column in CONFIG}})
         for mean in labels.records(alert.aggregates)
     ]
     return [subject for _, subject in sorted(ranked, key=lambda pair: pair[0])] + means
+
+
+def clearest_change(
+    good: Sequence[Output], bad: Sequence[Output], settings: Settings, selection: Selection
+) -> Subject | None:
+    """Return what to follow, given a few runs of each end: a new failure, or else the clearest worsening.
+
+    It is only a choice. Whether the ends really differ in it is for the search to say, on runs of its own.
+    """
+    before, after = _measured(good, selection), _measured(bad, selection)
+    ranked = []
+    for (names, key), old in before.items():
+        series, new, unit = dict(names), after.get((names, key), []), old[0][1]
+        subject = Subject(series=series, local=[series])
+        if not key and len(old) == len(good) and len(new) < len(bad) / 2:
+            return subject
+        metric = settings.metric(key, unit)
+        # On this scale larger is worse.
+        olds, news = (-metric.sign * np.array(_in_unit(one, unit)) for one in (old, new))
+        if key and new and (scale := max(abs(np.median(olds)), abs(np.median(news)))) > 0:
+            gap = (news.min() - olds.max()) / scale  # what even the kindest pair of runs shows
+            step = max(np.median(news) - np.median(olds), metric.threshold * scale)
+            subject.metric, subject.unit, subject.before = key, unit, -metric.sign * float(np.median(olds))
+            subject.after = subject.before - metric.sign * float(step)
+            ranked.append(((metric.gated and gap >= metric.min_effect, gap / metric.threshold), subject))
+    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _measured(outputs: Sequence[Output], selection: Selection) -> _Values:
+    """Gather the values of each series and metric. The empty metric has one for each run that passed."""
+    values: _Values = defaultdict(list)
+    where, metrics = selection.where(SERIES), selection.get("metric")
+    for one in (one for output in outputs for one in output.series if not one.failure):
+        if all(one.columns[column] in allowed for column, allowed in where.items()):
+            wanted = {key: value for key, value in one.values.items() if not metrics or key in metrics}
+            for key, value in ({"": (0.0, "")} | wanted).items():
+                values[tuple(one.columns.items()), key].append(value)
+    return values
+
+
+def _in_unit(values: Iterable[tuple[float, str]], unit: str) -> list[float]:
+    return [value * (unit_factor(own, unit) or math.nan) for value, own in values]
 
 
 def badness(subject: Subject, value: float) -> float:
@@ -136,7 +182,7 @@ def results_of(subject: Subject, output: Output) -> list[SeriesResult]:
 def value_of(subject: Subject, results: Sequence[SeriesResult]) -> float | None:
     """A mean needs all of its models, or it would move with their number."""
     measured = (one.values.get(subject.metric) for one in results if one.columns in subject.local)
-    values = [value * (unit_factor(unit, subject.unit) or math.nan) for value, unit in filter(None, measured)]
+    values = _in_unit(filter(None, measured), subject.unit)
     if len(values) < len(subject.local) or not all(math.isfinite(badness(subject, one)) for one in values):
         return None
     return values[0] if len(values) == 1 else geometric_mean(values)
@@ -145,11 +191,6 @@ def value_of(subject: Subject, results: Sequence[SeriesResult]) -> float | None:
 def _conflicts(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
     """A column that either leaves empty is no conflict: a failure that only a log tells of has gaps."""
     return {column for column in CONFIG if one[column] and other[column] and one[column] != other[column]}
-
-
-def _moved(series: dict[str, str], row: dict[str, object], noise: float) -> Subject:
-    move = {name: row[name] for name in ("metric", "unit", "before", "after")}
-    return Subject.model_validate(move | {"series": series, "noise": noise})
 
 
 def _seconds_per_run(history: History) -> np.ndarray:
