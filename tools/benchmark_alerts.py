@@ -64,7 +64,6 @@ def synthetic_history(series: int, nights: int) -> History:
         dict.fromkeys(values, ""),
         measured=lambda metric: values[metric].copy().T,
         setup=lambda _: np.full(shape, 8, np.int32).T,
-        rerun_spread=lambda _: None,
     )
 
 

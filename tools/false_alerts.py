@@ -37,7 +37,6 @@ def history_of(latency: np.ndarray) -> History:
         {"avg_inference_latency": "ms"},
         measured=lambda _: latency.copy(),
         setup=lambda _: np.zeros(latency.shape, np.int32),
-        rerun_spread=lambda _: None,
     )
 
 

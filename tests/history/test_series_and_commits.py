@@ -116,7 +116,7 @@ def test_an_old_commit_that_runs_again_keeps_its_place(bench, tmp_path):
     for number in range(3):
         add_night(bench, tmp_path, number, {PERFORMANCE: performance_csv(a=1)}, run_id=str(100 + number))
     add_night(bench, tmp_path, 0, {PERFORMANCE: performance_csv(a=2)}, run_id="999", time=day(30))
-    assert speedups(bench) == [("c0", 2), ("c1", 1), ("c2", 1)]
+    assert speedups(bench) == [("c0", 1.5), ("c1", 1), ("c2", 1)]
     assert speedups(bench, since=day(1)) == [("c1", 1), ("c2", 1)]
     assert bench.compare(None).head.commit == "c2"
 

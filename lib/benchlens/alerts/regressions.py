@@ -55,7 +55,7 @@ def regressions(history: History, metrics: Sequence[Metric], confirm_after: int)
 
 def _of_series(history: History, measured: _Measured, confirm_after: int) -> Iterator[pd.DataFrame]:
     metric = measured.metric
-    fallback, spread = fixed_thresholds(history.series, metric), history.rerun_spread(metric.name)
+    fallback, spread = fixed_thresholds(history.series, metric), history.error(metric.name)
     rows = np.flatnonzero(_may_have_moved(measured))
     size = max(_CHUNK_CELLS // len(history.commits), 1)
     device = history.configs.groupby(["device", "os"]).ngroup().to_numpy()[history.config_of].astype(np.int64)

@@ -71,7 +71,7 @@ def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> t
         history.units,
         measured=lambda metric: two_columns(history.measured(metric), np.nan),
         setup=lambda metric: two_columns(history.setup(metric), 0),
-        rerun_spread=spread,
+        error=spread,
     )
     return Sides(paired, base=0, head=1, past=0, of_commits=False), dropped
 

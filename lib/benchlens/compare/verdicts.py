@@ -163,7 +163,7 @@ def _implied_change(sides: Sides, metric: str) -> Floats | None:
 
 
 def _known_spread(sides: Sides, metric: str) -> Floats | None:
-    reruns, samples = sides.history.rerun_spread(metric), sides.sample_spread.get(metric)
+    reruns, samples = sides.history.error(metric), sides.sample_spread.get(metric)
     if reruns is None:
         return samples
     return robust.median(reruns) if samples is None else np.fmax(robust.median(reruns), samples)

@@ -33,6 +33,5 @@ from benchlens.history.run_evidence import (
     most_common,
 )
 from benchlens.history.selection import EVERYTHING, Selection
-from benchlens.history.slices import SLICE_COLUMNS, slice_of
 from benchlens.history.snapshot import Context, Snapshot
 from benchlens.history.window import last_results_outside, recent, window_for

@@ -25,9 +25,6 @@ class Cache:
         remember = cached(self._entries, key=lambda key, _: key, condition=threading.Condition())
         self._get = remember(lambda _, compute: compute())
 
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._entries
-
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         return cast(T, self._get(key, compute))
 

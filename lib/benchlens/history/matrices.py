@@ -80,10 +80,9 @@ def build_history(
                     marked[column, ~np.isnan(piece.values[pair][source[column]])] += number << BATCH_SIZE_BITS
         return marked.T
 
-    def rerun_spread(metric: str) -> Floats | None:
-        if not any(name == name_and_unit(metric)[0] for piece in slices for name, _ in piece.spread):
-            return None
-        return gather(metric, lambda piece: piece.spread, convert=False)
+    def of_repeats(key: str, arrays: Callable[[Slice], dict[Column, Floats]]) -> Floats | None:
+        repeated = any(name == name_and_unit(key)[0] for piece in slices for name, _ in arrays(piece))
+        return gather(key, arrays, convert=False) if repeated else None
 
     series = project.series[[*SERIES, "id"]].take(rows).reset_index(drop=True)
     if chosen.suites is not None:
@@ -98,7 +97,8 @@ def build_history(
         units,
         measured=lambda metric: gather(metric, lambda piece: piece.values, convert=True),
         setup=setup,
-        rerun_spread=rerun_spread,
+        error=lambda metric: of_repeats(metric, lambda piece: piece.errors),
+        run_counts=lambda metric: of_repeats(metric, lambda piece: piece.run_counts),
     )
 
 

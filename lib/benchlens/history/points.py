@@ -1,7 +1,7 @@
 """A point in a project's history: one commit, and the runs that speak for it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -29,6 +29,13 @@ class Point:
     def configs(self) -> set[int]:
         """The ids of the configs that reported."""
         return {config for run in self.runs for config, counts in run.configs.items() if any(counts)}
+
+    @cached_property
+    def each_run(self) -> list["Point"]:
+        """A point for each separate run, with its attempts; only itself where no config ran twice."""
+        names = dict.fromkeys(run.name for run in self.runs)
+        parts = [replace(self, runs=tuple(run for run in self.runs if run.name == name)) for name in names]
+        return parts if sum(len(part.configs) for part in parts) > len(self.configs) else [self]
 
     @property
     def series_count(self) -> int:

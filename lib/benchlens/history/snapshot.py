@@ -16,7 +16,7 @@ from benchlens.history.matrices import build_history, jobs_at
 from benchlens.history.points import Point
 from benchlens.history.project import Chosen, Project
 from benchlens.history.selection import EVERYTHING, Selection
-from benchlens.history.slices import SLICE_COLUMNS, Slice, newest_of, slice_of
+from benchlens.history.slices import SLICE_COLUMNS, Slice, pooled, slice_of
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention, convention_named
@@ -134,20 +134,19 @@ class Snapshot:
 
     def _slices(self, points: Sequence[Point]) -> list[Slice]:
         """Revisions never change, so a new night costs one read however long the history is."""
-        cache = self.context.slices
-        missing = [run for point in points if point.key not in cache for run in point.runs]
-
-        def of_run(run: Run) -> Slice:
-            return slice_of(self.storage_of(run).table.rows_of(run, SLICE_COLUMNS))
 
         def read(point: Point) -> Slice:
-            return newest_of(list(map(of_run, point.runs)))
+            slices = [
+                slice_of(
+                    self.storage_of(run).table.rows_of(run, SLICE_COLUMNS + ["samples"] * run.has_samples)
+                )
+                for run in point.runs
+            ]
+            return pooled(slices, [run.name for run in point.runs])
 
         def remembered(point: Point) -> Slice:
-            return cache.get(point.key, lambda: read(point))
+            return self.context.slices.get(point.key, lambda: read(point))
 
-        if not missing:  # threads would take longer than the look-ups
-            return list(map(remembered, points))
         with ThreadPoolExecutor(_READERS) as pool:
             return list(pool.map(remembered, points))
 

@@ -30,7 +30,7 @@ class JobStatus(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Each cell is the series' newest result at that commit, with device pools already resolved."""
+    """Each cell is the series' median at that commit, with device pools already resolved."""
 
     project: str
     series: pd.DataFrame  # the series columns and `id`; sorted by config, then model; indexed from 0
@@ -42,8 +42,10 @@ class History:
     measured: Callable[[str], Floats]
     # Two cells of a series can be compared when these are equal or one is 0 (batch size and unit).
     setup: Callable[[str], NDArray[Any]]
-    # Relative standard deviation between the runs of one commit; None when nothing was re-run.
-    rerun_spread: Callable[[str], Floats | None]
+    # The relative standard error of each cell, from its samples and separate runs. None without any.
+    error: Callable[[str], Floats | None] = lambda _: None
+    # The separate runs behind each cell, NaN at a commit that ran once. None when all did.
+    run_counts: Callable[[str], Floats | None] = lambda _: None
 
     @cached_property
     def ok(self) -> Flags:
@@ -82,8 +84,7 @@ class History:
         if suites is not None:
             series["suite"] = suites.array
 
-        def spread(metric: str) -> Floats | None:
-            whole = self.rerun_spread(metric)
+        def part(whole: Floats | None) -> Floats | None:
             return None if whole is None else whole[rows]
 
         return replace(
@@ -93,7 +94,8 @@ class History:
             job=self.job[rows],
             measured=lambda metric: self.measured(metric)[rows],
             setup=lambda metric: self.setup(metric)[rows],
-            rerun_spread=spread,
+            error=lambda metric: part(self.error(metric)),
+            run_counts=lambda metric: part(self.run_counts(metric)),
         )
 
     def per_config(self, cells: NDArray[Any], where: Flags | None = None) -> NDArray[Any]:

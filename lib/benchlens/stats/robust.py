@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from benchlens.stats.history import Flags, Floats, Ints
 
 MEDIAN_MOVE = 0.954  # between two draws of a normal variable, in standard deviations
+_MEDIAN_ERROR = 1.858  # of normal values, in median distances
 # Keeps rounding from turning "exactly 5%" into "more than 5%".
 ROUNDING = 1e-9
 _CACHED_CELLS = 16_000
@@ -35,6 +36,13 @@ def quantile(values: Floats, share: float) -> Floats:
 def deviation(values: Floats) -> Floats:
     """Estimate each row's standard deviation from its median move, which a step hardly affects."""
     return median(np.abs(np.diff(values, axis=1))) / MEDIAN_MOVE
+
+
+def error_of_median(median: Floats, distance: Floats, count: Floats | Ints) -> Floats:
+    """Return a median's relative standard error, from the median `distance` of `count` values from it."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        error = _MEDIAN_ERROR * distance / np.sqrt(count - 1) / np.abs(median)
+    return np.where(np.isfinite(error), error, np.nan)
 
 
 def running_median(values: Floats, width: int) -> Floats:
