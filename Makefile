@@ -14,7 +14,10 @@ QUICK := tests/stats tests/readers tests/logs tests/compare tests/test_settings.
 CHDB := @chdb/lib-linux-x64-gnu@26.7.3-stable.1
 LIBCHDB ?= $(VENV)/clickhouse/libchdb.so
 
-.PHONY: run test test-quick test-clickhouse lint
+# Empty, pip takes the newest versions that pyproject.toml allows.
+PINS ?= --constraint constraints.txt
+
+.PHONY: run test test-quick test-clickhouse test-newest lint constraints
 
 run: $(VENV)/run.stamp
 	$(BIN)/streamlit run streamlit_app.py
@@ -28,6 +31,17 @@ test-quick: $(VENV)/dev.stamp
 
 test-clickhouse: $(VENV)/dev.stamp $(LIBCHDB)
 	$(BIN)/python tools/clickhouse/with_server.py $(LIBCHDB) $(PYTEST) tests/store $(ARGS)
+
+# In a new environment, since pip keeps any installed version that fits.
+test-newest:
+	rm -rf $(VENV)/newest
+	$(MAKE) test VENV=$(VENV)/newest PINS=
+
+# Pins for every platform and Python. Those that still fit stay, unless ARGS=--upgrade.
+constraints: | $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command 'make constraints' --output-file constraints.txt $(ARGS)
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
@@ -44,10 +58,10 @@ $(VENV)/clickhouse/libchdb.so: | $(BIN)/python
 	mv $(@D)/package/libchdb.so $@
 	rm $(@D)/*.tgz
 
-$(VENV)/run.stamp: pyproject.toml | $(BIN)/python
+$(VENV)/run.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 
-$(VENV)/dev.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+$(VENV)/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet $(PINS) --editable '.[dev]'
 	touch $@

@@ -45,5 +45,6 @@ jobs:
           # The commit's own time puts this run between the two nights, and not after the newest.
           git -C source log -1 --format='{"commit": "%H", "commit_time": "%cI"}' > results/run.json
           python3 -m zipfile --create results.zip results
+          project=$(python3 -c 'import os, urllib.parse; print(urllib.parse.quote(os.environ["PROJECT"], safe=""))')
           curl --fail-with-body --header "Authorization: Bearer $BENCHLENS_TOKEN" --data-binary @results.zip \
-            "$BENCHLENS_URL/api/runs?run_id=$GITHUB_RUN_ID&attempt=$GITHUB_RUN_ATTEMPT&trigger=on_demand&set=project=$PROJECT"
+            "$BENCHLENS_URL/api/runs?run_id=$GITHUB_RUN_ID&attempt=$GITHUB_RUN_ATTEMPT&trigger=on_demand&set=project=$project"

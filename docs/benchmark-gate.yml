@@ -26,11 +26,19 @@ jobs:
       - uses: actions/checkout@v4
         with:
           path: head
+          fetch-depth: 2
           persist-credentials: false
+      # Head is the pull request merged into its branch's newest commit. With any older base, the branch's own
+      # regressions would be blamed on the pull request.
+      - name: Find the merge's first parent
+        id: base
+        run: |
+          commit=$(git -C head rev-parse HEAD^1)
+          echo "commit=$commit" >> "$GITHUB_OUTPUT"
       - uses: actions/checkout@v4
         with:
           path: base
-          ref: ${{ github.event.pull_request.base.sha }}
+          ref: ${{ steps.base.outputs.commit }}
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
@@ -39,26 +47,31 @@ jobs:
       - name: Install Benchlens
         run: pipx install --python "$(command -v python)" "git+$BENCHLENS_GIT_URL"
 
+      # The runner empties its temporary folder for each job, so nothing of an earlier run is found there.
       - name: Run the benchmarks
         run: |
-          mkdir before after
-          (cd base && ./run-benchmarks.sh ../before)
-          (cd head && ./run-benchmarks.sh ../after)
-          # Says that this is a full run, so that a model with no result fails the gate.
-          echo '{"trigger": "scheduled"}' > after/run.json
+          mkdir "$RUNNER_TEMP/before" "$RUNNER_TEMP/after"
+          (cd base && ./run-benchmarks.sh "$RUNNER_TEMP/before")
+          (cd head && ./run-benchmarks.sh "$RUNNER_TEMP/after")
 
+      # Exits with 1 for a regression, and with 3 when it cannot judge, as when a model has no result.
       - name: Compare
+        working-directory: ${{ runner.temp }}
         run: benchlens compare before after --check --format markdown > comment.md
 
+      # This and the next step also follow a crash or a timeout, so that no earlier verdict stays up.
       - name: Put the report in the run's summary
-        if: ${{ !cancelled() && hashFiles('comment.md') != '' }}
-        run: cat comment.md >> "$GITHUB_STEP_SUMMARY"
+        if: always()
+        working-directory: ${{ runner.temp }}
+        run: |
+          [ -s comment.md ] || echo "**No verdict:** the benchmarks did not finish, or could not be compared." \
+            "See $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID" > comment.md
+          cat comment.md >> "$GITHUB_STEP_SUMMARY"
 
       - name: Comment on the pull request
         # A pull request from another repository gets a token that cannot comment.
-        if: >-
-          !cancelled() && hashFiles('comment.md') != ''
-          && github.event.pull_request.head.repo.full_name == github.repository
+        if: always() && github.event.pull_request.head.repo.full_name == github.repository
+        working-directory: ${{ runner.temp }}
         # The gate's verdict is the job's, whether or not GitHub takes the comment.
         continue-on-error: true
         env:
@@ -68,7 +81,6 @@ jobs:
           # All workflows comment as one bot, so this job knows its own comment by the first line.
           MARKER: <!-- benchlens ${{ github.workflow }} ${{ github.job }} -->
         run: |
-          [ -s comment.md ] || echo "The benchmarks could not be compared. See the run's log." > comment.md
           { echo "$MARKER"; cat comment.md; } > body.md
           own=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq \
             '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARKER))) | .id')
