@@ -1,9 +1,8 @@
-from benchlens.overview import Board
 from benchlens.ui import alerts, overview
 from benchlens.ui.shared import current_view, draw
 
 view = current_view()
-board = Board(view.snapshot, view.project, view.selection, view.convention)
+board = view.board()
 if board.is_empty:
     draw.stop("No results match these filters in this time range.", "Clear a filter or widen the range.")
 watched = alerts.watchlist_of(view)

@@ -15,6 +15,7 @@ from benchlens.alerts import watchlist
 from benchlens.app_folder import APP_FOLDER
 from benchlens.history import Context
 from benchlens.ingest import Watcher, ingest
+from benchlens.project_view import PinnedWorkspace
 from benchlens.readers import Options
 from benchlens.settings import FILE_NAME
 from benchlens.workspace import AppWorkspace, ingest_options, open_context
@@ -35,6 +36,9 @@ class Host:
     @property
     def bench(self) -> AppWorkspace:
         return AppWorkspace(self.context, self.options)
+
+    def pinned(self, seen: PinnedWorkspace | None) -> PinnedWorkspace:
+        return PinnedWorkspace(self.context, seen)
 
     @property
     def read_only(self) -> bool:

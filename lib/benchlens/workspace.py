@@ -29,9 +29,7 @@ from benchlens.history import (
 )
 from benchlens.metric_keys import with_own_names
 from benchlens.settings import FILE_NAME, Settings, explain, load_settings
-from benchlens.store.base import Run, StoreChangedError
-from benchlens.store.folder import MARKER
-from benchlens.store.storage import open_storage
+from benchlens.store import MARKER, Run, SourceFile, StoreChangedError, open_storage, save_as
 
 if TYPE_CHECKING:
     from benchlens.alerts import Action, Alert, News, Stopped, Watchlist
@@ -43,7 +41,6 @@ if TYPE_CHECKING:
     from benchlens.readers import Options
     from benchlens.runner import Bisection, NextCommit, Recipe, Suggestion
     from benchlens.stats.summary import Convention
-    from benchlens.store.base import SourceFile
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -405,6 +402,14 @@ def open_workspace(store: str, config: Path | None, git_repo: Path | None, *, cr
             advice = "`benchlens ingest PATH --store FOLDER` makes one."
             raise BenchlensError(f"There is no store at {store}. {advice}")
     return AppWorkspace(open_context(store, config, git_repo))
+
+
+def save(data: bytes, path: Path) -> None:
+    """Write a file that the user named. A failure leaves the old one whole."""
+    try:
+        save_as(path, data)
+    except OSError as error:
+        raise BenchlensError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def read_with_retries(read: Callable[[], T], attempts: int = 5) -> T:

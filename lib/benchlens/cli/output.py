@@ -7,14 +7,11 @@ import textwrap
 from collections.abc import Callable
 from enum import StrEnum
 from itertools import zip_longest
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich.cells import cell_len
 
-from benchlens.cli.saving import replace_file
-from benchlens.errors import BenchlensError
 from benchlens.export import spreadsheet_csv
 from benchlens.render.json_text import json_text, records
 from benchlens.render.markdown import markdown_table
@@ -117,14 +114,3 @@ def ingest_aloud(ingest: Callable[..., "IngestReport"], words: str = "Reading fi
     if (more := len(report.assumptions) - _ASSUMPTIONS_SHOWN) > 0:
         warn(f"{more} more assumptions are listed with their runs, on the Data page.")
     return report
-
-
-def save(data: bytes, out: Path | None) -> None:
-    """Write to the file, or to stdout when there is none."""
-    if out is None:
-        sys.stdout.buffer.write(data)
-        return
-    try:
-        replace_file(out, data)
-    except OSError as error:
-        raise BenchlensError(f"Cannot write {out}: {error.strerror}.") from None

@@ -10,11 +10,12 @@ import typer
 
 from benchlens import labels
 from benchlens.cli.options import ConventionOption, Filters, FormatOption, Paths, Source, Store
-from benchlens.cli.output import Format, print_frame, save, say, warn
+from benchlens.cli.output import Format, print_frame, say, warn
 from benchlens.compare import summary_table
 from benchlens.errors import BenchlensError
 from benchlens.ingest import describe
 from benchlens.render.markdown import escape, markdown_table
+from benchlens.workspace import save
 
 _TITLES = {
     "speedup": "Geometric mean speedup",
@@ -136,4 +137,5 @@ def export(
     if form == TableFormat.PARQUET and not out and sys.stdout.isatty():
         raise BenchlensError("Parquet is not text. Name a file with --out.")
     with source.opened(paths) as bench:
-        save(bench.export(form, **filters), out)
+        data = bench.export(form, **filters)
+    save(data, out) if out else sys.stdout.buffer.write(data)

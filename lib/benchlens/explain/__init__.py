@@ -10,6 +10,7 @@ Read `findings.py` first.
 from benchlens.explain.explanation import Explanation
 from benchlens.explain.findings import Findings
 from benchlens.explain.gathering import (
+    Downloads,
     downloads_for,
     explain_alert,
     explain_named,

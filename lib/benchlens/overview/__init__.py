@@ -6,26 +6,17 @@ every verdict from `compare`, so no view can disagree with the gate. Read board.
 """
 
 from benchlens.overview.board import Board, Matrix, spotlight
-from benchlens.overview.coverage import RunState, coverage_grid, what_ran
+from benchlens.overview.coverage import CoverageGrid, RunState, coverage_grid, what_ran
 from benchlens.overview.long_range import STEP_COLUMNS, stability_by_device, steps_table
-from benchlens.overview.model_series import (
-    closest_series,
-    find_series,
-    model_history,
-    off_the_line,
-    source_files,
-)
+from benchlens.overview.model_series import ModelHistory
 from benchlens.overview.model_views import (
     ConfigPair,
     config_pairs,
-    is_backwards,
     metric_of_worst_loss,
     metrics_of,
-    of_one_series,
     stability,
     with_sparks,
 )
-from benchlens.overview.one_series import series_history, series_lines
 from benchlens.overview.periods import Period, period, period_of_projects
 from benchlens.overview.pivots import (
     STATISTICS,

@@ -1,61 +1,86 @@
-"""One model's results through time, and the series of it that a link means."""
+"""One model's results through time, in each of its configs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from benchlens.history import Point, Project, Selection, Snapshot, matches
-from benchlens.stats.history import History
-from benchlens.table import DIMENSIONS, SERIES
+from benchlens import labels
+from benchlens.history import Point, Project, Selection, Snapshot, environment_marks, matches
+from benchlens.metrics import Metric
+from benchlens.overview.one_series import SeriesHistory, series_history, series_lines
+from benchlens.stats.lines import sparks
+from benchlens.table import CONFIG, DIMENSIONS, SERIES
 
 
-def model_history(
-    snapshot: Snapshot, project: Project, model: str, selection: Selection, *commits: Point | None
-) -> History:
-    """Return one model's configs on the main branch, over the time range and as far as `commits` lie.
+class ModelHistory:
+    """A model on the main branch, over the time range and as far as the `compared` commits lie.
 
-    A model that only a branch has gets the history of that branch.
+    A model that only a branch has gets the history of that branch. A `row` is a position in `series`.
     """
-    own, reached = Selection.of(model=model), [point for point in commits if point]
-    times = [pd.Timestamp(point.time) for point in reached]
-    since = selection.since and min([selection.since, *times])
-    until = selection.until and max([selection.until, *times])
-    history = snapshot.history(project, project.timeline(Selection((), since, until)), own)
-    if history.reported.any() or not reached:
-        return history
-    branch = Selection.of(since, until, branch=reached[-1].branch)
-    return snapshot.history(project, project.timeline(branch), own)
 
+    def __init__(
+        self, snapshot: Snapshot, project: Project, model: str, selection: Selection, *compared: Point
+    ) -> None:
+        own, times = Selection.of(model=model), [pd.Timestamp(point.time) for point in compared]
+        since = selection.since and min([selection.since, *times])
+        until = selection.until and max([selection.until, *times])
+        history = snapshot.history(project, project.timeline(Selection((), since, until)), own)
+        if compared and not history.reported.any():
+            branch = Selection.of(since, until, branch=compared[-1].branch)
+            history = snapshot.history(project, project.timeline(branch), own)
+        self._snapshot, self._project, self._history, self._compared = snapshot, project, history, compared
+        self.series, self.commits, self.units = history.series, history.commits, history.units
+        self.with_results = labels.records(self.series.take(np.flatnonzero(history.reported.any(axis=1))))
 
-def off_the_line(
-    snapshot: Snapshot, project: Project, history: History, row: int, metric: str, commits: Sequence[Point]
-) -> pd.DataFrame:
-    """Return `commit`, `time`, `value` and, as `note`, the branch, for the commits that `history` lacks."""
-    apart = [point for point in commits if point.commit not in set(history.commits["commit"])]
-    own = Selection.of(**{column: history.series[column].iloc[row] for column in SERIES})
-    found = snapshot.history(project, apart, own)
-    values = found.values(metric)[0] if apart else []
-    return found.commits.assign(value=values, note=found.commits["branch"]).dropna(subset="value")
+    def columns(self, row: int) -> dict[str, str]:
+        return labels.records(self.series[row : row + 1])[0]
 
+    def find(self, wanted: Mapping[str, str]) -> int | None:
+        """Return the row that has every value that `wanted` states; None when the model never ran so."""
+        stated = [column for column, value in wanted.items() if value]
+        if wanted.get("suite") in self._project.groups:
+            stated.remove("suite")  # a group stands where the suite would
+        return self.closest(wanted, *stated)
 
-def find_series(project: Project, series: pd.DataFrame, wanted: Mapping[str, str]) -> int | None:
-    """Return the row that has every value that `wanted` states; None when the model never ran so."""
-    stated = {column: [value] for column, value in wanted.items() if value}
-    if wanted.get("suite") in project.groups:
-        del stated["suite"]  # a group stands where the suite would
-    fitting = np.flatnonzero(matches(series, stated))
-    return int(fitting[closest_series(series.take(fitting), wanted, "model")]) if len(fitting) else None
+    def closest(self, wanted: Mapping[str, str], *kept: str) -> int | None:
+        """Of the rows that agree with `wanted` in `kept`, return the one that agrees in most others."""
+        fits = matches(self.series, {column: [wanted[column]] for column in kept})
+        agreement = sum((self.series[one] == wanted.get(one, "")).to_numpy(int) for one in DIMENSIONS)
+        return int(np.argmax(np.where(fits, agreement, -1))) if fits.any() else None
 
+    def on_each_backend(self, row: int) -> dict[str, int]:
+        same = {column: [self.series[column].iloc[row]] for column in CONFIG if column != "backend"}
+        return {
+            self.series["backend"].iloc[one]: int(one) for one in np.flatnonzero(matches(self.series, same))
+        }
 
-def closest_series(series: pd.DataFrame, wanted: Mapping[str, str], keep: str) -> int:
-    """Return the row that has `wanted`'s value in the column `keep`, and agrees with it in most others."""
-    agreement = sum((series[column] == wanted.get(column, "")).to_numpy(int) for column in DIMENSIONS)
-    return int(np.argmax(agreement + len(DIMENSIONS) * matches(series, {keep: [wanted.get(keep, "")]})))
+    def through_time(self, row: int, metric: Metric) -> SeriesHistory:
+        return series_history(self._history, row, metric)
 
+    def line(self, row: int, metric: str) -> pd.DataFrame:
+        return series_lines(self._history.take(np.array([row])), metric)
 
-def source_files(snapshot: Snapshot, point: Point, series: Mapping[str, str], metric: str) -> list[str]:
-    """Return the names of the files that gave this metric of a series, or any when it is empty."""
-    where = {column: [series[column]] for column in SERIES} | ({"metric": [metric]} if metric else {})
-    sources = snapshot.rows(point.runs, where, ["source"])["source"].unique().to_pylist()
-    return sorted(source.rpartition("/")[2] for source in sources)
+    def results(self, row: int, metric: str) -> pd.DataFrame:
+        """Return `commit`, `time` and `value` wherever the series reported, if only a failure."""
+        results = self.commits.assign(value=self._history.values(metric)[row])
+        return results.take(np.flatnonzero(self._history.reported[row]))
+
+    def recent_values(self, row: int) -> dict[str, list[float]]:
+        recent = {name: sparks(self._history.values(name)[[row]])[0] for name in self.units}
+        return {name: values for name, values in recent.items() if values}
+
+    def last_passed(self, row: int) -> pd.Timestamp:
+        time: pd.Timestamp = self.commits["time"][self._history.ok[row]].iloc[-1]
+        return time
+
+    def environment_changes(self, row: int) -> pd.DataFrame:
+        return environment_marks(self._snapshot, self._project, self.commits, self.columns(row))
+
+    def off_the_line(self, row: int, metric: str) -> pd.DataFrame:
+        """Return `commit`, `time`, `value` and `note`, its branch, for each compared commit off it."""
+        apart = [point for point in self._compared if point.commit not in set(self.commits["commit"])]
+        own = Selection.of(**{column: self.series[column].iloc[row] for column in SERIES})
+        found = self._snapshot.history(self._project, apart, own)
+        values = found.values(metric)[0] if apart else []
+        return found.commits.assign(value=values, note=found.commits["branch"]).dropna(subset="value")

@@ -1,7 +1,7 @@
 """What the models page needs beside a comparison: where to open, sparklines and stability."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +53,6 @@ def metrics_of(snapshot: Snapshot, project: Project, selection: Selection) -> di
     return dict(_in_range(snapshot, project, selection).units)
 
 
-def is_backwards(project: Project, base: Point, head: Point) -> bool:
-    """Whether head came before base. A branch as head may well be older than a base on the main branch."""
-    return head.time < base.time and head.branch in (base.branch, project.settings.main_branch)
-
-
 def metric_of_worst_loss(rows: pd.DataFrame) -> str | None:
     """Return the leading metric in which a comparison's worst series regressed; None when none did."""
     losses = rows[rows["verdict"] == Verdict.REGRESSED].sort_values(
@@ -68,10 +63,6 @@ def metric_of_worst_loss(rows: pd.DataFrame) -> str | None:
     columns = [*SERIES, "fails_gate"]
     of_worst = losses[(losses[columns] == losses[columns].iloc[0]).all(axis=1)]
     return in_order_of_interest(of_worst["metric"])[0]
-
-
-def of_one_series(selection: Selection, series: Mapping[str, str]) -> Selection:
-    return selection.narrowed({column: series[column] for column in SERIES})
 
 
 def _in_range(snapshot: Snapshot, project: Project, selection: Selection) -> History:

@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from benchlens.app_folder import APP_FOLDER
-from benchlens.history import EVERYTHING, Snapshot
 from benchlens.hosting import Host
+from benchlens.project_view import EVERYTHING, PinnedWorkspace
 from benchlens.table import DEFAULT_PROJECT
 from benchlens.ui import data
 from benchlens.ui.shared import View, draw, shared_query
@@ -47,25 +47,20 @@ def navigation(all_pages: list[Any], host: Host) -> None:
             )
 
 
-def snapshot_for_reader(host: Host) -> Snapshot:
-    """Keep showing the version of the store that the reader opened, so that the page does not shift.
-
-    They move to the newest when they ask for it, or when one of their runs is replaced or removed.
-    """
-    newest, seen = host.context.snapshot(), st.session_state.get("snapshot")
-    if seen is None or not seen.runs or not newest.holds_all_of(seen):
-        st.session_state["snapshot"] = seen = newest
-    return seen
+def workspace_for_reader(host: Host) -> PinnedWorkspace:
+    """Keep showing the version of the store that the reader opened, so that the page does not shift."""
+    bench = st.session_state["bench"] = host.pinned(st.session_state.get("bench"))
+    return bench
 
 
-def notices(snapshot: Snapshot) -> None:
+def notices(bench: PinnedWorkspace) -> None:
     with st.container(key="notices"):
-        _offer_new_data(snapshot)
-    for damage in snapshot.damage:
+        _offer_new_data(bench)
+    for damage in bench.damage:
         draw.warning(damage)
 
 
-def empty_store(host: Host, snapshot: Snapshot) -> None:
+def empty_store(bench: PinnedWorkspace) -> None:
     draw.banner(
         "This store has no results yet.", Tone.PLAIN, "Add CI artifacts as folders, zips or single files."
     )
@@ -74,17 +69,16 @@ def empty_store(host: Host, snapshot: Snapshot) -> None:
     )
     draw.line("CI can also send zips to /api/runs, and “benchlens pull” reads them from ClickHouse.")
     draw.heading("Or compare two sets of files now")
-    project = snapshot.project(DEFAULT_PROJECT)
-    data.compare_files(View(host, snapshot, project, EVERYTHING, host.context.convention()))
+    data.compare_files(View(bench, DEFAULT_PROJECT, EVERYTHING, bench.convention(None)))
 
 
 @st.fragment(run_every=_POLL_SECONDS)
-def _offer_new_data(snapshot: Snapshot) -> None:
-    if snapshot.context.storage.table.version() == snapshot.version:
+def _offer_new_data(bench: PinnedWorkspace) -> None:
+    if bench.is_newest():
         return
-    if not snapshot.runs:
+    if not bench.project_names:
         st.rerun()
     with st.container(key="new-data"):
         if st.button("New results have arrived. Show them", type="primary", icon=":material/refresh:"):
-            del st.session_state["snapshot"]
+            del st.session_state["bench"]
             st.rerun()

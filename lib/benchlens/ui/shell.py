@@ -6,8 +6,8 @@ from benchlens.errors import BenchlensError
 from benchlens.hosting import current_host
 from benchlens.render.html import stylesheet
 from benchlens.ui import frame
-from benchlens.ui.filters import sidebar
 from benchlens.ui.shared import draw
+from benchlens.ui.sidebar import sidebar
 from benchlens.verdict_types import Tone
 
 pages = frame.pages()
@@ -18,13 +18,13 @@ st.html(f"<style>{stylesheet()}{frame.STYLE}</style>")
 try:
     with st.spinner("Reading the results…"):
         host = current_host()
-        snapshot = frame.snapshot_for_reader(host)
+        bench = frame.workspace_for_reader(host)
     frame.navigation(pages, host)
-    frame.notices(snapshot)
-    if snapshot.project_names:
-        st.session_state["view"] = sidebar(host, snapshot, page.url_path)
+    frame.notices(bench)
+    if bench.project_names:
+        st.session_state["view"] = sidebar(bench, page.url_path)
         page.run()
     else:
-        frame.empty_store(host, snapshot)
+        frame.empty_store(bench)
 except BenchlensError as error:
     draw.banner(str(error), Tone.WARN)

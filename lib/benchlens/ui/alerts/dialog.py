@@ -12,7 +12,7 @@ from benchlens.errors import BenchlensError
 from benchlens.render.links import commit_link, range_link
 from benchlens.render.markdown import escape
 from benchlens.ui.alerts import evidence, notes
-from benchlens.ui.bisect import show_bisection, show_suspects
+from benchlens.ui.alerts.suspects import show_bisection, show_suspects
 from benchlens.ui.shared import View, draw, url
 from benchlens.ui.why import show_alert_why
 from benchlens.verdict_types import Tone
@@ -28,7 +28,7 @@ def show_linked(view: View, watched: Watchlist) -> None:
     except BenchlensError as error:
         draw.banner(str(error), Tone.WARN)
         return
-    own = replace(view, project=view.snapshot.project(alert.project))
+    own = replace(view, project=alert.project)
     related = {one.id: one for one in [*siblings, *watched.related(alert)]}
     dialog = st.dialog(escape(full_title(alert)), width="large", on_dismiss=lambda: url.put(alert=None))
     dialog(_alert)(own, alert, list(related.values()))
@@ -78,7 +78,7 @@ def _facts(view: View, alert: Alert, related: Sequence[Alert]) -> None:
 
 def _texts_to_copy(view: View, alert: Alert) -> None:
     with st.popover("Issue text", icon=":material/content_copy:", width="stretch"):
-        st.code(view.host.bench.issue_text(alert), "markdown", height=380)
+        st.code(view.bench.issue_text(alert), "markdown", height=380)
     if alert.disable_entry:
         with st.popover("Disable it", icon=":material/block:", width="stretch"):
             draw.line("Paste this into benchlens.toml.")

@@ -5,15 +5,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from benchlens import labels, overview
-from benchlens.alerts import Alert, AlertKind, log_excerpt
+from benchlens import labels
+from benchlens.alerts import Alert, AlertKind
 from benchlens.alerts.messages import aggregates_table, members_table
-from benchlens.history import Selection
-from benchlens.overview import Board
+from benchlens.project_view import Selection
 from benchlens.render import charts
+from benchlens.render.page_charts import step_data, step_spec
 from benchlens.table import CONFIG
-from benchlens.ui.alerts.chart import step_data, step_spec
-from benchlens.ui.models import show_course
+from benchlens.ui.models import show_history
 from benchlens.ui.shared import View, draw
 
 _ROWS_SHOWN, _MOST_ROWS = 6, 300
@@ -32,23 +31,25 @@ def show_chart(view: View, alert: Alert) -> None:
         span = Selection(
             since=view.selection.since and min(view.selection.since, alert.since - _LEAD_IN), until=span.until
         )
-    history = overview.model_history(view.snapshot, view.project, worst["model"], span, None)
-    if not history.units:
+    history = view.within(span).model_history(worst["model"])
+    row = history.closest(worst, "model")
+    if row is None or not history.units:
         return
-    row = overview.closest_series(history.series, worst, "model")
-    config = labels.config_name(worst, view.model_columns())
-    draw.line(worst["model"] if config == labels.ALL_MODELS else f"{worst['model']} · {config}", style="name")
+    columns = view.model_columns()
+    config = [labels.config_name(worst, columns)] if any(worst[column] for column in columns) else []
+    draw.line(" · ".join([worst["model"], *config]), style="name")
     if alert.kind == AlertKind.REGRESSION:
-        points = history.commits.assign(value=history.values(worst["metric"])[row])[history.reported[row]]
-        _step_chart(view, worst, points, worst["last_good"], worst["first_bad"])
+        _step_chart(
+            view, worst, history.results(row, worst["metric"]), worst["last_good"], worst["first_bad"]
+        )
     else:
         metric = view.settings.metric(next(iter(history.units)))
-        show_course(view, history, row, metric, {alert.last_good or "": "last good"}, _HEIGHT)
+        show_history(view, history, row, metric, {alert.last_good or "": "last good"}, _HEIGHT)
 
 
 def show_log(view: View, alert: Alert) -> None:
     with st.container(gap="xsmall"):
-        if lines := log_excerpt(view.snapshot, alert):
+        if lines := view.log_excerpt(alert):
             whole = ("Open log", view.log_link(alert.log_commit, alert.log, alert.line))
             draw.line(whole, f"Owner: {alert.owner}", f"Try next: {alert.advice}", style="small")
             draw.html("excerpt", lines, alert.line)
@@ -88,12 +89,7 @@ def _means(view: View, alert: Alert) -> None:
 
 def _mean_chart(view: View, alert: Alert, worst: dict[str, Any], span: Selection) -> None:
     """The line has other models than the alert's two commits have, so the levels are scaled to it."""
-    board = Board(
-        view.snapshot,
-        view.project,
-        span.narrowed({column: worst[column] for column in CONFIG}),
-        view.convention,
-    )
+    board = view.within(span.narrowed({column: worst[column] for column in CONFIG})).board()
     points = board.trend_lines(view.settings.metric(worst["metric"]), fixed_models=True, complete_only=False)
     good, bad = alert.episodes["last_good"][0], alert.episodes["first_bad"][0]
     if len(level := points.loc[points["commit"] == good, "value"].dropna()):

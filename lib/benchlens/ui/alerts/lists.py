@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import streamlit as st
 
 from benchlens import labels
-from benchlens.alerts import Action, Alert, AlertState, Priority, Watchlist, act_on, watchlist
+from benchlens.alerts import Action, Alert, AlertState, Priority, Watchlist
 from benchlens.alerts.messages import commits_of, full_title
 from benchlens.errors import BenchlensError
+from benchlens.hosting import current_host
 from benchlens.render.markdown import escape
-from benchlens.ui.alerts.author import ask_author, author_of
+from benchlens.ui.alerts.notes import ask_author, author_of
 from benchlens.ui.shared import View, draw, url
 
 _PAGE, _ON_OVERVIEW, _IN_ONE_LINE = 25, 5, 3
@@ -21,7 +22,7 @@ _REFUSAL = "accept many refusal"
 def watchlist_of(view: View) -> Watchlist:
     """The first look at new runs scans their whole history, which takes seconds in a large store."""
     with st.spinner("Looking for alerts…"):
-        return watchlist(view.snapshot, view.selection)
+        return view.watchlist()
 
 
 def show_attention(view: View, watched: Watchlist) -> None:
@@ -81,7 +82,7 @@ def show_lists(view: View, watched: Watchlist) -> None:
     }
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         chosen = url.segments("List", "list", words, resets=["shown", "shown_low"])
-        if chosen == "open" and len(watched.open) > 1 and not view.snapshot.context.read_only:
+        if chosen == "open" and len(watched.open) > 1 and not current_host().read_only:
             _accept_many(view, watched.open)
     if refusal := st.session_state.pop(_REFUSAL, ""):
         draw.line(refusal, style="bad")
@@ -136,9 +137,7 @@ def _alerts(alerts: Sequence[Alert], parameter: str) -> None:
 def _accept_many(view: View, alerts: Sequence[Alert]) -> None:
     def accept(chosen: Sequence[Alert]) -> None:
         try:
-            act_on(
-                view.snapshot, chosen, Action.ACCEPT, author_of(view), st.session_state["accept many note"]
-            )
+            view.bench.act_on(chosen, Action.ACCEPT, author_of(view), st.session_state["accept many note"])
         except BenchlensError as error:
             st.session_state[_REFUSAL] = str(error)
 

@@ -1,16 +1,19 @@
-"""What people have said about an alert, and the form that adds to it."""
+"""What people have said about an alert, and the form that adds to it.
+
+Without a proxy that signs people in, the author's name is typed once and kept in a cookie.
+"""
 
 from collections.abc import Collection
 from typing import Literal
+from urllib.parse import quote, unquote
 
 import streamlit as st
 
 from benchlens import labels
-from benchlens.alerts import Action, Alert, AlertState, Priority, act_on, watchlist, what_was_done
+from benchlens.alerts import Action, Alert, AlertState, Priority, what_was_done
 from benchlens.alerts.messages import others_held
 from benchlens.errors import BenchlensError
-from benchlens.history import Selection
-from benchlens.ui.alerts.author import ask_author, author_of
+from benchlens.hosting import current_host
 from benchlens.ui.shared import View, draw
 from benchlens.verdict_types import Tone
 
@@ -40,6 +43,9 @@ window.keepAlertDraft ??= (event) => {
 addEventListener("keydown", keepAlertDraft, true);
 </script>"""
 _ACTED, _REFUSAL = "alert acted", "alert refusal"
+_COOKIE, _KEY = "benchlens_author", "author"
+_YEAR_SECONDS = 365 * 24 * 3600
+_LONGEST = 200
 
 
 def show(view: View, alert: Alert) -> None:
@@ -47,7 +53,7 @@ def show(view: View, alert: Alert) -> None:
         st.rerun()  # the whole page, so that the list and this alert are read again
     if alert.notes:
         draw.html("alerts.notes", [(note, what_was_done(note)) for note in alert.notes])
-    if view.snapshot.context.read_only:
+    if current_host().read_only:
         draw.line("This server is read-only, so alerts cannot be changed here.")
         return
     if refusal := st.session_state.pop(_REFUSAL, ""):
@@ -73,7 +79,7 @@ def show(view: View, alert: Alert) -> None:
                 kind="tertiary",
             )
     st.html(_KEEP_DRAFT, unsafe_allow_javascript=True)
-    if view.host.temporary:
+    if current_host().temporary:
         draw.line("Notes last until this server stops. Serve with --store to keep them.")
 
 
@@ -91,7 +97,7 @@ def _closing(view: View, alert: Alert) -> None:
         )
         answered = whole is not None
         if whole:
-            target = watchlist(view.snapshot, Selection(until=view.selection.until)).find(alert.id)
+            target = view.bench.watchlist(until=view.selection.until).find(alert.id)
     ids = alert.episodes["id"][alert.episodes["count"] == 0].tolist()
     columns = view.model_columns()
     names = {
@@ -125,14 +131,8 @@ def _button(
     def save() -> None:
         drafts = [f"note:{alert.id}", f"issue:{alert.id}"]
         try:
-            act_on(
-                view.snapshot,
-                [alert],
-                action,
-                author_of(view),
-                *(st.session_state[key] for key in drafts),
-                series=series,
-            )
+            said = [st.session_state[key] for key in drafts]
+            view.bench.act_on([alert], action, author_of(view), *said, series=series)
         except BenchlensError as error:
             st.session_state[_REFUSAL] = str(error)
         else:
@@ -148,3 +148,27 @@ def _button(
         on_click=save,
         disabled=disabled,
     )
+
+
+def author_of(view: View) -> str:
+    if header := view.settings.server.user_header:
+        return st.context.headers.get(header, "")
+    return str(st.session_state.get(_KEY, unquote(st.context.cookies.get(_COOKIE, ""))))
+
+
+def ask_author(view: View, place: str) -> None:
+    """`place` tells apart the forms of one page."""
+    if view.settings.server.user_header:
+        return
+    key = f"{_KEY}:{place}"
+    st.session_state[key] = author_of(view)
+    st.text_input(
+        "Your name",
+        key=key,
+        max_chars=_LONGEST,
+        on_change=lambda: st.session_state.update({_KEY: st.session_state[key]}),
+    )
+    if _KEY in st.session_state:
+        # Percent-encoding leaves nothing of the name that a script or a cookie could take for its own.
+        cookie = f"{_COOKIE}={quote(author_of(view), safe='')}; max-age={_YEAR_SECONDS}; path=/; samesite=lax"
+        st.html(f'<script>document.cookie = "{cookie}"</script>', unsafe_allow_javascript=True)

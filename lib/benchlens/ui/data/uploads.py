@@ -11,14 +11,12 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from benchlens import labels
-from benchlens.compare import Comparison, compare_sides, opened_sides
+from benchlens.compare import Comparison
 from benchlens.errors import BenchlensError
-from benchlens.explain import why_line_between
-from benchlens.history import Selection
 from benchlens.ingest import describe
 from benchlens.logs import BrowsedLog, Log, analyse, logs_under
 from benchlens.table import DIMENSIONS
-from benchlens.ui import commits as parts
+from benchlens.ui import comparison as parts
 from benchlens.ui.shared import View, draw, url
 
 T = TypeVar("T")
@@ -38,18 +36,15 @@ def compare_files(view: View) -> None:
     draw.line(_PRIVATE)
     if not (base and head):
         return
-    selection = Selection.of(**view.selection.where(DIMENSIONS))
+    filters: dict[str, Any] = {"convention": view.convention.name, **view.selection.where(DIMENSIONS)}
 
     def compare(folder: Path) -> tuple[Comparison, str]:
-        base_folder, head_folder = _saved(base, folder / "base"), _saved(head, folder / "head")
-        with opened_sides(view.snapshot, base_folder, head_folder, selection) as sides:
-            comparison = compare_sides(sides, view.convention)
-            if not comparison.got_worse:
-                return comparison, ""
-            # The files are gone by the time that the comment is asked for, so its "Why" is found now.
-            return comparison, why_line_between(sides.snapshot, sides.pairs, sides.selection)
+        # The files are gone by the time that the comment is asked for, so its "Why" is found now.
+        return view.bench.compare_with_why(
+            _saved(base, folder / "base"), _saved(head, folder / "head"), **filters
+        )
 
-    comparison, why = _once("comparison", (_ids(base), _ids(head), selection, view.convention.name), compare)
+    comparison, why = _once("comparison", (_ids(base), _ids(head), filters), compare)
     view = replace(view, stored=False)
     parts.headline(view, comparison)
     parts.counts(comparison)

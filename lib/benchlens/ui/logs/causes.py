@@ -1,4 +1,4 @@
-"""The answer, and the causes of the failures, each with its count and models."""
+"""The answer, the causes of the failures, and every failed series with its log or with "no log"."""
 
 import pandas as pd
 import streamlit as st
@@ -6,9 +6,9 @@ import streamlit as st
 from benchlens import labels
 from benchlens.logs import log_text, short_names
 from benchlens.render.markdown import escape
-from benchlens.table import DIMENSIONS
+from benchlens.table import DIMENSIONS, UNKNOWN_MODEL
 from benchlens.ui.logs.source import LogSource, go_to, link_to
-from benchlens.ui.shared import View, draw, url
+from benchlens.ui.shared import Column, Row, View, draw, listing, url
 from benchlens.verdict_types import Tone
 
 _MOST_SHOWN = 30
@@ -87,3 +87,28 @@ def _cause_button(failures: pd.DataFrame, *, chosen: bool) -> None:
         on_click=go_to,
         args=(first["file"], first["line"]),
     )
+
+
+def show_failed_series(view: View, source: LogSource) -> None:
+    failed = source.review.failed_series
+    if failed.empty:
+        return
+    draw.heading(
+        labels.counted(len(failed), "failed series", "failed series"),
+        "A series is one model in one config. A log shows a failure for each run of it that failed.",
+    )
+    rows = failed.assign(
+        config=labels.config_names(failed, view.model_columns()),
+        reason=[labels.failure_reason(row) for row in labels.records(failed)],
+    )
+    columns = [
+        Column("model", "Model", lambda row: row["model"] or UNKNOWN_MODEL, view.model_link),
+        Column("config", "Config"),
+        Column("reason", "Failure"),
+        Column("log", "Log", lambda row: "Open log" if pd.notna(row["log"]) else "no log", _log_link),
+    ]
+    listing("failed", rows, columns, first_rows=30)
+
+
+def _log_link(row: Row) -> str | None:
+    return link_to(row["log"], row["line"]) if pd.notna(row["log"]) else None

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from benchlens.history import EVERYTHING, Point, default_base, resolve
-from benchlens.logs import BrowsedLog, Review, logs_at, review_commit, review_files
+from benchlens.logs import BrowsedLog, Review, review_files
+from benchlens.project_view import EVERYTHING, Point
 from benchlens.ui import data
 from benchlens.ui.shared import View, commit_words, draw, named_commit, url
 
@@ -27,7 +27,7 @@ def choose_source(view: View) -> LogSource:
         with st.popover("Open your own logs", icon=":material/upload:"):
             uploaded = data.own_logs(view, dict.fromkeys(_PLACE) | {"commit": _UPLOADS})
     wants_uploads = url.get("commit") == _UPLOADS
-    in_range = [point for point in view.project.points if view.selection.covers(point.time)]
+    in_range = view.in_range()
     point = None if wants_uploads else _chosen_commit(view, in_range)
     words = {_UPLOADS: "Your own logs"} if uploaded or wants_uploads else {}
     words |= commit_words(view, [*in_range, point] if point else in_range)
@@ -68,15 +68,12 @@ def _chosen_commit(view: View, in_range: list[Point]) -> Point | None:
         return named
 
     def preference(point: Point) -> tuple[bool, bool]:
-        return any(run.logs for run in point.runs), point in view.project.main
+        return any(run.logs for run in point.runs), point in view.main
 
     return max(reversed(in_range), key=preference, default=None)
 
 
 def _stored(view: View, point: Point) -> LogSource:
-    snapshot, project, base = view.snapshot, view.project, None
-    if url.get("head") == point.commit:
-        base = resolve(snapshot, project, url.get("base"), EVERYTHING)
-    base = base or default_base(snapshot, project, point, EVERYTHING)
-    review = review_commit(snapshot, project, point, base, view.selection)
-    return LogSource(review, point, base, logs_at(snapshot, base) if base else [])
+    base = view.commit(url.get("base")) if url.get("head") == point.commit else None
+    base = base or view.within(EVERYTHING).default_base(point)
+    return LogSource(view.review_logs(point, base), point, base, view.logs_at(base) if base else [])

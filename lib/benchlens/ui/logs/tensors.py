@@ -1,6 +1,5 @@
 """The tensor statistics of the chosen log and model, and of no other."""
 
-import altair as alt
 import numpy as np
 import streamlit as st
 
@@ -13,9 +12,9 @@ from benchlens.logs import (
     same_section,
     short_names,
 )
-from benchlens.render import charts
+from benchlens.render import page_charts
 from benchlens.ui.logs.source import LogSource, link_to
-from benchlens.ui.shared import draw, url
+from benchlens.ui.shared import draw, grid, url
 from benchlens.verdict_types import Tone
 
 _MOST_TENSORS = 5000
@@ -52,7 +51,7 @@ def show_tensors(source: LogSource, log: BrowsedLog, line: int | None) -> None:
     if dump.tensors.empty:
         return
     description = "Range and mean of the written tensors at each launch"
-    draw.chart(ranges_by_launch(dump.tensors), _ranges_spec(), 240, description)
+    draw.chart(ranges_by_launch(dump.tensors), page_charts.ranges_spec(), 240, description)
     tensors = dump.tensors.head(_MOST_TENSORS)
     state = np.select(
         [~tensors["written"], tensors["nan"], np.isinf(tensors[["min", "max"]]).any(axis=1)],
@@ -69,30 +68,7 @@ def show_tensors(source: LogSource, log: BrowsedLog, line: int | None) -> None:
         "shape": "Shape",
         "dtype": "Dtype",
     }
-    draw.grid(tensors.assign(state=state), columns | numbers | {"line": "Line"}, name="tensors")
+    grid(tensors.assign(state=state), columns | numbers | {"line": "Line"}, name="tensors")
     if len(dump.tensors) > _MOST_TENSORS:
         draw.line(f"These are the first {_MOST_TENSORS:,} of {len(dump.tensors):,} tensors. The CSV has all.")
     draw.csv_button("tensors.csv", lambda: dump.tensors)
-
-
-def _ranges_spec() -> charts.Spec:
-    tooltip = [
-        alt.Tooltip(field) for field in ("launch:O", "kernel:N", "state:N", "min:Q", "mean:Q", "max:Q")
-    ]
-    scale = alt.Scale(domain=["Finite", "Infinite", "NaN"], range=[charts.MAIN, charts.WARNING, charts.BAD])
-    base = alt.Chart().encode(
-        alt.X("launch:O", title="Launch", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-        alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
-        tooltip=tooltip,
-    )
-    value = alt.Y(
-        "min:Q", title="Min, mean and max", scale=alt.Scale(type="symlog"), axis=alt.Axis(tickCount=4)
-    )
-    layers = [
-        base.mark_bar(opacity=0.2)
-        .transform_filter("datum.state != 'Finite'")
-        .encode(y=alt.value(0), y2=alt.value({"expr": "height"})),
-        base.mark_rule(strokeWidth=2).encode(value, y2="max:Q"),
-        base.mark_circle(size=45, opacity=1).encode(alt.Y("mean:Q")),
-    ]
-    return charts.plain_spec(alt.layer(*layers, data=alt.NamedData("rows")))

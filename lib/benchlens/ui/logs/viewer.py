@@ -1,4 +1,4 @@
-"""A window onto one log, with search, and the same model at base."""
+"""A window onto one log, with search, the same model at base, and a trial of a team's own pattern."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pandas as pd
 import streamlit as st
+import tomli_w
 
 from benchlens import labels
 from benchlens.errors import BenchlensError
@@ -15,21 +16,22 @@ from benchlens.logs import (
     BrowsedLog,
     Line,
     command_for,
+    pattern_hits,
     same_section,
     search,
     short_names,
     spans,
 )
-from benchlens.ui.logs.pattern_trial import try_pattern
 from benchlens.ui.logs.source import LogSource, go_to, link_to
 from benchlens.ui.logs.tensors import show_tensors
-from benchlens.ui.shared import draw, url
+from benchlens.ui.shared import Column, draw, listing, url
 from benchlens.verdict_types import Tone
 
 _BEFORE, _LINES, _SECTION_LINES = 8, 40, 150
 _TABS = {"log": "Log", "base": "Beside base", "tensors": "Tensors", "pattern": "Try a pattern"}
 
 Place = tuple[str, int]  # a log's key, and a line
+_MOST_HITS, _TEXT_LENGTH = 2000, 300
 
 
 def show_viewer(source: LogSource, failures: pd.DataFrame) -> None:
@@ -53,7 +55,12 @@ def show_viewer(source: LogSource, failures: pd.DataFrame) -> None:
         case "log":
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 regex = _search_box()
-                _stepper(source, stops, (log.key, line or 0), "match" if query else "failure")
+                _stepper(
+                    source,
+                    stops,
+                    (log.key, line or 0),
+                    ("match", "matches") if query else ("failure", "failures"),
+                )
             if problem:
                 draw.line(problem, style="bad small")
             elif query and stops and not line:
@@ -64,7 +71,7 @@ def show_viewer(source: LogSource, failures: pd.DataFrame) -> None:
         case "tensors":
             show_tensors(source, log, line)
         case "pattern":
-            try_pattern(source)
+            _try_pattern(source)
 
 
 def _place(source: LogSource, stops: list[Place]) -> tuple[BrowsedLog, int | None]:
@@ -136,7 +143,7 @@ def _draw_lines(
     draw.html("log", [(line.number, address(line.number), pieces(line.text)) for line in lines], focus)
 
 
-def _stepper(source: LogSource, matches: list[Place], here: Place, noun: str) -> None:
+def _stepper(source: LogSource, matches: list[Place], here: Place, nouns: tuple[str, str]) -> None:
     """Step through matches in reading order, round from the last to the first."""
     order = {log.key: number for number, log in enumerate(source.review.logs)}
 
@@ -149,7 +156,7 @@ def _stepper(source: LogSource, matches: list[Place], here: Place, noun: str) ->
     for label, icon, target in [("Previous", "arrow_upward", before - 1), ("Next", "arrow_downward", after)]:
         place = matches[target % len(matches)] if matches else here
         st.button(label, icon=f":material/{icon}:", disabled=not matches, on_click=go_to, args=place)
-    total = labels.counted(len(matches), noun, "matches" if noun == "match" else "")
+    total = labels.counted(len(matches), *nouns)
     words = f"{after:,} of {total}" if after > before else total
     st.caption(f"{words} (the first only)" if len(matches) == MOST_MATCHES else words, width="content")
 
@@ -176,3 +183,34 @@ def _beside_base(source: LogSource, log: BrowsedLog, line: int | None) -> None:
         with column:
             draw.line(f"{name}: {part.result or 'no result'}", style="name")
             _draw_lines(whose.open().window(first, min(part.last_line, first + _SECTION_LINES)), focus)
+
+
+def _try_pattern(source: LogSource) -> None:
+    label = "A regular expression (RE2), tried on every line of these logs"
+    if not (regex := url.text(label, "pattern", ["rows_hits"], placeholder="NCCL (error|timeout)")):
+        return
+    try:
+        count, hits = pattern_hits(source.review.logs, regex, _MOST_HITS)
+    except BenchlensError as error:
+        draw.line(str(error), style="bad small")
+        return
+    limit = f"; the first {len(hits):,} can be listed" if count > len(hits) else ""
+    draw.line(f"{labels.counted(count, 'line matches', 'lines match')}{limit}.", style="name")
+    if hits.empty:
+        return
+    names = short_names(source.review.logs)
+    columns = [
+        Column(
+            "line",
+            "Where",
+            lambda hit: f"Line {hit['line']:,}",
+            lambda hit: link_to(hit["file"], hit["line"]),
+            lambda hit: names[hit["file"]],
+        ),
+        Column("text", "Text", lambda hit: hit["text"][:_TEXT_LENGTH]),
+    ]
+    listing("hits", hits, columns, first_rows=20)
+    cause = url.text("Name the cause", "pattern_cause", placeholder="NCCL trouble")
+    entry = {"cause": cause or regex, "regex": regex, "owner": "product", "example": hits["text"].iloc[0]}
+    draw.line("To name failures with it, add this to benchlens.toml:")
+    st.code(f"[[patterns]]\n{tomli_w.dumps(entry)}", "toml", wrap_lines=True)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchlens import labels, overview
-from benchlens.compare import Comparison, judged_rows
-from benchlens.history import Point, matches
+from benchlens import labels
+from benchlens.compare import Comparison
 from benchlens.metrics import Metric
+from benchlens.project_view import Point
 from benchlens.render.links import commit_link
 from benchlens.table import SERIES
-from benchlens.ui.commits import log_link_of
+from benchlens.ui.comparison import log_link_of
 from benchlens.ui.shared import Row, View, draw
 from benchlens.verdict_types import MOVED, Outcome, Tone, Verdict
 
@@ -53,13 +53,11 @@ def between_commits(view: View, base: Point, head: Point, series: Series, metric
         (f"{name} {labels.short_commit(point.commit)}", commit_link(view.repository, point.commit))
         for name, point in [("Base", base), ("Head", head)]
     ]
-    row = _row_for(judged_rows(view.snapshot, view.project, base, head), series, metric)
+    row = _row_for(view.judged_rows(base, head), series, metric)
     if row is None:
         return Answer(f"Neither commit has its {metric.label.lower()}.", Tone.PLAIN, commits)
     compared = row["outcome"] == Outcome.COMPARED
-    files = labels.listed(
-        overview.source_files(view.snapshot, head, series, metric.name if compared else ""), 2
-    )
+    files = labels.listed(view.source_files(head, series, metric.name if compared else ""), 2)
     if not compared:
         log = view.log_link(head.commit, row["log"], row["line"])
         sentence = f"{labels.OUTCOMES[row['outcome']]}. {row['reason']}."
@@ -101,7 +99,9 @@ def between_configs(
 
 
 def _row_for(rows: pd.DataFrame, series: Series, metric: Metric) -> Row | None:
-    own = labels.records(rows[matches(rows, {column: [series[column]] for column in SERIES})])
+    for column in reversed(SERIES):  # the model first, which leaves few rows
+        rows = rows[rows[column] == series[column]]
+    own = labels.records(rows)
     return next(
         (row for row in own if row["outcome"] != Outcome.COMPARED or row["metric"] == metric.name), None
     )

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import NamedTuple
 
 import streamlit as st
 
 from benchlens import labels
-from benchlens.history import Point, Selection
-from benchlens.overview import ConfigPair, config_pairs
+from benchlens.overview import ConfigPair
+from benchlens.project_view import Point
 from benchlens.render.charts import backend_order
 from benchlens.ui.shared import View, commit_words, draw, named_commit, newest_commit, url, value_name
 
@@ -20,33 +18,22 @@ _NARROWING = ["base_is", "head_is"]
 Narrowing = tuple[tuple[str, str], ...]
 
 
-class ChosenConfigs(NamedTuple):
-    base: dict[str, str]
-    head: dict[str, str]
-    at: Point
-    selection: Selection
-
-
 def choose_dimension(view: View) -> str:
-    varying = [column for column in _VARIABLE if view.project.configs[column].nunique() > 1]
+    varying = [column for column in _VARIABLE if view.configs[column].nunique() > 1]
     words = {column: f"Between two {_PLURALS.get(column, column + 's')}" for column in ["commit", *varying]}
     resets = ["a", "b", *_NARROWING]
     return url.select("What differs", "by", words, resets=resets, width=230, label_visibility="collapsed")
 
 
-def config_picker(view: View, dimension: str) -> ChosenConfigs:
-    selection = view.selection.without(dimension)
-    series = view.project.series.take(view.project.choose(selection).rows)
-    values = sorted(series[dimension].unique(), key=backend_order)
+def config_picker(view: View, dimension: str) -> tuple[dict[str, str], dict[str, str], Point]:
+    """Return what sets base and head apart, and the commit. The filters must leave `dimension` free."""
+    values = sorted(view.values_of(dimension), key=backend_order)
     if len(values) < 2:
         draw.stop(f"The filters leave fewer than two {_PLURALS.get(dimension, dimension + 's')}.")
-    at = named_commit(view, "head") or newest_commit(replace(view, selection=selection))
+    at = named_commit(view, "head") or newest_commit(view)
     url.put(head=url.get("head") or at.commit)
     bases, heads = ((url.get(name),) if url.get_all(name) else tuple(values) for name in ("a", "b"))
-    pairs = view.snapshot.remember(
-        ("config pairs", selection.filters, at.key, dimension, bases, heads),
-        lambda: config_pairs(view.project, selection, at, dimension, bases, heads),
-    )
+    pairs = view.config_pairs(at, dimension, bases, heads)
     any_two = ((one, other) for one in bases for other in heads if one != other)
     first, second = pairs[0][:2] if pairs else next(any_two, (bases[0], heads[0]))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
@@ -54,11 +41,11 @@ def config_picker(view: View, dimension: str) -> ChosenConfigs:
         swapped = {"base_is": url.get_all("head_is"), "head_is": url.get_all("base_is")}
         url.button("Swap", swapped | {"a": [second], "b": [first]}, icon=":material/swap_horiz:")
         url.select("Head", "b", _named(dimension, [*values, second]), second, resets=_NARROWING)
-        commits = commit_words(view, [*view.project.points_in(selection), at])
+        commits = commit_words(view, [*view.in_range(), at])
         url.select("At commit", "head", commits, at.commit, resets=["base"])
     url.put(a=first, b=second)
     base, head = _closest_configs(pairs)
-    return ChosenConfigs({dimension: first} | base, {dimension: second} | head, at, selection)
+    return {dimension: first} | base, {dimension: second} | head, at
 
 
 def _named(dimension: str, values: list[str]) -> dict[str, str]:

@@ -7,13 +7,14 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.compare import Comparison, compare_points, difference
-from benchlens.history import Point
+from benchlens.compare import Comparison
 from benchlens.metrics import Metric, in_order_of_interest
-from benchlens.overview import metric_of_worst_loss, with_sparks
+from benchlens.overview import metric_of_worst_loss
+from benchlens.project_view import Point
+from benchlens.render import page_charts
 from benchlens.render.charts import axis_title
-from benchlens.ui import commits as parts
-from benchlens.ui.models import answers, change_charts, links
+from benchlens.ui import comparison as parts
+from benchlens.ui.models import answers, links
 from benchlens.ui.models.answers import Question
 from benchlens.ui.models.config_picker import config_picker
 from benchlens.ui.shared import Column, Row, View, commit_picker, draw, listing, url
@@ -25,15 +26,13 @@ _CHART_HEIGHT = 235
 def show_difference(view: View, dimension: str) -> Question:
     if dimension == "commit":
         base, head = commit_picker(view)
-        comparison = compare_points(view.snapshot, view.project, base, head, view.selection, view.convention)
+        comparison = view.compare(base, head)
         question = Question(partial(answers.between_commits, view, base, head), commits=(base, head))
     else:
-        chosen = config_picker(view, dimension)
-        comparison = difference(
-            view.snapshot, chosen.base, chosen.head, chosen.at.commit, chosen.selection, view.convention
-        )
-        sides = chosen.base, chosen.head
-        head = next(point for point in view.project.points if point.commit == comparison.head.commit)
+        free = view.within(view.selection.without(dimension))
+        base_side, head_side, at = config_picker(free, dimension)
+        comparison, sides = free.diff(base_side, head_side, at), (base_side, head_side)
+        head = next(point for point in view.points if point.commit == comparison.head.commit)
         question = Question(partial(answers.between_configs, view, comparison, sides), configs=sides)
     parts.headline(view, comparison)
     metric = _ranking(view, comparison, head)
@@ -79,7 +78,7 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
         "models",
         rows,
         columns,
-        complete=partial(with_sparks, view.snapshot, view.project, head, metric=metric.name),
+        complete=partial(view.with_sparks, head, metric.name),
     )
     if metric.definition:
         draw.line(f"{metric.label}: {metric.definition}")
@@ -107,7 +106,7 @@ def _basis(row: Row) -> str:
 
 
 def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
-    data = change_charts.change_data(rows, metric.sign)
+    data = page_charts.change_data(rows, metric.sign)
     if data.empty:
         return
     title = axis_title(metric, rows["unit"].iloc[0])
@@ -117,15 +116,19 @@ def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
     ]
     logarithmic = bool((data[["base", "head"]] > 0).all(axis=None))
     charts = [
-        ("The first models of the ranking", change_charts.leaders(rows), change_charts.bars_spec(named=True))
+        (
+            "The first models of the ranking",
+            page_charts.leaders(rows),
+            page_charts.change_bars_spec(named=True),
+        )
     ]
-    if len(data) > change_charts.NAMED_BARS:
-        charts.append(("Every change, worst to best", data, change_charts.bars_spec(named=False)))
-    charts.append(("Base against head", data, change_charts.scatter_spec(*sides, logarithmic=logarithmic)))
+    if len(data) > page_charts.NAMED_BARS:
+        charts.append(("Every change, worst to best", data, page_charts.change_bars_spec(named=False)))
+    charts.append(("Base against head", data, page_charts.scatter_spec(*sides, logarithmic=logarithmic)))
     with st.container(gap=None):
         for column, (description, drawn, spec) in zip(
             st.columns([3, 2, 2][: len(charts)]), charts, strict=True
         ):
             with column:
                 links.model_chart(drawn, spec, rows, _CHART_HEIGHT, description)
-        draw.html("legend", change_charts.KIND_COLOURS, {}, False)
+        draw.html("legend", page_charts.KIND_COLOURS, {}, False)

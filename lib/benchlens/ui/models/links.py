@@ -10,8 +10,8 @@ from benchlens import labels
 from benchlens.metrics import Metric
 from benchlens.render.charts import Spec
 from benchlens.render.links import series_query
+from benchlens.render.page_charts import PICK
 from benchlens.table import DIMENSIONS
-from benchlens.ui.models.change_charts import PICK
 from benchlens.ui.shared import Column, View, draw, url
 
 OPEN_METRIC = f"{url.OPEN_MODEL}metric"  # apart from the list's own, which the dialog must leave as it is

@@ -1,6 +1,5 @@
 """Small things that every page draws. Whatever may hold users' text is escaped here."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -13,12 +12,9 @@ from benchlens.render.charts import Spec
 from benchlens.render.html import fragment
 from benchlens.render.markdown import escape
 from benchlens.ui.shared import url
-from benchlens.ui.shared.sorting import Order
 from benchlens.verdict_types import Tone
 
 Part = str | tuple[str, str | None] | None  # a text, or a text and its address
-
-_ROW_HEIGHT, _LETTER_WIDTH, _CELL_PADDING, _WIDEST_COLUMN = 35, 6.6, 18, 280  # pixels
 
 
 def html(macro: str, *arguments: Any) -> None:
@@ -69,51 +65,6 @@ def chart(data: pd.DataFrame, spec: Spec, height: int, description: str, *, dens
     if dense:
         spec = {**spec, "usermeta": {"embedOptions": {"renderer": "canvas"}}}
     st.vega_lite_chart(data, spec, width="stretch", height=height, alt=description)
-
-
-def grid(frame: pd.DataFrame, columns: Mapping[str, Any], most_rows: int = 12, name: str = "") -> None:
-    """Draw a spreadsheet of these columns. With a `name`, its order lives in the URL."""
-    order = Order.of(name, [field for field in columns if name and frame[field].dtype != object])
-    frame, titled = order.apply(frame), {}
-    for field, given in columns.items():
-        column: Any = st.column_config.Column(given) if isinstance(given, str) else given
-        title = column["label"]
-        titled[field] = column | {"label": title + order.arrow(field), "width": _width(title, frame[field])}
-    options = _sorting_by_header(order) if name else {}
-    height = (min(len(frame), most_rows) + 1) * _ROW_HEIGHT + 3
-    st.dataframe(
-        frame[list(columns)],
-        column_config=titled,
-        hide_index=True,
-        height=height,
-        row_height=_ROW_HEIGHT,
-        placeholder="–",
-        **options,
-    )
-
-
-def _width(title: str, values: pd.Series) -> int:
-    """A grid would size a column by its first rows, and cut the leading digits of a longer number."""
-    if values.dtype == "str":
-        longest = values.str.len().max()
-    elif pd.api.types.is_numeric_dtype(values):
-        largest = values.abs().replace(math.inf, 0).max()
-        longest = len(f"{-largest:.4f}") if pd.notna(largest) else 0
-    else:
-        longest = len("2026-01-01 00:00:00+00:00")
-    return int(min(_LETTER_WIDTH * max(len(title) + 2, longest) + _CELL_PADDING, _WIDEST_COLUMN))
-
-
-def _sorting_by_header(order: Order) -> dict[str, Any]:
-    """Streamlit does not tell how a grid is sorted. It does tell which header was clicked to select it."""
-    key = f"grid:{order.parameter}"
-
-    def clicked() -> None:
-        for column in st.session_state[key]["selection"]["columns"]:
-            url.put(**order.after_click(column))
-        st.session_state[key] = {"selection": {"columns": []}}
-
-    return {"key": key, "on_select": clicked, "selection_mode": "single-column"}
 
 
 def csv_button(name: str, frame: Callable[[], pd.DataFrame]) -> None:

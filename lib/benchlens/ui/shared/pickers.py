@@ -5,17 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from benchlens import labels
-from benchlens.history import (
-    EVERYTHING,
-    LATEST,
-    Point,
-    default_base,
-    has_results,
-    latest,
-    nearest_with_results,
-    resolve,
-)
-from benchlens.overview import is_backwards, what_ran
+from benchlens.project_view import Point
 from benchlens.ui.shared import draw, url
 from benchlens.ui.shared.view import View
 from benchlens.verdict_types import Tone
@@ -26,7 +16,7 @@ _BACKWARDS = "backwards"  # set when the reader asks for a head that is older th
 
 def commit_picker(view: View) -> tuple[Point, Point]:
     head = named_commit(view, "head") or newest_commit(view)
-    base = named_commit(view, "base") or default_base(view.snapshot, view.project, head, view.selection)
+    base = named_commit(view, "base") or view.default_base(head)
     if base is None:
         _side(view, "Head", "head", head)
         draw.stop(
@@ -34,7 +24,8 @@ def commit_picker(view: View) -> tuple[Point, Point]:
             "Add another run, or compare two backends on the Models page.",
         )
     url.put(base=url.get("base") or base.commit, head=url.get("head") or head.commit)
-    backwards = is_backwards(view.project, base, head)
+    # A branch as head may well be older than a base on the main branch.
+    backwards = head.time < base.time and head.branch in (base.branch, view.settings.main_branch)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         _side(view, "Base", "base", base)
         swapped = {"base": url.get("head"), "head": url.get("base"), _BACKWARDS: None}
@@ -56,10 +47,10 @@ def named_commit(view: View, name: str) -> Point | None:
     """Return the commit that a parameter of the URL names. An unknown one ends the page."""
     if not (wanted := url.get(name)):
         return None
-    if point := resolve(view.snapshot, view.project, wanted, EVERYTHING):
+    if point := view.commit(wanted):
         return point
     draw.banner(
-        f"{labels.project_name(view.project.name)} has no results for the commit {wanted!r}.",
+        f"{labels.project_name(view.project)} has no results for the commit {wanted!r}.",
         Tone.WARN,
         "It may not be ingested yet, or it was pruned.",
     )
@@ -68,29 +59,18 @@ def named_commit(view: View, name: str) -> Point | None:
 
 
 def newest_commit(view: View) -> Point:
-    found = resolve(view.snapshot, view.project, LATEST, view.selection)
-    found = found or latest(view.snapshot, view.project, view.project.points, view.selection)
-    return found or draw.stop("No results match these filters.")
+    return view.newest_commit() or draw.stop("No results match these filters.")
 
 
 def commit_words(view: View, points: list[Point]) -> dict[str, str]:
     """Return each commit with its date and what it ran, newest first."""
 
-    def words(point: Point) -> str:
+    what_ran, words = view.what_ran(), {}
+    for point in sorted(points, key=lambda point: point.time, reverse=True):
         date = "" if labels.is_its_date(point.commit, point.time) else labels.day(point.time)
-        parts = [
-            labels.short_commit(point.commit),
-            date,
-            what_ran(view.project, point),
-            point.title[:_TITLE_LENGTH],
-        ]
-        return " · ".join(filter(None, parts))
-
-    known = view.snapshot.remember(
-        ("commit words", view.project.name), lambda: {one.commit: words(one) for one in view.project.points}
-    )
-    newest_first = sorted(points, key=lambda point: point.time, reverse=True)
-    return {point.commit: known[point.commit] for point in newest_first}
+        parts = [labels.short_commit(point.commit), date, what_ran[point.commit], point.title[:_TITLE_LENGTH]]
+        words[point.commit] = " · ".join(filter(None, parts))
+    return words
 
 
 def _side(view: View, label: str, name: str, chosen: Point) -> None:
@@ -101,7 +81,7 @@ def _side(view: View, label: str, name: str, chosen: Point) -> None:
         # A head on another branch needs another base, so the old one is dropped.
         url.put(**({"base": None} if name == "head" else {}), **{name: tips[branch]})
 
-    tips = {point.branch: point.commit for point in view.project.points}
+    tips = {point.branch: point.commit for point in view.points}
     with st.container(
         horizontal=True, vertical_alignment="bottom", gap="xsmall", wrap=False, key=f"side-{name}"
     ):
@@ -114,11 +94,7 @@ def _side(view: View, label: str, name: str, chosen: Point) -> None:
                 width=130,
                 **url.controlled(f"{name}-branch", chosen.branch, go_to_branch),
             )
-        on_branch = [
-            point
-            for point in view.project.points
-            if point.branch == chosen.branch and view.selection.covers(point.time)
-        ]
+        on_branch = [point for point in view.in_range() if point.branch == chosen.branch]
         words = commit_words(view, [*on_branch, chosen])
         st.selectbox(
             f"{label} commit",
@@ -146,9 +122,8 @@ def _offer_swap(base: Point, head: Point, swapped: Mapping[str, url.Value]) -> N
 
 
 def _offer_nearest(view: View, name: str, point: Point) -> None:
-    if has_results(view.snapshot, view.project, point, view.selection):
-        return
-    with st.container(horizontal=True, vertical_alignment="center"):
-        for other in nearest_with_results(view.snapshot, view.project, point, view.selection):
-            words = f"Use {labels.short_commit(other.commit)} ({labels.day(other.time)}) as {name}"
-            url.button(words, {name: other.commit})
+    if others := view.instead_of(point):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            for other in others:
+                words = f"Use {labels.short_commit(other.commit)} ({labels.day(other.time)}) as {name}"
+                url.button(words, {name: other.commit})

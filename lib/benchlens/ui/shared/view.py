@@ -1,4 +1,4 @@
-"""What a page looks at: one version of the store, a project, and the reader's filters."""
+"""What a page looks at, with the links and colours that all pages share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,9 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.history import Project, Selection, Snapshot
-from benchlens.hosting import Host
+from benchlens.project_view import ProjectView
 from benchlens.render import charts
 from benchlens.render.links import page_link, series_query
-from benchlens.settings import Settings
-from benchlens.stats.summary import Convention
 from benchlens.table import DIMENSIONS
 from benchlens.ui.shared import url
 
@@ -24,39 +21,30 @@ SHARED = ["project", *TIME_RANGE, *DIMENSIONS, "convention", "base", "head", "ba
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    host: Host
-    snapshot: Snapshot
-    project: Project
-    selection: Selection
-    convention: Convention
+class View(ProjectView):
     stored: bool = True  # false for uploaded results, which no other page can show
 
     @property
-    def settings(self) -> Settings:
-        return self.snapshot.settings
-
-    @property
     def repository(self) -> str | None:
-        return self.settings.repository_of(self.project.name)
+        return self.settings.repository_of(self.project)
 
     @cached_property
     def colours(self) -> dict[str, str]:
-        return charts.colours(self.project.configs["backend"])
+        return charts.colours(self.configs["backend"])
 
     @cached_property
     def _shared(self) -> dict[str, Any]:
-        return shared_query() | {"project": self.project.name}
+        return shared_query() | {"project": self.project}
 
     def model_columns(self, telling: Sequence[str] = ()) -> list[str]:
         """Return the config columns to write beside a model's name. The name often implies the suite."""
-        telling = telling or labels.telling_columns(self.project.configs)
+        telling = telling or labels.telling_columns(self.configs)
         implied = ["suite"] if self._models_have_one_suite else []
         return [column for column in telling if column not in implied] or ["backend", "device"]
 
     @cached_property
     def _models_have_one_suite(self) -> bool:
-        return bool(self.project.series[["suite", "model"]].drop_duplicates()["model"].is_unique)
+        return bool(self.series[["suite", "model"]].drop_duplicates()["model"].is_unique)
 
     def link(self, page: str, **query: Any) -> str:
         return page_link(page, None, **(self._shared | query))

@@ -1,13 +1,13 @@
-"""What is worse than when the time range began."""
+"""Models over the whole time range: what is worse than at its start, and what is unsteady."""
 
 from functools import partial
 
 import pandas as pd
 import streamlit as st
 
-from benchlens import labels, overview
+from benchlens import labels
 from benchlens.metrics import Metric
-from benchlens.overview import RangeChanges
+from benchlens.overview import RangeChanges, stability_by_device
 from benchlens.render.links import range_link
 from benchlens.ui.models import links
 from benchlens.ui.models.answers import VERDICT_TONES, Answer, Question, Series
@@ -15,13 +15,16 @@ from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column
 from benchlens.verdict_types import Tone, Verdict
 
 _ENDS = "Each end is the median of several runs, where the range has them"
+_VARIATION = percent_column(
+    "variation", "Variation", "The usual deviation from run to run, without steps and outliers", signed=False
+)
 
 
 def show_since_start(view: View) -> Question:
     sentence = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
-        metric = links.metric_switch(view, overview.metrics_of(view.snapshot, view.project, view.selection))
-        found = overview.since_start(view.snapshot, view.project, view.selection, metric)
+        metric = links.metric_switch(view, view.metrics())
+        found = view.since_start(metric)
         rows = links.search(view, found.moved)
         rows = rows if url.toggle("Improvements too", "better") else rows[rows["verdict"] != Verdict.IMPROVED]
         st.space("stretch")
@@ -35,7 +38,7 @@ def show_since_start(view: View) -> Question:
         draw.heading(f"Passed earlier in the range, and failing now ({len(broken):,})")
         since = Column("failing_since", "Failing since", _day_of_failure, tone=lambda _: Tone.BAD)
         listing("broken", broken, [links.model_column(), since])
-    return Question(partial(_answer, view), metric.name)
+    return Question(partial(_since_start_answer, view), metric.name)
 
 
 def _headline(found: RangeChanges, metric: Metric) -> None:
@@ -97,11 +100,11 @@ def _columns(view: View, metric: Metric) -> list[Column]:
     ]
 
 
-def _answer(view: View, series: Series, metric: Metric) -> Answer:
-    own = overview.of_one_series(view.selection, series)
-    if metric.name not in overview.metrics_of(view.snapshot, view.project, own):
+def _since_start_answer(view: View, series: Series, metric: Metric) -> Answer:
+    own = view.of_series(series)
+    if metric.name not in own.metrics():
         return Answer(f"It has no {metric.label.lower()} in the time range.", Tone.PLAIN)
-    found = overview.since_start(view.snapshot, view.project, own, metric)
+    found = own.since_start(metric)
     broken, rows = labels.records(found.broken), labels.records(found.moved)
     failing = f"Failing since {_day_of_failure(broken[0])}. " if broken else ""
     if not rows:
@@ -130,3 +133,54 @@ def _how(row: Row) -> str:
 
 def _day_of_failure(row: Row) -> str:
     return labels.day(row["failing_since"])
+
+
+def show_stability(view: View) -> Question:
+    sentence = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        metric = links.metric_switch(view, view.metrics())
+        found = view.stability(metric)
+        rows = links.search(view, found)
+        st.space("stretch")
+        draw.csv_button("stability.csv", lambda: rows.drop(columns=["spark", "id"]))
+    if found.empty:
+        draw.stop("There are too few runs in this range to measure variation.")
+    with sentence:
+        draw.banner(
+            f"Of {len(found):,} series: {found['noisy'].sum():,} noisy, {found['flaky'].sum():,} flaky.",
+            Tone.PLAIN,
+            f"{metric.label} typically varies by {labels.share(found['variation'].median())} from run to run",
+        )
+    draw.heading("Series, least steady first")
+    columns = [
+        links.model_column(),
+        _VARIATION,
+        Column("marks", "Marked", tone=lambda _: Tone.WARN),
+        Column("flips", "Flips between pass and fail", numeric=True),
+        Column("runs", "Runs", numeric=True),
+        Column("spark", "Recent runs", sparkline=True),
+    ]
+    marks = rows["flaky"].map({True: "Flaky ", False: ""}) + rows["noisy"].map({True: "Noisy", False: ""})
+    listing("series", rows.assign(marks=marks), columns)
+    if len(devices := stability_by_device(found)) > 1:
+        draw.heading("Devices, least steady first")
+        counts = [Column(name, name.title(), numeric=True) for name in ("series", "noisy", "flaky")]
+        listing(
+            "devices",
+            devices,
+            [Column("device", "Device", detail=lambda row: row["os"]), _VARIATION, *counts],
+        )
+    return Question(partial(_stability_answer, view), metric.name)
+
+
+def _stability_answer(view: View, series: Series, metric: Metric) -> Answer:
+    own = view.of_series(series)
+    rows = labels.records(own.stability(metric))
+    if not rows:
+        return Answer("There are too few runs in this range to measure its variation.", Tone.PLAIN)
+    [row] = rows
+    marks = [word for word, flag in [("Flaky", row["flaky"]), ("Noisy", row["noisy"])] if flag]
+    flips = f"{labels.counted(row['flips'], 'flip')} between passing and failing"
+    varies = f"{metric.label.lower()} varies by {labels.share(row['variation'])} from run to run"
+    sentence = f"{' and '.join(marks).capitalize() or 'Steady'}: {varies}, with {flips}."
+    return Answer(sentence, Tone.WARN if marks else Tone.PLAIN, [labels.counted(row["runs"], "run")])

@@ -7,9 +7,8 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.alerts import Alert
-from benchlens.explain import Explanation, Findings, downloads_for, explain_alert, explain_points
-from benchlens.history import Point, Selection
-from benchlens.table import SERIES
+from benchlens.explain import Explanation, Findings
+from benchlens.project_view import EVERYTHING, Point
 from benchlens.ui.shared import View, draw
 
 _TORCH_TRACES_OFFERED = 4
@@ -17,8 +16,7 @@ _TORCH_TRACES_OFFERED = 4
 
 def show_why(view: View, base: Point, head: Point, series: Mapping[str, str]) -> None:
     """Explain one series between two commits. Where nothing moved, only its files are offered."""
-    own = Selection.of(**{column: series[column] for column in SERIES})
-    explanation = explain_points(view.snapshot, view.project, base, head, own)
+    explanation = view.within(EVERYTHING).of_series(series).explain_commits(base, head)
     for one in explanation.findings:
         if one.moves or one.has_cause or one.environment:
             _panel(
@@ -29,7 +27,7 @@ def show_why(view: View, base: Point, head: Point, series: Mapping[str, str]) ->
 
 
 def show_alert_why(view: View, alert: Alert) -> None:
-    if (explanation := explain_alert(view.snapshot, alert)).findings:
+    if (explanation := view.explain_alert(alert)).findings:
         _panel(view, explanation, "")
 
 
@@ -45,7 +43,7 @@ def _panel(view: View, explanation: Explanation, between: str) -> None:
 
 def _downloads(view: View, one: Findings, *, name_the_model: bool = False) -> None:
     sides = [
-        (side, downloads_for(view.snapshot, view.project, point, one.columns))
+        (side, view.downloads(point, one.columns))
         for side, point in zip(("base", "head"), one.points, strict=False)
     ]
     if not any(found.trace or found.torch_traces for _, found in sides):

@@ -1,6 +1,7 @@
 """The sidebar: project, time range, filters and convention."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -8,13 +9,10 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.history import Project, Selection, Snapshot
-from benchlens.hosting import Host
-from benchlens.overview import dimension_options
+from benchlens.errors import BenchlensError
+from benchlens.project_view import CONVENTIONS, EVERYTHING, PinnedWorkspace, Point, Selection
 from benchlens.render.markdown import escape
-from benchlens.stats.summary import CONVENTIONS
 from benchlens.table import DIMENSIONS
-from benchlens.ui.scope import CONVENTION, PROJECT, RANGE, ignored_controls
 from benchlens.ui.shared import TIME_RANGE, View, draw, url, value_name
 
 _DAYS = {"week": 7, "fortnight": 14, "month": 30, "quarter": 91, "half": 182, "year": 365}
@@ -31,27 +29,29 @@ _RANGES = {
 _DEFAULT_RANGE = "quarter"
 _MOST_SEGMENTS = 2
 _IGNORED = "not used"
+PROJECT, RANGE, CONVENTION = "project", "range", "convention"
 
 
-def sidebar(host: Host, snapshot: Snapshot, page: str) -> View:
-    ignored = ignored_controls(page)
+def sidebar(bench: PinnedWorkspace, page: str) -> View:
+    ignored = _ignored_controls(page)
     with st.sidebar:
-        project = _project(snapshot, ignored)
-        since, until = _time_range(project, ignored)
+        project = _project(bench.project_names, ignored)
+        view = View(bench, project, EVERYTHING, bench.convention(None))
+        since, until = _time_range(view.main or view.points, ignored)
         filters = {name: url.get_all(name) or None for name in DIMENSIONS}
-        selection = Selection.of(since, until, project=project.name, **filters)
-        _filters(snapshot, project, selection, ignored)
+        view = view.within(Selection.of(since, until, project=project, **filters))
+        _filters(view, ignored)
         name = url.select(
             name=CONVENTION,
             options=list(CONVENTIONS),
-            default=snapshot.settings.convention,
+            default=bench.settings.convention,
             help=_conventions_help(),
             **_labelled("Counting convention", CONVENTION in ignored),
         )
-    view = View(host, snapshot, project, selection, CONVENTIONS[name])
+    view = replace(view, convention=CONVENTIONS[name])
     _summary(view, ignored)
-    if url.get(PROJECT, project.name) != project.name:
-        shown = labels.project_name(project.name)
+    if url.get(PROJECT, project) != project:
+        shown = labels.project_name(project)
         draw.warning(f"This store has no project {url.get(PROJECT)!r}; showing {shown}.")
     if since and until and since > until and RANGE not in ignored:
         draw.banner_with_way_out(
@@ -66,13 +66,12 @@ def _labelled(label: str, is_ignored: bool) -> dict[str, Any]:
     return {"label": f"{label} ({_IGNORED})" if is_ignored else label, "disabled": is_ignored}
 
 
-def _project(snapshot: Snapshot, ignored: Collection[str]) -> Project:
+def _project(names: list[str], ignored: Collection[str]) -> str:
     def switch(name: str) -> None:
         """Commits and filters belong to one project, so only the time range and the view are kept."""
         kept = [*TIME_RANGE, "view", "against"]
         url.put(**{other: None for other in url.everything() if other not in kept} | {PROJECT: name})
 
-    names = snapshot.project_names
     name = url.get(PROJECT) if url.get(PROJECT) in names else names[0]
     control = _labelled("Project", PROJECT in ignored) | url.controlled(PROJECT, name, switch)
     if len(names) > _MOST_SEGMENTS:
@@ -86,11 +85,10 @@ def _project(snapshot: Snapshot, ignored: Collection[str]) -> Project:
             width="stretch",
             **control,
         )
-    return snapshot.project(name)
+    return name
 
 
-def _time_range(project: Project, ignored: Collection[str]) -> tuple[date | None, date | None]:
-    points = project.main or project.points
+def _time_range(points: list[Point], ignored: Collection[str]) -> tuple[date | None, date | None]:
     chosen = url.select(
         name=RANGE,
         options=_RANGES,
@@ -107,8 +105,10 @@ def _time_range(project: Project, ignored: Collection[str]) -> tuple[date | None
 
 
 def _day(label: str, name: str, default: date) -> date:
-    given = pd.to_datetime(url.get(name), format="%Y-%m-%d", errors="coerce")
-    value = default if pd.isna(given) else given.date()
+    try:
+        value = (Selection.of(url.get(name) or default).since or pd.Timestamp(default)).date()
+    except BenchlensError:
+        value = default
     bound = url.controlled(name, value, lambda new: url.put(**{name: new and new.isoformat()}))
     st.date_input(
         label,
@@ -120,15 +120,15 @@ def _day(label: str, name: str, default: date) -> date:
     return value
 
 
-def _filters(snapshot: Snapshot, project: Project, selection: Selection, ignored: Collection[str]) -> None:
-    applied = selection.without(*ignored)
-    offered = snapshot.remember(("sidebar", applied.filters), lambda: dimension_options(project, applied))
+def _filters(view: View, ignored: Collection[str]) -> None:
+    selection = view.selection
+    offered = view.within(selection.without(*ignored)).filter_choices()
     for column in DIMENSIONS:
         if column not in offered and not selection.get(column):
             continue
         options = offered.get(column, [])
         words = {name: value_name(column, name) for name in options}
-        words |= {name: f"{name} (group)" for name in project.groups if column == "suite"}
+        words |= {name: f"{name} (group)" for name in view.groups if column == "suite"}
         control = _labelled(labels.COLUMNS[column], column in ignored)
         url.multiselect(name=column, options=options, words=words, select_all=False, **control)
     if selection.where(DIMENSIONS):
@@ -139,8 +139,8 @@ def _summary(view: View, ignored: Collection[str]) -> None:
     """Say above the page what narrows it. This shows while the sidebar is closed, as it is on a phone."""
     filters = view.selection.where(DIMENSIONS)
     words = {}
-    if len(view.snapshot.project_names) > 1:
-        words[PROJECT] = labels.project_name(view.project.name)
+    if len(view.bench.project_names) > 1:
+        words[PROJECT] = labels.project_name(view.project)
     if view.selection.since and view.selection.until:
         words[RANGE] = f"{labels.day(view.selection.since)} to {labels.day(view.selection.until)}"
     elif url.get(RANGE) in _DAYS and url.get(RANGE) != _DEFAULT_RANGE:
@@ -162,3 +162,17 @@ def _conventions_help() -> str:
     return "\n\n".join(
         f"**{escape(name)}**: {convention.explanation}" for name, convention in CONVENTIONS.items()
     )
+
+
+def _ignored_controls(page: str) -> set[str]:
+    """Return the controls that a view ignores, by their names in the URL. They are greyed out."""
+    match page, url.get("view"):
+        case "models", "since_start" | "stability":
+            return {CONVENTION}
+        case "models", _:  # a difference between two backends, say, chooses its own backends
+            return {url.get("by")} - {PROJECT, RANGE, CONVENTION, "suite", "model"}
+        case "data", "files":
+            return {PROJECT, RANGE}
+        case "alerts" | "logs" | "data", _:
+            return {CONVENTION}
+    return set()

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from benchlens import labels
-from benchlens.alerts import Watchlist, watchlist
-from benchlens.history import Selection
+from benchlens.alerts import Watchlist
+from benchlens.hosting import current_host
 from benchlens.metrics import PASS_RATE
-from benchlens.overview import Board, Period, period, what_ran
-from benchlens.overview.report import ReportOptions, matrix_rows, trend_panels, weekly_report
+from benchlens.overview import Board, Period, period
+from benchlens.overview.report import matrix_rows, trend_panels
 from benchlens.render import charts
 from benchlens.render.links import commit_link, config_query, page_link
 from benchlens.ui.shared import TIME_RANGE, View, draw, url
@@ -33,18 +33,18 @@ def show_headline(view: View, board: Board, watched: Watchlist, judged: Period |
     draw.banner(
         watched.headline,
         watched.tone,
-        f"Newest {labels.project_name(view.project.name)} data: {labels.day(newest.time)}",
+        f"Newest {labels.project_name(view.project)} data: {labels.day(newest.time)}",
         None if labels.is_its_date(newest.commit, newest.time) else commit,
         newest.title,
-        what_ran(view.project, newest),
+        view.what_ran()[newest.commit],
         ("Compare with the run before", view.link("commits", base=None, head=newest.commit)),
     )
 
 
 def show_other_projects(view: View) -> None:
     """Give each other project a line, so that the on-call sees a break there without switching."""
-    for name in [name for name in view.snapshot.project_names if name != view.project.name][:_OTHERS_SHOWN]:
-        watched = watchlist(view.snapshot, Selection.of(until=view.selection.until, project=name))
+    for name in [name for name in view.bench.project_names if name != view.project][:_OTHERS_SHOWN]:
+        watched = view.bench.watchlist(until=view.selection.until, project=name)
         kept = {parameter: url.get_all(parameter) for parameter in [*TIME_RANGE, "against"]}
         words = labels.project_name(name), page_link("", None, project=name, **kept)
         draw.line(words, watched.headline, style=f"small {watched.tone}")
@@ -52,8 +52,7 @@ def show_other_projects(view: View) -> None:
 
 def show_matrix(view: View, board: Board, judged: Period | None) -> None:
     def report() -> str:
-        options = ReportOptions(judged.days if judged else 7, synthetic=view.host.is_sample)
-        return weekly_report(view.snapshot, view.selection.without("project"), view.convention, options)
+        return view.report(judged.days if judged else 7, synthetic=current_host().is_sample)
 
     matrix = judged.matrix if judged else board.matrix()
     with st.container(gap="xsmall"):
@@ -64,7 +63,7 @@ def show_matrix(view: View, board: Board, judged: Period | None) -> None:
             draw.download("Report to forward", "benchlens-report.html", report, "text/html", type="tertiary")
         rows = matrix_rows(matrix, lambda config: view.link("commits", **config_query(config)), judged)
         draw.html("matrix", rows, matrix.metrics, view.colours, board.points[-1].time)
-        draw.html("matrix_note", view.convention.for_project(view.project.name))
+        draw.html("matrix_note", view.convention.for_project(view.project))
 
 
 def show_trends(view: View, board: Board) -> None:
@@ -79,7 +78,7 @@ def show_trends(view: View, board: Board) -> None:
     points = board.trend_lines(metrics[name], fixed_models=fixed, complete_only=complete)
     if points.empty:
         draw.stop(f"No passing model reports {words[name].lower()} here.")
-    dashes = charts.dashes(view.project.configs["dtype"])
+    dashes = charts.dashes(view.configs["dtype"])
     drawn = charts.used(view.colours, points["backend"]), charts.used(dashes, points["dtype"])
     draw.html("legend", *drawn, points["incomplete"].any())
     if fixed and name != PASS_RATE:

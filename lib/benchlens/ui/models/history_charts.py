@@ -3,59 +3,41 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.history import environment_marks
 from benchlens.metrics import Metric
-from benchlens.overview import series_history, series_lines
+from benchlens.overview import ModelHistory
 from benchlens.render import charts
 from benchlens.render.links import range_link
-from benchlens.stats.history import History
-from benchlens.stats.lines import sparks
 from benchlens.ui.shared import View, draw
 
 _STEPS_LISTED, _ENVIRONMENTS_LISTED = 5, 3
 
 
-def show_course(
-    view: View,
-    history: History,
-    row: int,
-    metric: Metric,
-    sides: dict[str, str],
-    height: int,
-    branch_points: pd.DataFrame | None = None,
+def show_history(
+    view: View, history: ModelHistory, row: int, metric: Metric, sides: dict[str, str], height: int
 ) -> pd.DataFrame:
-    """Draw one series' history with the commits in `sides` pointed out, and return its steps.
-
-    `branch_points` has `commit`, `time`, `value` and `note` for results that are no part of the line.
-    """
-    found = series_history(history, row, metric)
+    """Draw one series' history with the commits in `sides` pointed out, and return its steps."""
+    found, changes = history.through_time(row, metric), history.environment_changes(row)
+    named = history.commits.assign(note=history.commits["commit"].map(sides))
     marks = {
         charts.Mark.STEP: found.steps.assign(note=found.steps["change"].map(labels.percent)),
         charts.Mark.FAILED: found.absences[found.absences["failed"]].assign(note="Failed"),
         charts.Mark.MISSING: found.absences[~found.absences["failed"]].assign(note="No result"),
-        charts.Mark.SIDE: history.commits.assign(note=history.commits["commit"].map(sides)).dropna(
-            subset="note"
-        ),
+        charts.Mark.SIDE: named.dropna(subset="note"),
+        charts.Mark.ENVIRONMENT: changes,
+        charts.Mark.BRANCH: history.off_the_line(row, metric.name),
     }
-    [series] = labels.records(history.series[row : row + 1])
-    changes = marks[charts.Mark.ENVIRONMENT] = environment_marks(
-        view.snapshot, view.project, history.commits, series
-    )
-    if branch_points is not None:
-        marks[charts.Mark.BRANCH] = branch_points
-    colour = view.colours.get(series["backend"], charts.MAIN)
+    colour = view.colours.get(history.columns(row)["backend"], charts.MAIN)
     spec = charts.course_spec(metric, history.units.get(metric.name, ""), colour)
     _chart(charts.course_data(found.points, marks), spec, height, f"{metric.label} over time")
     band = f"Band: twice the noise of {labels.share(found.noise)}"
     with st.container(gap=None):
         draw.line(
             "Too few runs to know the noise" if math.isnan(found.noise) else band,
-            *(key for mark, key in charts.MARK_KEYS.items() if len(marks.get(mark, ()))),
+            *(key for mark, key in charts.MARK_KEYS.items() if len(marks[mark])),
         )
         for change in labels.records(changes.tail(_ENVIRONMENTS_LISTED)):
             draw.line(f"▽ {labels.day(change['time'])}: {change['note']}")
@@ -76,19 +58,20 @@ def show_steps(view: View, steps: pd.DataFrame, metric: Metric) -> None:
         )
 
 
-def show_eager_and_compiled(view: View, history: History, row: int) -> None:
-    own = history.take(np.array([row]))
+def show_eager_and_compiled(view: View, history: ModelHistory, row: int) -> None:
     times = {"abs_latency": "Compiled", "eager_latency": "Eager"}
-    points = pd.concat(series_lines(own, name).assign(line=words) for name, words in times.items())
+    points = pd.concat(history.line(row, name).assign(line=words) for name, words in times.items())
     if points["line"].nunique() == len(times):
-        colours = {"Compiled": view.colours[own.series["backend"].iloc[0]], "Eager": charts.QUIET}
+        colours = {"Compiled": view.colours[history.columns(row)["backend"]], "Eager": charts.QUIET}
         metric = view.settings.metric("abs_latency")
-        _lines("Eager and compiled time", points, metric, own.units["abs_latency"], colours)
+        _lines("Eager and compiled time", points, metric, history.units["abs_latency"], colours)
 
 
-def show_overlaid(view: View, title: str, history: History, rows: Mapping[str, int], metric: Metric) -> None:
+def show_overlaid(
+    view: View, title: str, history: ModelHistory, rows: Mapping[str, int], metric: Metric
+) -> None:
     """Draw several series of one model in one chart. `rows` has each one's name and position."""
-    own = {name: series_lines(history.take(np.array([row])), metric.name) for name, row in rows.items()}
+    own = {name: history.line(row, metric.name) for name, row in rows.items()}
     drawn = [points.assign(line=name) for name, points in own.items() if len(points)]
     if drawn:
         points = pd.concat(drawn)
@@ -96,15 +79,13 @@ def show_overlaid(view: View, title: str, history: History, rows: Mapping[str, i
         _lines(title, points, metric, history.units[metric.name], charts.used(colours, points["line"]))
 
 
-def show_other_metrics(view: View, history: History, row: int) -> None:
-    recent = {name: sparks(history.values(name)[[row]])[0] for name in history.units}
+def show_other_metrics(view: View, history: ModelHistory, row: int) -> None:
     metrics = [
         (view.settings.metric(name, history.units[name]), history.units[name], values)
-        for name, values in recent.items()
-        if values
+        for name, values in history.recent_values(row).items()
     ]
     if metrics:
-        last_passed = history.commits["time"][history.ok[row]].iloc[-1]
+        last_passed = history.last_passed(row)
         draw.line(
             f"All its metrics as of {labels.day(last_passed)}, its last passing run in this chart",
             style="name",

@@ -1,0 +1,210 @@
+"""Charts that only pages draw: a comparison's changes, a regression's step, tensor ranges and pivots."""
+
+from functools import lru_cache
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from benchlens.metrics import Metric
+from benchlens.render.charts import BAD, GOOD, MAIN, QUIET, WARNING, Spec, axis_title, plain_spec
+from benchlens.stats.lines import spread_evenly
+from benchlens.verdict_types import Verdict
+
+PICK = "pick"  # the name of the selection that a click makes; it holds the row's `rank`
+NAMED_BARS = 10
+_MOST_MARKS = 400
+_KINDS = {Verdict.REGRESSED: "Worse", Verdict.IMPROVED: "Better", Verdict.CHANGED: "Changed"}
+_WITHIN_NOISE = "Within noise"
+KIND_COLOURS = dict(zip([*_KINDS.values(), _WITHIN_NOISE], [BAD, GOOD, WARNING, QUIET], strict=True))
+_COLOUR = alt.Color(
+    "kind:N", scale=alt.Scale(domain=list(KIND_COLOURS), range=list(KIND_COLOURS.values())), legend=None
+)
+_TOOLTIP = [
+    alt.Tooltip("model:N", title="Model"),
+    alt.Tooltip("config:N", title="Config"),
+    alt.Tooltip("base:Q", title="Base", format=",.4~r"),
+    alt.Tooltip("head:Q", title="Head", format=",.4~r"),
+    alt.Tooltip("change:Q", title="Change", format="+.1%"),
+    alt.Tooltip("kind:N", title="Verdict"),
+]
+_MARGIN = 0.75  # of the step, above and below its two levels
+_DAY_OR_HOUR = "utcFormat(datum.value, utchours(datum.value) + utcminutes(datum.value) ? '%H:%M' : '%-d %b')"
+
+
+def change_data(rows: pd.DataFrame, sign: int) -> pd.DataFrame:
+    """Order rows from worst to best, and thin a long list for drawing."""
+    data = _marks(rows).sort_values("change", ascending=sign >= 0)
+    data = data.iloc[spread_evenly(len(data), _MOST_MARKS, data["moved"].to_numpy())]
+    return data.assign(place=np.arange(len(data)))
+
+
+def leaders(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the first rows of a ranking, for bars that carry their names."""
+    data = _marks(rows).head(NAMED_BARS)
+    return data.assign(name=data["rank"].astype(str) + " " + data["model"])
+
+
+def _marks(rows: pd.DataFrame) -> pd.DataFrame:
+    """`rank` is the position in `rows`."""
+    kind = rows["verdict"].map(_KINDS)
+    data = rows[["model", "config", "base", "head", "change"]].assign(
+        rank=np.arange(len(rows)), kind=kind.fillna(_WITHIN_NOISE), moved=kind.notna()
+    )
+    return data.dropna(subset="change")
+
+
+@lru_cache
+def change_bars_spec(*, named: bool) -> Spec:
+    percent = alt.Axis(title="Change", format="+~%", tickCount=5)
+    chart = _clickable().mark_bar(cursor="pointer").properties(data=alt.NamedData("rows"))
+    if named:
+        # A model in two configs needs two bars, so a name starts with the rank, which the label leaves out.
+        model = "slice(datum.value, indexof(datum.value, ' ') + 1)"
+        axis = alt.Axis(labelExpr=model, labelLimit=190, labelFlush=False, labelOverlap=False)
+        names = alt.Y("name:N", sort=None, title=None, axis=axis)
+        return plain_spec(chart.encode(alt.X("change:Q", axis=percent), names))
+    ranks = alt.X(
+        "place:O",
+        title="All models, worst to best",
+        axis=alt.Axis(labels=False, ticks=False),
+        scale=alt.Scale(paddingInner=0),
+    )
+    return plain_spec(chart.encode(ranks, alt.Y("change:Q", axis=percent)))
+
+
+@lru_cache(maxsize=64)
+def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
+    scale = alt.Scale(type="log" if logarithmic else "linear", zero=False, nice=False, padding=12)
+    axis = alt.Axis(tickCount=5, format=",~r", grid=False, labelSeparation=8)
+    x, y = (
+        alt.X("base:Q", title=base, scale=scale, axis=axis),
+        alt.Y("head:Q", title=head, scale=scale, axis=axis),
+    )
+    diagonal = (
+        alt.Chart()
+        .mark_line(color=QUIET, strokeWidth=1, strokeDash=[4, 3])
+        .encode(x, alt.Y("base:Q", title=head, scale=scale, axis=axis))
+    )
+    size = alt.when(alt.datum.moved).then(alt.value(60)).otherwise(alt.value(22))
+    points = _clickable().mark_circle(cursor="pointer", opacity=0.8).encode(x, y, size=size)
+    return plain_spec(alt.layer(diagonal, points, data=alt.NamedData("rows")))
+
+
+def _clickable() -> alt.Chart:
+    chart: alt.Chart = alt.Chart().encode(_COLOUR, tooltip=_TOOLTIP)
+    return chart.add_params(alt.selection_point(PICK, fields=["rank"]))
+
+
+def step_data(points: pd.DataFrame, before: float, after: float, marks: dict[str, str]) -> pd.DataFrame:
+    """`points` has `commit`, `time` and `value`. One far off the step is drawn at the edge, and marked so."""
+    low, high = sorted([before, after])
+    margin = _MARGIN * (high - low)
+    drawn = points["value"].clip(low - margin, high + margin)
+    first_bad = points["commit"].map(marks).notna()[::-1].idxmax()
+    return points[["commit", "time", "value"]].assign(
+        drawn=drawn,
+        off_scale=(drawn != points["value"]) & points["value"].notna(),
+        level=pd.Series(before, points.index).where(points.index < first_bad, after),
+        note=points["commit"].map(marks),
+    )
+
+
+def step_spec(metric: Metric, unit: str, colour: str) -> Spec:
+    title = axis_title(metric, unit)
+    base = alt.Chart().encode(
+        alt.X(
+            "time:T",
+            title=None,
+            scale=alt.Scale(type="utc"),
+            axis=alt.Axis(labelExpr=_DAY_OR_HOUR, tickCount=6),
+        )
+    )
+    scale = alt.Scale(zero=False, padding=10, nice=False)
+    drawn = alt.Y("drawn:Q", title=title, scale=scale)
+    tooltip = [alt.Tooltip("value:Q", title=title, format=",.4~r"), alt.Tooltip("commit:N", title="Commit")]
+    marked = base.transform_filter("isValid(datum.note)")
+    layers = alt.layer(
+        base.mark_line(color=QUIET, strokeDash=[4, 3], strokeWidth=1, interpolate="step-after").encode(
+            alt.Y("level:Q", title=title, scale=scale)
+        ),
+        marked.mark_rule(color=QUIET).encode(tooltip=[alt.Tooltip("note:N", title="What"), "commit:N"]),
+        base.mark_line(color=colour, strokeWidth=1.8).encode(drawn),
+        base.transform_filter("!datum.off_scale")
+        .mark_circle(color=colour, size=26, opacity=1)
+        .encode(drawn, tooltip=tooltip),
+        base.transform_filter("datum.off_scale")
+        .mark_point(color=WARNING, shape="diamond", size=60)
+        .encode(drawn, tooltip=tooltip),
+        data=alt.NamedData("rows"),
+    )
+    return plain_spec(layers)
+
+
+def ranges_spec() -> Spec:
+    tooltip = [
+        alt.Tooltip(field) for field in ("launch:O", "kernel:N", "state:N", "min:Q", "mean:Q", "max:Q")
+    ]
+    scale = alt.Scale(domain=["Finite", "Infinite", "NaN"], range=[MAIN, WARNING, BAD])
+    base = alt.Chart().encode(
+        alt.X("launch:O", title="Launch", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
+        alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
+        tooltip=tooltip,
+    )
+    value = alt.Y(
+        "min:Q", title="Min, mean and max", scale=alt.Scale(type="symlog"), axis=alt.Axis(tickCount=4)
+    )
+    layers = [
+        base.mark_bar(opacity=0.2)
+        .transform_filter("datum.state != 'Finite'")
+        .encode(y=alt.value(0), y2=alt.value({"expr": "height"})),
+        base.mark_rule(strokeWidth=2).encode(value, y2="max:Q"),
+        base.mark_circle(size=45, opacity=1).encode(alt.Y("mean:Q")),
+    ]
+    return plain_spec(alt.layer(*layers, data=alt.NamedData("rows")))
+
+
+def pivot_lines_spec(title: str, colours: dict[str, str], commits: list[str]) -> Spec:
+    """Rows are commits. Those marked `apart` are drawn as diamonds, and no line runs through them."""
+    chart = _pivot_chart(colours).encode(
+        alt.X(
+            "row:N",
+            title=None,
+            scale=alt.Scale(domain=commits),
+            axis=alt.Axis(labelOverlap=True, labelAngle=-40),
+        ),
+        alt.Y("value:Q", title=title, scale=alt.Scale(zero=False)),
+    )
+    lines = chart.mark_line(point=True).transform_filter("!datum.apart")
+    apart = chart.mark_point(shape="diamond", filled=True, size=110, opacity=1, aria=False).transform_filter(
+        "datum.apart"
+    )
+    return plain_spec(alt.layer(lines, apart, data=alt.NamedData("rows")))
+
+
+def pivot_bars_spec(title: str, colours: dict[str, str]) -> Spec:
+    """The bars lie flat, so that every row has room for its whole name."""
+    names = alt.Axis(
+        labelOverlap=False, labelFlush=False, labelLimit=alt.ExprRef("containerSize()[0] * 0.55")
+    )
+    bars = (
+        _pivot_chart(colours)
+        .mark_bar()
+        .encode(
+            alt.Y("row:N", sort=None, title=None, axis=names),
+            alt.X("value:Q", title=title, axis=alt.Axis(orient="top")),
+            yOffset="column:N",
+        )
+    )
+    return plain_spec(bars.properties(data=alt.NamedData("rows")))
+
+
+def _pivot_chart(colours: dict[str, str]) -> alt.Chart:
+    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
+    tooltip = [
+        alt.Tooltip("row:N", title="Row"),
+        alt.Tooltip("column:N", title="Column"),
+        alt.Tooltip("value:Q", title="Value", format=",.4~r"),
+    ]
+    chart: alt.Chart = alt.Chart().encode(alt.Color("column:N", scale=scale, legend=None), tooltip=tooltip)
+    return chart

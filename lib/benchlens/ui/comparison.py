@@ -1,0 +1,263 @@
+"""The parts of a comparison, for the commits page and the other pages that show one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from benchlens import labels
+from benchlens.compare import Comparison, comment, coverage_line, explain_move
+from benchlens.metrics import PASS_RATE
+from benchlens.render.links import range_link
+from benchlens.render.markdown import escape
+from benchlens.table import DIMENSIONS
+from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column, url
+from benchlens.verdict_types import MOVED, Outcome, Reason, Tone, Verdict
+
+_TONES: dict[str, Tone] = {
+    Outcome.NEW_FAILURE: Tone.BAD,
+    Outcome.MISSING: Tone.WARN,
+    Outcome.FIXED: Tone.GOOD,
+}
+_FOLDED = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED, Outcome.NEW, Outcome.NOT_RUN]
+_OPEN_WHEN_SHORT = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED]
+_LISTED = 10
+_SMALLEST_SHOWN = 0.0005  # anything less would read 0.0%
+_SHORTER: dict[str, str] = {
+    Reason.BEYOND_NOISE: "",
+    Reason.WITHIN_NOISE: "",
+    Reason.EAGER_SLOWER: "eager got slower",
+    Reason.EAGER_FASTER: "eager got faster",
+    Reason.RETURNED: "back from an outlier",
+    Reason.PAST_FIXED: "short history",
+    Reason.WITHIN_FIXED: "short history",
+}
+
+
+def headline(view: View, comparison: Comparison) -> None:
+    details: list[draw.Part] = [coverage_line(comparison), *comparison.notes]
+    between = range_link(view.repository, comparison.base.commit, comparison.head.commit)
+    if between and view.stored and comparison.of_commits:
+        details.append(("The commits between", between))
+    draw.banner(comparison.headline, comparison.tone, *details)
+
+
+def counts(comparison: Comparison) -> None:
+    names = comparison.outcome_names
+    entries = [
+        (names[outcome][0].lower() + names[outcome][1:], count, _outcome_tone(comparison, outcome))
+        for outcome, count in comparison.counts.items()
+        if count
+    ]
+    draw.html("counts", [("results (a model in a config):", sum(comparison.counts.values()), None), *entries])
+
+
+def downloads(view: View, comparison: Comparison, why: Callable[[], str]) -> None:
+    def pull_request_comment() -> str:
+        return comment(comparison, view.settings, why=why() if comparison.got_worse else "")
+
+    with st.container(horizontal=True):
+        draw.csv_button("comparison.csv", lambda: comparison.rows)
+        draw.download("Pull request comment", "comment.md", pull_request_comment, "text/markdown")
+
+
+def _outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
+    """Between two configs nothing was fixed: a model that passes at head fails with the other one."""
+    return Tone.BAD if outcome == Outcome.FIXED and not comparison.of_commits else _TONES.get(outcome)
+
+
+def failures(view: View, comparison: Comparison) -> None:
+    for outcome in _leading(comparison):
+        rows = comparison.rows[comparison.rows["outcome"] == outcome]
+        if len(rows):
+            with st.container(gap="xsmall"):
+                draw.heading(f"{comparison.outcome_names[outcome]} ({len(rows):,})")
+                _outcome_list(view, comparison, outcome, rows)
+
+
+def the_rest(view: View, comparison: Comparison) -> None:
+    rows = comparison.rows
+    with st.container(gap="xsmall"):
+        for outcome in _FOLDED:
+            chosen = rows[rows["outcome"] == outcome]
+            if chosen.empty or outcome in _leading(comparison):
+                continue
+            label = escape(f"{comparison.outcome_names[outcome]} ({len(chosen):,})")
+            expanded = outcome in _OPEN_WHEN_SHORT and len(chosen) <= _LISTED
+            with draw.folded(label, outcome, expanded=expanded) as is_open:
+                if is_open:
+                    _outcome_list(view, comparison, outcome, chosen.sort_values("model", kind="stable"))
+        unjudged = rows[rows["verdict"].isin([Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED])]
+        if len(unjudged):
+            with draw.folded(
+                f"Not comparable, or on one side only ({len(unjudged):,})", "unjudged"
+            ) as is_open:
+                if is_open:
+                    _change_list(view, comparison, "unjudged", unjudged)
+
+
+def log_link_of(view: View, comparison: Comparison, row: Row) -> str | None:
+    side = comparison.base if row["failed_side"] == "base" else comparison.head
+    return view.log_link(side.commit, row["log"], row["line"]) if view.stored else None
+
+
+def _leading(comparison: Comparison) -> list[Outcome]:
+    """Return the outcomes that are never folded away."""
+    return [Outcome.NEW_FAILURE, Outcome.MISSING if comparison.of_commits else Outcome.FIXED]
+
+
+def _outcome_list(view: View, comparison: Comparison, outcome: Outcome, rows: pd.DataFrame) -> None:
+    def remark(row: Row) -> str | None:
+        if row["issue"] and outcome != Outcome.DISABLED:
+            return "Still on the disabled list"
+        return (
+            "Known to be flaky"
+            if row["flaky"] and outcome in (Outcome.NEW_FAILURE, Outcome.FAILING)
+            else None
+        )
+
+    tone = _outcome_tone(comparison, outcome)
+    columns = [
+        model_column(view, comparison),
+        Column("reason", "What happened", tone=lambda _: tone, detail=remark),
+    ]
+    if view.stored and rows["log"].fillna("").any():
+        columns.append(_link_column("log", "Log", "Open log", lambda row: log_link_of(view, comparison, row)))
+    if rows["issue"].fillna("").any():
+        columns.append(_link_column("issue", "Issue", "Issue", lambda row: row["issue"]))
+    listing(outcome, rows, columns, _LISTED)
+
+
+def _link_column(field: str, title: str, words: str, link: Callable[[Row], str | None]) -> Column:
+    return Column(field, title, lambda row: words if link(row) else "", link)
+
+
+def changes(view: View, comparison: Comparison) -> None:
+    if not comparison.counts[Outcome.COMPARED]:
+        return
+    rows = comparison.rows[comparison.rows["verdict"].isin(MOVED)]
+    with st.container(gap="xsmall"):
+        draw.heading(f"Changes beyond noise ({len(rows):,})")
+        if rows.empty:
+            draw.line("Every metric is within its threshold.")
+        else:
+            _change_list(view, comparison, "changes", rows)
+        on_main = comparison.head.commit in {point.commit for point in view.main}
+        if view.stored and on_main and (rows["verdict"] == Verdict.REGRESSED).any():
+            draw.line(labels.WHY_COUNTS_DIFFER, ("Alerts", view.link("alerts")))
+        if view.stored:
+            draw.line(("Every model's change, with charts and history", view.link("models")))
+
+
+def _change_list(view: View, comparison: Comparison, name: str, rows: pd.DataFrame) -> None:
+    metric = Column("metric", "Metric", lambda row: view.settings.metric(row["metric"]).label)
+    listing(name, rows, [model_column(view, comparison), metric, *change_columns(view, comparison)])
+
+
+def model_column(view: View, comparison: Comparison) -> Column:
+    """Return the column that names a row's model and config, and opens that model."""
+    config_columns = view.model_columns(comparison.telling_columns)
+
+    def link(row: Row) -> str | None:
+        if row["outcome"] == Outcome.DISABLED:
+            stated = [view.series[column] == row[column] for column in DIMENSIONS if row[column]]
+            if not row["model"] or not np.all(stated, axis=0).any():
+                return None  # it never ran, so it has no history to open
+        return view.model_link(row, metric=row["metric"] if pd.notna(row["metric"]) else None)
+
+    return Column(
+        "model",
+        "Model",
+        lambda row: row["model"] or "Every model",
+        link if view.stored else lambda _: None,
+        lambda row: labels.config_name(row, config_columns),
+    )
+
+
+def change_columns(view: View, comparison: Comparison) -> list[Column]:
+    return [
+        replace(_change_column(), words=labels.change_of),
+        *_side_columns(view),
+        _verdict_column(comparison, lambda row: _remarks(row, of_commits=comparison.of_commits)),
+        percent_column("threshold", "Threshold", "The change that this series needed to count", signed=False),
+    ]
+
+
+def aggregates(view: View, comparison: Comparison, metric: str | None = None) -> None:
+    """Show each config's move on its shared models, apart from the effect of models entering or leaving."""
+    summary = comparison.summary[comparison.summary["count"] > 0]
+    if summary.empty:
+        return
+    words = {name: view.settings.metric(name).label for name in summary["metric"].unique()}
+    with st.container(horizontal=True, vertical_alignment="bottom", horizontal_alignment="distribute"):
+        convention = view.convention.for_project(summary["project"].iloc[0])
+        title = f"{view.settings.metric(metric).label} by config" if metric else "By config"
+        draw.heading(title, f"Convention **{escape(convention.name)}**: {convention.explanation}")
+        default = next((name for name in words if name != PASS_RATE), PASS_RATE)
+        metric = metric or url.select(
+            "Metric", "metric", words, default, width=220, label_visibility="collapsed"
+        )
+    summary = summary[summary["metric"] == metric]
+    if summary.empty:
+        draw.line("No model counts on both sides under this convention.")
+        return
+    sign = view.settings.metric(metric, summary["unit"].iloc[0]).sign or 1
+    summary = summary.iloc[(summary["change"] * sign).fillna(0).argsort()]
+    table = summary.assign(
+        config=labels.config_names(summary, comparison.telling_columns),
+        movers=explain_move(summary, comparison.rows, view.convention, view.settings),
+    )
+    columns = [
+        Column("config", "Config", detail=_models_counted),
+        _change_column("On the models that count on both sides"),
+        *_side_columns(view),
+        _verdict_column(comparison, lambda _: None),
+        Column("movers", "Models behind the change", explanation="Each with its part of the config's change"),
+    ]
+    listing("configs", table, columns, 8)
+
+
+def _models_counted(row: Row) -> str:
+    counted = f"On {row['count']:,} of {labels.counted(row['total'], 'model')}"
+    if pd.isna(row["mix_change"]) or abs(row["mix_change"]) < _SMALLEST_SHOWN:
+        return counted
+    return f"{counted}. Counting the others too would add {labels.percent(row['mix_change'])}"
+
+
+def _change_column(explanation: str = "") -> Column:
+    return percent_column("change", "Change", explanation)
+
+
+def _side_columns(view: View) -> list[Column]:
+    def side(field: str) -> Column:
+        def words(row: Row) -> str:
+            return labels.quantity(row[field], view.settings.metric(row["metric"], row["unit"]), row["unit"])
+
+        return Column(field, field.title(), words, numeric=True)
+
+    return [side("base"), side("head")]
+
+
+def _verdict_column(comparison: Comparison, remarks: Callable[[Row], str | None]) -> Column:
+    names = comparison.verdict_names
+    return Column(
+        "verdict",
+        "Verdict",
+        lambda row: names[row["verdict"]],
+        detail=remarks,
+        tone=lambda row: row["verdict"],
+    )
+
+
+def _remarks(row: Mapping[str, Any], *, of_commits: bool) -> str:
+    """Give the reason where it is not the usual one, and what else a reader should weigh."""
+    remarks = [
+        "fails the gate" if row["fails_gate"] and of_commits else "",
+        _SHORTER.get(row["reason_code"], row["reason"]),
+        "noisy" if row["noisy"] else "",
+        "flaky" if row["flaky"] else "",
+    ]
+    return ", ".join(filter(None, remarks))
