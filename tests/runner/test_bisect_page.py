@@ -1,5 +1,8 @@
 """Suspects and a bisection's finding, wherever an alert is shown."""
 
+import json
+from pathlib import Path
+
 from bisect_kit import COMMAND, Story
 
 from app_kit import show
@@ -31,3 +34,17 @@ def test_the_dialog_the_issue_text_and_the_json_have_the_finding_and_the_suspect
     assert f"Bisected: The change came with {guilty[:7]}, “Use <b>more</b> (#2)” by Test." in page.text
     assert "The bisection narrowed them to 1" in page.text
     assert page.links["PR 2"] == "https://example.com/team/repo/pull/2"
+
+
+def test_a_bisection_that_27a25c3_stored_opens_whole(tmp_path):
+    story = Story(tmp_path, ["latency=100", "unbuildable", "latency=100", "latency=130"]).nights()
+    record = json.loads(Path(__file__).with_name("bisection_27a25c3.json").read_text())
+    (story.store / "bisections").mkdir()
+    (story.store / "bisections/a.json").write_text(json.dumps(record | {"alert": story.alert_id}))
+    answer = story.alert()["bisection"]
+    assert (answer["commit"], answer["runs"], answer["machine"]) == (story.commits[4], 9, "bench-1")
+    assert [(one["commit"], one["value"], one["skipped"]) for one in answer["measurements"]] == [
+        (one["commit"], one["value"], one["blank"]) for one in record["runs"]
+    ]
+    issue = run("alerts", "--store", story.store, "--show", story.alert_id)
+    assert issue.line_with(story.commits[2][:7], "does not build")

@@ -158,7 +158,7 @@ class GitRepository:
             done = subprocess.run(
                 ["git", "-C", str(self.folder), *_PLAIN, *arguments],
                 input="".join(f"{line}\n" for line in given).encode(errors="replace"),
-                env=environment_without_repository() | ({} if fetch else _NO_FETCH),
+                env={**environment_without_repository(), **({} if fetch else _NO_FETCH)},
                 capture_output=True,
                 check=True,
             )

@@ -123,12 +123,10 @@ class _Bisector:
                 raise self._cannot_measure(commit, self.bisection.runs[-1])
         subject = clearest_change(outputs[good], outputs[bad], self.settings, selection)
         if subject is None:
-            self.runner.clear()
             advice = "Check the filters, and say in the settings' [metrics] which way is `better`."
             raise BenchlensError(f"The ends have no result in common that could have got worse. {advice}")
         self.bisection.subject, self.subjects = subject, [subject]
-        # The bad end first, as it shows what the failure looks like.
-        for progress, execution in sorted(made, key=lambda pair: pair[0].commit == good):
+        for progress, execution in made:
             self._record(progress, execution)
 
     def conclude(self) -> None:

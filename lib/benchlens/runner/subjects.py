@@ -87,7 +87,7 @@ def clearest_change(
         metric = settings.metric(key, unit)
         # On this scale larger is worse.
         olds, news = (-metric.sign * np.array(_in_unit(one, unit)) for one in (old, new))
-        if key and new and (scale := max(abs(np.median(olds)), abs(np.median(news)))) > 0:
+        if key and new and (scale := np.abs([np.median(olds), np.median(news)]).max()) > 0:
             gap = (news.min() - olds.max()) / scale  # what even the kindest pair of runs shows
             step = max(np.median(news) - np.median(olds), metric.threshold * scale)
             subject.metric, subject.unit, subject.before = key, unit, -metric.sign * float(np.median(olds))
