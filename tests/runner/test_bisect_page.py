@@ -7,6 +7,7 @@ from bisect_kit import COMMAND, Story
 
 from app_kit import show
 from benchlens.hosting import Host
+from benchlens.runner import Bisection
 from benchlens.workspace import open_context
 from command_kit import run
 
@@ -47,4 +48,5 @@ def test_a_bisection_that_27a25c3_stored_opens_whole(tmp_path):
         (one["commit"], one["value"], one["blank"]) for one in record["runs"]
     ]
     issue = run("alerts", "--store", story.store, "--show", story.alert_id)
-    assert issue.line_with(story.commits[2][:7], "does not build")
+    assert issue.line_with(f"| {story.commits[2][:7]} | 2 | does not build")
+    assert "failed with HF_TOKEN=***" in [one.remark for one in Bisection.model_validate(record).runs]
