@@ -5,9 +5,8 @@ import pytest
 from log_kit import BAR, BECAUSE, DIED, EXIT, IN_B, LAUNCH, NO_MODULE, OOM, STEP, TRACE, A, B, read
 from pydantic import TypeAdapter
 
-from benchlens.logs import Analysis, Log, analyse, rules_fingerprint
-from benchlens.logs.notable_lines import first_rules
-from benchlens.logs.rules import built_in_rules
+from benchlens.logs import Analysis, Log, analyse
+from benchlens.logs.rules import built_in_rules, first_rules
 from benchlens.logs.text import matches
 from benchlens.settings import Pattern
 
@@ -97,6 +96,7 @@ BLAME = {
         ],
         [],
     ),
+    "a passing word of the results": ([A, "eager_variation"], []),
     "ios crash": ([IOS], [("mv3", "App died on the device")]),
     "ios retry passes": ([IOS, "Test Case '-[T t]' passed (1 seconds)."], []),
 }
@@ -148,7 +148,6 @@ def test_team_patterns_come_first_and_spare_models_that_passed():
     patterns = [Pattern(cause="Noisy neighbour", regex="co-tenant", owner="infra")]
     [failure] = read(A, "co-tenant", "pass", B, "co-tenant", TRACE, OOM, "OOM", patterns=patterns).failures
     assert (failure.model, failure.cause) == ("b", "Noisy neighbour")
-    assert rules_fingerprint(patterns) != rules_fingerprint(())
 
 
 def test_signatures_of_the_first_release_stay():

@@ -60,7 +60,7 @@ def test_a_prefix_on_one_part_of_a_long_log_is_found():
     assert [(line - 3000, *rest) for line, *rest in found(text.encode())] == PLAIN
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("end", ["\r\n", "\r"])
 def test_encodings_and_line_ends_change_nothing(encoding, end):
     data = "".join(line + end for line in LINES).encode(encoding)

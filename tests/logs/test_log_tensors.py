@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from benchlens.logs import Log, find_origin, find_unfinished, first_divergence, read_tensors
+from benchlens.logs import Log, read_dump
 
 
 def captured(name):
-    return read_tensors(Log((Path(__file__).parent / "captured" / f"stats_{name}.log").read_bytes()))
+    return Log((Path(__file__).parent / "captured" / f"stats_{name}.log").read_bytes())
 
 
 def chain(*ranges):
@@ -16,7 +16,7 @@ def chain(*ranges):
     for n, written in enumerate(ranges):
         for phase, output in (("before", ("-nan", "-nan")), ("after", written)):
             text += (block(phase, n, n - 1, *ranges[n - 1]) if n else "") + block(phase, n, n, *output)
-    return read_tensors(Log(text.encode()))
+    return Log(text.encode())
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def chain(*ranges):
     ],
 )
 def test_origin_in_captured_logs(name, expected):
-    origin = find_origin(captured(name))
+    origin = read_dump(captured(name)).origin
     assert (origin and (origin.kernel, origin.buffer, origin.line, origin.certain)) == expected
 
 
@@ -43,21 +43,21 @@ def test_origin_in_captured_logs(name, expected):
     ],
 )
 def test_only_an_infinity_that_does_harm_is_an_origin(ranges, kernel):
-    origin = find_origin(chain(*ranges))
+    origin = read_dump(chain(*ranges)).origin
     assert (origin and origin.kernel) == kernel
 
 
 def test_unwritten_buffers_are_no_divergence():
-    found = first_divergence(captured("aoti_healthy"), captured("aoti_nan"))
+    found = read_dump(captured("aoti_healthy"), captured("aoti_nan")).divergence
     assert (found.launch, found.buffer, found.line_a, found.line_b) == (4, "buf3", 177, 178)
-    assert first_divergence(captured("aoti_nan"), captured("aoti_nan")) is None
+    assert read_dump(captured("aoti_nan"), captured("aoti_nan")).divergence is None
 
 
 def test_old_jit_prints_the_mean_in_place_of_the_dtype():
-    tensors = read_tensors(Log(b"inductor: after_launch - k - buf0\nDtype:  0.5\nMean:  0.5\n"))
+    tensors = read_dump(Log(b"inductor: after_launch - k - buf0\nDtype:  0.5\nMean:  0.5\n")).tensors
     assert tensors[["dtype", "mean"]].to_numpy().tolist() == [["", 0.5]]
 
 
 def test_the_kernel_that_never_returned():
-    found = find_unfinished(Log(b"[ before_launch: k ]\n[ after_launch: k ]\n[ before_launch: k ]\n"))
+    found = read_dump(Log(b"[ before_launch: k ]\n[ after_launch: k ]\n[ before_launch: k ]\n")).unfinished
     assert (found.launch, found.kernel, found.line) == (2, "k", 3)

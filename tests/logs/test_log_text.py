@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from log_kit import BECAUSE, TRACE, read
 
 from benchlens.errors import BenchlensError
-from benchlens.logs import Log, analyse, find_origin, read_tensors, spans, text
+from benchlens.logs import Log, analyse, read_dump, spans, text
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from benchlens.logs import Log, analyse, find_origin, read_tensors, spans, text
         (b"\rloading model: 0it [00:00, ?it/s]timeout", "timeout"),
         (b"\rrun:   0%| | 0/3 [00:00<?, ?it/s]\rrun: 100%|#| 3/3 [00:01<00:00, 3it/s]1.2x", "1.2x"),
         (b"fetched 1\rfetched 2", "fetched 2"),
-        (b"bad \xff byte", "bad \ufffd byte"),
+        (b"bad \xff byte", "bad ÿ byte"),
     ],
 )
 def test_lines_are_cleaned(raw, clean):
@@ -41,9 +41,8 @@ def test_spans_count_characters():
     assert spans("éxé", "x*", True) == [(1, 2)]
 
 
-@pytest.mark.parametrize("limit", ["MAX_LOG_BYTES", "MAX_LOG_LINES"])
-def test_a_log_past_a_limit_is_refused(monkeypatch, limit):
-    monkeypatch.setattr(text, limit, 3)
+def test_a_log_past_a_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(text, "MAX_LOG_LINES", 3)
     with pytest.raises(BenchlensError, match="Split it"):
         Log(b"\n" * 4)
 
@@ -61,7 +60,7 @@ PIECES = [
 def test_any_order_of_lines_gives_findings_inside_the_log(lines):
     log = Log(b"".join(line + b"\n" for line in lines))
     assert log.line_count == len(lines)
-    for found in [*analyse(log).failures, *filter(None, [find_origin(read_tensors(log))])]:
+    for found in [*analyse(log).failures, *filter(None, [read_dump(log).origin])]:
         assert 1 <= found.line <= len(lines)
 
 
@@ -78,5 +77,5 @@ def test_findings_do_not_depend_on_where_a_large_log_is_cut_into_batches(monkeyp
     ]
     whole = read(*lines)
     assert [failure.text for failure in whole.failures] == ["Oops: why"]
-    monkeypatch.setattr("benchlens.logs.text._TAKEN_BYTES", 1)
+    monkeypatch.setattr("benchlens.logs.text._BATCH_BYTES", 10)
     assert read(*lines) == whole

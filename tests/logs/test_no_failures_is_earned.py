@@ -6,7 +6,7 @@ from textwrap import indent
 import pytest
 from log_kit import BECAUSE, LAUNCH, NO_MODULE, STEP, TRACE, A, read
 
-from benchlens.logs import Log, why_not_a_log
+from benchlens.logs import Log
 
 RUNTIME = "E 00:00:00.100000 executorch:"
 CRASH = "01-05 03:00:00.120  71  71 E AndroidRuntime: "
@@ -233,4 +233,4 @@ def test_a_healthy_log_stays_green(case):
     ids=range(6),
 )
 def test_what_is_not_a_log(data, word):
-    assert why_not_a_log(Log(data).utf8).rpartition(" ")[2] == word
+    assert Log(data).why_not_a_log().rpartition(" ")[2] == word

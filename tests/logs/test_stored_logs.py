@@ -6,7 +6,7 @@ import pytest
 from log_kit import BAR, DIED, IN_B, LAUNCH, NO_MODULE, OOM, TRACE, A, B
 
 import benchlens
-from benchlens.logs import failures_at, rerun_command
+from benchlens.logs import rerun_command
 from benchlens.workspace import open_context
 from command_kit import run
 from helpers import PERFORMANCE, add_night, performance_csv, phone_failure
@@ -77,19 +77,11 @@ def test_each_phone_gets_the_log_that_is_named_for_it(tmp_path):
     assert dict(zip(failed["device"], failed["text"].str.split().str[-1], strict=True)) == operators
 
 
-def test_a_failure_remembers_the_signature_that_earlier_rules_gave_it(tmp_path):
+def test_findings_are_made_again_when_a_team_adds_a_pattern(tmp_path):
     stored(tmp_path, {"b": 0}, LAUNCHED, BAR, B, TRACE, OOM, "warmup_failed")
-    [cached] = (tmp_path / "store" / "logs").glob("*.json")
-    findings = json.loads(cached.read_text())
-    findings["failures"][0] |= {"signature": "0123456789", "line": 4}
-    cached.unlink()
-    cached.with_name(f"{cached.name.split('.')[0]}.earlier.json").write_text(json.dumps(findings))
-    for _ in "analysed", "cached":
-        snapshot = open_context(tmp_path / "store").snapshot()
-        project = snapshot.project("inductor")
-        assert failures_at(snapshot, project, project.points[-1])["former_signatures"].tolist() == [
-            "0123456789"
-        ]
+    (team := tmp_path / "team.toml").write_text('[[patterns]]\ncause = "Shared GPU"\nregex = "CUDA out"')
+    assert run("logs", "--store", tmp_path / "store").line_with("Out of GPU memory")
+    assert run("logs", "--store", tmp_path / "store", "--config", team).line_with("Shared GPU")
 
 
 def test_wording_alone_does_not_mark_a_run_as_a_failed_job(bench, tmp_path):

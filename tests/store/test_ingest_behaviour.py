@@ -6,7 +6,7 @@ import pytest
 import benchlens
 from benchlens import BenchlensError
 from benchlens.ingest.files import ingest
-from benchlens.logs.log_findings import logs_of
+from benchlens.logs import logs_of
 from benchlens.readers import Options
 from benchlens.workspace import open_context
 from helpers import ACCURACY, PERFORMANCE, accuracy_csv, performance_csv, write_run

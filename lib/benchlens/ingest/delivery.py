@@ -14,7 +14,7 @@ from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.ingest.report import replacement_sentences
 from benchlens.ingest.run_updates import Attempts, Written, add_to_run, changed_attempts, first_attempts
 from benchlens.ingest.stored_names import StoredNames
-from benchlens.logs import Analysis, Log, keep_analysis, read_tensors
+from benchlens.logs import Analysis, keep_analysis
 from benchlens.readers import LogFile, Options, Reading, codes, first_rows
 from benchlens.store.base import Provenance, Run, RunName, SourceFile, StoredLog
 from benchlens.store.batch import Batch
@@ -142,7 +142,7 @@ def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Del
         return analysis.project
     name, runs = (log.run["commit"], log.run["run_id"]), batch.runs()
     known = [run.project for run in runs if (run.commit, run.run_id) == name]
-    if not (known or understood or len(read_tensors(Log(log.data)))):
+    if not (known or understood or analysis.has_tensors):
         return ""
     beside = [key[0] for key in deliveries if key[1:3] == name]
     projects = {run.project for run in runs}

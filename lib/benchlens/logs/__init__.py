@@ -1,30 +1,44 @@
-"""Why it failed: sections of logs, their causes and tensor statistics."""
+"""Why it failed: the sections of a log, the root cause of each failure, and tensor statistics.
 
-from benchlens.logs import log_text, text
+Read `analysis.py` first. It takes a `Log` (`text.py`), finds the lines that give it structure (`markers.py`),
+splits it by model (`harness.py`, `executorch.py`), collects error lines by the rules in patterns/
+(`clues.py`) and picks one for each failure (`blame.py`). `stored.py` ties the findings to a commit's series.
+"""
+
+from benchlens.logs import log_text
+from benchlens.logs.analysis import analyse
 from benchlens.logs.browser import (
     MOST_MATCHES,
-    BrowsedLog,
     command_for,
-    logs_at,
+    logs_under,
+    only_log,
     pattern_hits,
     same_section,
     search,
     short_names,
 )
-from benchlens.logs.commands import for_other_model
-from benchlens.logs.content import why_not_a_log
-from benchlens.logs.executorch import plan_id
-from benchlens.logs.failed_series import causes_at, failures_at
-from benchlens.logs.failures import analyse
-from benchlens.logs.log_findings import keep_analysis, logs_of, open_log
-from benchlens.logs.log_series import Series, SeriesFinder, agrees, config_of, is_from_file
-from benchlens.logs.origin import Divergence, Origin, find_origin, first_divergence
-from benchlens.logs.records import Analysis, Failure, Section
-from benchlens.logs.reruns import Rerun, rerun_command
-from benchlens.logs.review import Review, failure_table, review_commit, review_files, review_stored
-from benchlens.logs.rules import UNCLASSIFIED, rules_fingerprint
-from benchlens.logs.tensor_dumps import NO_STATISTICS, ranges_by_launch, read_dump
-from benchlens.logs.tensors import STATISTICS, Phase, UnfinishedKernel, find_unfinished, read_tensors
-from benchlens.logs.text import MAX_LOG_BYTES, Line, Log, check_regex, spans
-from benchlens.logs.unstored import logs_under, only_log
-from benchlens.logs.upstream_commands import reconstruct_command, run_for
+from benchlens.logs.commands import Rerun, reconstruct_command
+from benchlens.logs.origin import NO_STATISTICS, read_dump
+from benchlens.logs.records import (
+    Analysis,
+    Failure,
+    Section,
+    Series,
+    SeriesFinder,
+    agrees,
+    config_of,
+    is_from_file,
+)
+from benchlens.logs.review import Review, failure_table, logs_at, review_commit, review_files, review_stored
+from benchlens.logs.rules import UNCLASSIFIED
+from benchlens.logs.stored import (
+    BrowsedLog,
+    causes_at,
+    failures_at,
+    keep_analysis,
+    logs_of,
+    open_log,
+    rerun_command,
+)
+from benchlens.logs.tensors import STATISTICS, ranges_by_launch
+from benchlens.logs.text import Line, Log, spans

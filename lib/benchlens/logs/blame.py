@@ -1,4 +1,8 @@
-"""Choose one root cause among clues, and describe it."""
+"""Choose one root cause among clues, and describe it at the line that gives the reason.
+
+Where no rule knows that line, words of trouble lead to it. Healthy runs print such words too, so they count
+only beside a failure, or at the very end of a log.
+"""
 
 import hashlib
 import re
@@ -6,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from benchlens.logs.clues import Clue
-from benchlens.logs.notable_lines import PREFIX
+import numpy as np
+
+from benchlens.logs.clues import PREFIX, WARNING, Clue
 from benchlens.logs.records import Failure, Section
-from benchlens.logs.rules import NO_RULE, Rank
-from benchlens.logs.text import Log, shorten
-from benchlens.logs.wording import trouble_before
+from benchlens.logs.rules import NO_RULE, Rank, built_in_rules
+from benchlens.logs.text import Log, matches, shorten
 from benchlens.table import Stage
 
 _DETAIL_REACH = 60
@@ -33,6 +37,35 @@ _LIST = re.compile(r"#(?:, ?#)*,?")
 # The rest of these messages is the state of one machine or model, not the fault.
 _STATE = re.compile(r"(?<=out of memory)\..*|(?<=Accuracy failed).*")
 
+_WORDS = (
+    r"fail(?:s|ed|ure)?|error|exception|fatal|fault|abort(?:ed|ing)?|crash(?:ed)?|killed|died|hang|timed out"
+    r"|cannot|can't|could not|couldn't|unable to|denied|refused|no such|no solution|missing"
+    r"|not (?:found|supported|implemented|defined|permitted|allowed|available|installed|recognized|declared)"
+    r"|un(?:supported|defined|resolved|recognized|handled|usable|satisfiable)|does not (?:exist|match)"
+    r"|invalid|illegal|incorrect|incompatible|insufficient|mismatch|corrupt(?:ed)?"
+    r"|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
+)
+# Not inside a path, a flag or a dotted name.
+_TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
+_HINT = rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|assert|traceback|required)"
+# Counts of nothing, measured errors, CMake's probes, and code that a compiler or traceback quotes.
+_NO_TROUBLE = (
+    r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
+    r'|(?i:\b(?:skipping|ignoring|ignored)\b)|^W: |^-- |^\s*>? *\d+ +\| |^\s*File "|\bnote: |[;{]\s*$'
+    r"|[Tt]he above exception"
+)
+_SUCCESS = (
+    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|passed|finished|completed?|done)\b)|^OK\b|Built target|✅"
+)
+_FRAME = r'^\s*File ".*", line \d'
+_LAST_LINES = 40
+_GAP_IN_COMPLAINT = 3
+_BY_WORDING = replace(
+    NO_RULE,
+    advice="Check that this is a failure: only its wording marks it, and no sign of success follows.",
+    rank=Rank.WORDING,
+)
+
 
 def root_cause(clues: Sequence[Clue]) -> Clue | None:
     """Prefer the best rank, then an exception to a plain line, then the earliest, since errors cascade."""
@@ -44,7 +77,7 @@ def root_cause(clues: Sequence[Clue]) -> Clue | None:
     on_device = best.stage in (Stage.LOAD, Stage.DEVICE)  # each layer of the runtime adds an error line
     if best.rank not in (Rank.WRAPPER, Rank.SIGNAL, Rank.FALLBACK) and not on_device:
         return best
-    if best.rule and best.rule.shown_at:
+    if best.rule.shown_at:
         return best
     unexplained = [clue for clue in uncaught if clue.rank == Rank.FALLBACK]
     innermost = next((clue for clue in unexplained if clue.chain), None)
@@ -65,10 +98,10 @@ def _start_of_burst(errors: Sequence[Clue], last: Clue) -> Clue:
 
 
 def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model: str | None) -> Failure:
-    rule = clue.rule or NO_RULE
+    rule = clue.rule
     line = _most_telling(log, clue, section.lines if section else range(1, log.line_count + 1))
     # The rule's `detail` is for telling apart first lines, and this one gives the reason itself.
-    clue = clue if line == clue.line else Clue(line, None)
+    clue = clue if line == clue.line else Clue(line)
     text = shorten(log.texts.slice(line - 1, 1))[0]
     # What breaks before the compiler runs is not the compiler's fault.
     blames_model = stage == Stage.EAGER and rule.owner == "product" and rule.rank != Rank.TEAM
@@ -80,7 +113,7 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
         cause=rule.cause,
         owner="model" if blames_model else rule.owner,
         advice=rule.advice,
-        signature=signature(rule.cause, message, model),
+        signature=_signature(rule.cause, message, model),
         stage=stage,
         section=section,
         certain=rule.rank != Rank.WORDING,
@@ -90,7 +123,7 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
 def _most_telling(log: Log, clue: Clue, within: range) -> int:
     """Go from a line that only announces or relays an error to the one that gives its reason."""
     following = log.texts.slice(clue.line, min(max(within.stop - clue.line - 1, 0), _DETAIL_REACH))
-    if clue.rule and (pattern := clue.rule.shown_at):
+    if pattern := clue.rule.shown_at:
         messages = enumerate(map(_message, shorten(following)), clue.line + 1)
         return next((line for line, message in messages if re.search(pattern, message)), clue.line)
     if clue.rank in (Rank.FALLBACK, Rank.WORDING) and not clue.chain:
@@ -100,11 +133,12 @@ def _most_telling(log: Log, clue: Clue, within: range) -> int:
         return clue.line
     # Some builds of the runtime log every message at the level of information.
     in_runtime = is_bare_wrapper and clue.stage in (Stage.LOAD, Stage.DEVICE)
-    line = trouble_before(log, clue.line, 1 if in_runtime else _GAP_IN_BURST, at_any_level=in_runtime)
-    return line if line and line in within else clue.line
+    lines = _last_complaint(log, clue.line, at_any_level=in_runtime)
+    is_near = lines and clue.line - lines[-1] <= (1 if in_runtime else _GAP_IN_BURST)
+    return lines[0] if is_near and lines[0] in within else clue.line
 
 
-def signature(cause: str, message: str, model: str | None) -> str:
+def _signature(cause: str, message: str, model: str | None) -> str:
     """Return a hash that is equal for one error in different models, runs and machines."""
     if model:
         message = re.sub(rf"(?<![A-Za-z0-9]){re.escape(model)}(?![A-Za-z0-9])", "", message)
@@ -119,8 +153,40 @@ def _message(text: str) -> str:
 
 def _detail(log: Log, clue: Clue, text: str) -> str:
     """Return the later line that tells apart errors whose first lines are all alike."""
-    pattern = (clue.rule and clue.rule.detail) or (r"\S" if text.rstrip().endswith(":") else "")
+    pattern = clue.rule.detail or (r"\S" if text.rstrip().endswith(":") else "")
     if not pattern:
         return ""
     following = map(_message, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
     return next((message for message in following if re.search(pattern, message)), "")
+
+
+def trouble_at_the_end(log: Log) -> Clue | None:
+    """Return where the log's last complaint starts, unless a word of success follows it."""
+    lines = _last_complaint(log, log.line_count + 1, at_the_end=True)
+    return Clue(lines[0], _BY_WORDING) if lines and not _success_from(log, lines[-1]) else None
+
+
+def last_doubt(log: Log) -> int | None:
+    """Return the last line that even hints at trouble, at any level, unless a word of success follows."""
+    known = [one.regex for one in built_in_rules().harmless if one.excuses == "line" and not one.by_level]
+    hints = log.matching(_HINT)
+    hints = hints[~matches(log.texts.take(hints - 1), "|".join([_NO_TROUBLE, *known]))]
+    return int(hints[-1]) if len(hints) and not _success_from(log, hints[-1] + 1) else None
+
+
+def _success_from(log: Log, line: int) -> bool:
+    return bool(matches(log.texts[line - 1 :], _SUCCESS).any())
+
+
+def _last_complaint(
+    log: Log, stop: int, *, at_any_level: bool = False, at_the_end: bool = False
+) -> list[int]:
+    """Return the last run of lines with words of trouble, among the few before `stop`."""
+    first = max(stop - _LAST_LINES, 1)
+    texts = log.texts[first - 1 : stop - 1]
+    scopes = "line", "traceback", "step", *([] if at_any_level else ["fallback"])
+    harmless = built_in_rules().excusing(*scopes, at_the_end=at_the_end)
+    found = matches(texts, _TROUBLE) & ~matches(texts, f"{_NO_TROUBLE}|{harmless}|{WARNING}")
+    found[1:] &= ~matches(texts, _FRAME)[:-1]  # the source that a traceback quotes
+    lines = np.flatnonzero(found) + first
+    return list(np.split(lines, np.flatnonzero(np.diff(lines) > _GAP_IN_COMPLAINT) + 1)[-1].tolist())

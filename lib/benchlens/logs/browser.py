@@ -1,53 +1,60 @@
-"""Logs as the viewer needs them: their names, matches, and the same model at another commit."""
+"""Logs as the command and the viewer need them: from files, by name, searched, and at another commit."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
 from posixpath import commonpath, dirname
 
 import pandas as pd
 
+from benchlens import readers
 from benchlens.errors import BenchlensError
-from benchlens.history import Point, Snapshot
-from benchlens.logs.log_findings import logs_of, open_log
-from benchlens.logs.log_series import config_of
-from benchlens.logs.records import Analysis, Section
-from benchlens.logs.reruns import Rerun
+from benchlens.logs.commands import Rerun, reconstruct_command
+from benchlens.logs.records import Section, config_of
+from benchlens.logs.stored import BrowsedLog
 from benchlens.logs.text import Log, check_regex
-from benchlens.logs.upstream_commands import reconstruct_command
+from benchlens.store.base import SourceFile
 
 MOST_MATCHES = 10_000
+_NOT_READ = ("skipped", "unreadable")
 
 
-@dataclass(frozen=True, eq=False)
-class BrowsedLog:
-    key: str  # the digest of a stored log
-    name: str
-    analysis: Analysis
-    open: Callable[[], Log]
+def logs_under(paths: Sequence[Path], skipped: list[SourceFile]) -> Iterator[tuple[str, Log]]:
+    """Yield the logs in these files, folders and zips one at a time. Add bad files to `skipped`."""
+    found = False
+    for name, data in (file for path in paths for file in _files_under(path, skipped)):
+        log = Log(data)
+        if reason := log.why_not_a_log():
+            skipped.append(SourceFile(name=name, outcome="skipped", reason=reason))
+        else:
+            found = True
+            yield name, log
+    if not found:
+        reasons = "".join(f"\n  {file.name}: {file.reason}" for file in skipped[:10])
+        raise BenchlensError(f"No log was found in {', '.join(path.name for path in paths)}.{reasons}")
 
-    @property
-    def file_name(self) -> str:
-        """Its own name, as the plain text that it is read as."""
-        return PurePosixPath(self.name).name.removesuffix(".gz")
 
-    def section_at(self, line: int | None) -> Section | None:
-        return next((one for one in self.analysis.sections if (line or 0) in one.lines), None)
+def only_log(path: Path) -> Log:
+    logs = list(logs_under([path], []))
+    if len(logs) > 1:
+        raise BenchlensError(f"{path.name} holds {len(logs)} logs. Name one of them.")
+    return logs[0][1]
 
 
-def logs_at(snapshot: Snapshot, point: Point) -> list[BrowsedLog]:
-    found = {
-        log.stored.digest: BrowsedLog(
-            log.stored.digest,
-            log.stored.name,
-            log.analysis,
-            partial(open_log, snapshot, log.run, log.stored.digest),
-        )
-        for log in logs_of(snapshot, point.runs)
-        if not log.analysis.is_torch_trace
-    }
-    return list(found.values())
+def _files_under(path: Path, skipped: list[SourceFile]) -> Iterator[tuple[str, bytes]]:
+    options = readers.Options()
+    for place in readers.scan(path, options):
+        reading = readers.read(place, place.parts, options)
+        skipped += [SourceFile(**vars(note)) for note in reading.files if note.outcome in _NOT_READ]
+        yield from ((log.name, log.data) for log in reading.logs)
+        if path.is_file() and [note.outcome for note in reading.files] == ["not_results"]:
+            yield path.name, _whole(path)  # a file that the user names is a log, whatever its name
+
+
+def _whole(path: Path) -> bytes:
+    if path.stat().st_size > readers.MAX_LOG_BYTES:
+        raise BenchlensError(f"{path.name} is over the limit of {readers.MAX_LOG_BYTES >> 20} MB for a log.")
+    return path.read_bytes()
 
 
 def short_names(logs: Sequence[BrowsedLog]) -> dict[str, str]:
@@ -63,12 +70,8 @@ def short_names(logs: Sequence[BrowsedLog]) -> dict[str, str]:
 
 def search(logs: Sequence[BrowsedLog], query: str, *, regex: bool) -> list[tuple[str, int]]:
     """Return the log key and line of the first MOST_MATCHES matches."""
-    matches: list[tuple[str, int]] = []
-    for log in logs:
-        matches += [
-            (log.key, int(line)) for line in log.open().search(query, regex)[: MOST_MATCHES - len(matches)]
-        ]
-    return matches
+    found = ((log.key, line) for log in logs for line in log.open().search(query, regex))
+    return list(islice(found, MOST_MATCHES))
 
 
 def pattern_hits(logs: Sequence[BrowsedLog], regex: str, most: int) -> tuple[int, pd.DataFrame]:

@@ -1,33 +1,64 @@
-"""Find the lines that may explain a failure: exceptions and matches of a rule, unless known as harmless."""
+"""Find the lines that may explain a failure: exceptions and matches of a rule, unless known as harmless.
 
+Arrow picks out the few lines that matter. `_Reader` then follows them in order, as a person reads tracebacks.
+"""
+
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from benchlens.logs.notable_lines import LOOK_BEHIND, NotableLine, notable_lines
-from benchlens.logs.rules import NO_RULE, Rank, Rule, built_in_rules
-from benchlens.logs.text import Log, Mask, matches
+from benchlens.logs.markers import MODEL_BANNER
+from benchlens.logs.rules import NO_RULE, UNCLASSIFIED, Rank, Rule, built_in_rules, first_rules
+from benchlens.logs.text import Log, Mask, Numbers, change_matching, matches, remove, shorten
 from benchlens.table import Stage
 
-_RELAYED = replace(NO_RULE, rank=Rank.RELAY)
+# What loggers and launchers put before a message, and the banner that shared its line in early 2023.
+_LAUNCHER = rf"^(?:{MODEL_BANNER} +)?(?:##\[error\]|\[rank\d+\]: ?)?"
+PREFIX = (
+    rf"{_LAUNCHER}(?:[DIWEFV]\d{{4}} [\d:.]+ +\d+ \S+:\d+\] ?(?:\[[\d/_!]+\] ?)?"
+    r"|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[[A-Z]+\] ?|(?:ERROR|CRITICAL):[\w.]+:"
+    r"|(?:  )+\| )?"  # Python draws this margin beside the members of an exception group
+)
+_MAY_HAVE_PREFIX = rf"^(?:[\[#]|[A-Z]\d{{4}} |ERROR|CRITICAL| +\| |{MODEL_BANNER})"
+WARNING = rf"{_LAUNCHER}(?:[DIWV]\d{{4}} |\[\d{{4}}-.*: \[(?:WARNING|INFO|DEBUG)\])"
+_ERROR_LEVEL = (
+    r"(?:^|: ?)\[?[EF]\d{3,4} \d\d:\d\d:\S+ .*\] +\S|\[[EF] \w+\.cpp:|^(?:ERROR|CRITICAL):[\w.]+:\S"
+)
+_HEADER = re.compile(r"^Traceback \(most recent call last\)|Traceback \(most recent call last\):\s*$")
+_LINK = re.compile(r"^\s*(?:The above exception was the direct cause|During handling of the above exception)")
+_FRAME = re.compile(r'^\s+File "')
+_EXCEPTION = re.compile(
+    r"^\s*(?:(?:[a-z_]\w*\.)+_?[A-Z]\w*: |[\w.]*[a-zA-Z](?:Error|Exception)(?::|$)|Exception: )"
+)
+_ANY_NAME = re.compile(r"\s*[A-Za-z_][\w.]*(?::|$)")  # it is an exception when it ends a traceback
+_LONGEST_FRAME = 12  # lines, up to the exception
+# These only pass on the failure of a process whose own traceback came first.
+_RELAY = re.compile(
+    r"CalledProcessError|ChildFailedError|^SystemExit|^RuntimeError: Command .* failed with exit code"
+)
 
 
 @dataclass(frozen=True)
 class Clue:
     line: int
-    rule: Rule | None
+    rule: Rule = NO_RULE
     chain: int | None = None  # for an exception: the line where its chain of tracebacks begins
-    excused: bool = False  # it follows a harmless message, so it counts only when nothing else does
+    excused: bool = False  # it seems to have been handled, so it counts only when nothing else does
 
     @property
     def rank(self) -> Rank:
-        return self.rule.rank if self.rule else Rank.FALLBACK
+        return self.rule.rank
 
     @property
     def stage(self) -> Stage:
-        return (self.rule and self.rule.stage) or Stage.JOB
+        return self.rule.stage or Stage.JOB
 
     @property
     def is_weak(self) -> bool:
@@ -42,89 +73,115 @@ class Clues:
         wanted, starts = np.zeros((2, log.line_count + 2), bool)
         for span in spans:
             wanted[span.start : span.stop] = starts[span.start] = True
-        numbers = np.flatnonzero(wanted[:-1] & ~in_script)
-        notable: list[NotableLine] = []
-        of_team: list[Clue] = []
-        self._allowed: list[int] = []
-        for start, stop in log.batches(numbers):
-            batch, first = numbers[max(start - LOOK_BEHIND, 0) : stop], numbers[start]
-            texts, own = log.take(batch), batch >= first
-            notable += [line for line in notable_lines(batch, texts, starts[batch]) if line.number >= first]
-            for rule in team:
-                of_team += [Clue(line, rule) for line in batch[own & matches(texts, rule.regex)].tolist()]
-            self._allowed += batch[own & matches(texts, built_in_rules().excusing("step"))].tolist()
-        self._clues = sorted([*_built_in_clues(notable), *of_team], key=lambda clue: clue.line)
+        numbers, span_of = np.flatnonzero(wanted[:-1] & ~in_script), np.cumsum(starts)
+        texts = log.texts.take(numbers - 1)
+        found = [Clue(line, rule) for rule in team for line in numbers[matches(texts, rule.regex)].tolist()]
+        for _, lines in groupby(_notable_lines(numbers, texts), lambda line: span_of[line.number]):
+            found += _Reader().read(lines)
+        self._clues = sorted(found, key=lambda clue: clue.line)
         self._lines = [clue.line for clue in self._clues]
 
     def within(self, span: range, *, excused: bool = False) -> list[Clue]:
         found = self._clues[bisect_left(self._lines, span.start) : bisect_left(self._lines, span.stop)]
         return [clue for clue in found if excused or not clue.excused]
 
-    def allowed_to_fail(self, span: range) -> bool:
-        return any(line in span for line in self._allowed)
+
+class _Line(NamedTuple):
+    number: int
+    message: str  # without a logger's prefix
+    rule: Rule | None
+    code_rule: Rule | None  # if it is a traceback's frame or source, this names the exception below
+    is_excuse: bool  # a harmless message, which may introduce a traceback
+    ignored: bool
+    routine: bool  # below the level of errors, so no broad rule applies
+    at_error_level: bool
+
+    @property
+    def indent(self) -> int:
+        return len(self.message) - len(self.message.lstrip())
 
 
-def _built_in_clues(lines: Iterable[NotableLine]) -> Iterator[Clue]:
-    chain = _Chain()
-    for line in lines:
-        if line.starts_span:
-            yield from chain.cut_off()
-            chain = _Chain()
-        if line.excuses_traceback:
-            chain.excused_at, chain.excuse_goes_on = line.number, line.goes_on
-        if line.links_tracebacks:
-            chain.linked = True
-        elif line.opens_traceback:
-            chain.enter(line.number, ignored=line.ignored)
-        elif line.is_exception or (line.may_be_exception and chain.in_frames):
-            chain.raise_at(line.number)
+def _notable_lines(numbers: Numbers, texts: pa.Array) -> Iterator[_Line]:
+    rules = built_in_rules()
+    messages = change_matching(texts, _MAY_HAVE_PREFIX, lambda lines: remove(lines, PREFIX))
+    # pip and CMake indent a child's whole traceback.
+    unindented = change_matching(messages, rf"^\s{_EXCEPTION.pattern[1:]}", pc.utf8_ltrim_whitespace)
+    found = first_rules(unindented, [rule for rule in rules.causes if not (rule.in_source or rule.in_frame)])
+    is_excuse, at_error_level = matches(texts, rules.excusing("traceback")), matches(texts, _ERROR_LEVEL)
+    of_traceback = matches(messages, "|".join(part.pattern for part in (_HEADER, _LINK, _EXCEPTION)))
+    frames = np.flatnonzero(matches(messages, _FRAME.pattern))
+    notable = is_excuse | at_error_level | of_traceback
+    notable[list(found)] = True
+    notable[np.add.outer(frames, np.arange(_LONGEST_FRAME)).clip(max=len(texts) - 1)] = True
+
+    places = np.flatnonzero(notable)
+    texts, messages = texts.take(places), messages.take(places)
+    of_code = first_rules(messages, [rule for rule in rules.causes if rule.in_source or rule.in_frame])
+    ignored = is_excuse[places] | matches(texts, WARNING) | matches(messages, rules.excusing("line", "step"))
+    routine = matches(texts, rules.excusing("fallback"))
+    flags = np.column_stack([is_excuse[places], ignored, routine, at_error_level[places]]).tolist()
+    for at, (place, message) in enumerate(zip(places.tolist(), shorten(messages), strict=True)):
+        yield _Line(int(numbers[place]), message, found.get(place), of_code.get(at), *flags[at])
+
+
+class _Reader:
+    """Knows where it is in a chain of tracebacks, and whether a harmless message introduced the chain."""
+
+    def __init__(self) -> None:
+        self.clues: list[Clue] = []
+        self.chain = self.raised_at = self.frame_end = 0  # line numbers
+        self.linked = self.excused = False
+        self.excuse: _Line | None = None
+        self.header: _Line | None = None  # of a traceback that has yet to reach its exception
+        self.frame: _Line | None = None  # the frame that goes on up to the line before this one
+        self.source_rule: Rule | None = None
+
+    def read(self, lines: Iterable[_Line]) -> list[Clue]:
+        for line in lines:
+            self.frame = self.frame if line.number == self.frame_end + 1 else None
+            self._read(line)
+            self.excuse = line if line.is_excuse else None
+        if self.header and not self.header.ignored:  # the traceback is cut off
+            self.clues.append(Clue(self.header.number, replace(NO_RULE, rank=Rank.RELAY), None, self.excused))
+        return self.clues
+
+    def _read(self, line: _Line) -> None:
+        introduced = self.excuse is not None and self.excuse.number == line.number - 1
+        if _LINK.match(line.message):
+            self.linked = True
+        elif _HEADER.search(line.message):
+            if not self.linked:
+                self.chain, self.excused = line.number, introduced or line.is_excuse
+            self.header, self.linked = line, False
+        elif _FRAME.match(line.message):
+            self.frame, self.frame_end, self.source_rule = line, line.number, None
+        elif self.frame and line.indent >= self.frame.indent:  # its source, or carets below that
+            self.frame_end = line.number
+            if line.code_rule and line.code_rule.in_source:
+                self.source_rule = line.code_rule
+        elif self._is_exception(line):
+            if not self.header and line.number > self.raised_at + 1:
+                self.excused = introduced
+            self.chain, self.raised_at, self.header = self.chain or line.number, line.number, None
             if not line.ignored:
-                yield _exception_clue(line, chain)
-        elif line.rule and not line.ignored and not (chain.in_frames and line.indented):
-            yield Clue(line.number, line.rule, excused=chain.covers(line.number))
-    yield from chain.cut_off()
+                self.clues.append(self._exception(line))
+        elif (line.rule or line.at_error_level) and not line.ignored:
+            # It may carry on a harmless message, or the exception that one introduced.
+            goes_on = introduced and self.excuse is not None and self.excuse.message.rstrip().endswith(":")
+            excused = goes_on or (self.excused and line.number == self.raised_at + 1)
+            clue = Clue(line.number, line.rule or NO_RULE, excused=excused)
+            if not (line.routine and clue.is_weak):
+                self.clues.append(clue)
 
+    def _is_exception(self, line: _Line) -> bool:
+        if self.header and self.frame:
+            return bool(_ANY_NAME.match(line.message))
+        return bool((self.frame or not line.indent) and _EXCEPTION.match(line.message))
 
-def _exception_clue(line: NotableLine, chain: "_Chain") -> Clue:
-    rule = line.source_rule or line.rule
-    if line.relays_failure and (rule is None or rule.rank >= Rank.FALLBACK):
-        return Clue(line.number, replace(rule or NO_RULE, rank=Rank.RELAY), excused=chain.excused)
-    return Clue(line.number, rule, chain.first_line, chain.excused)
-
-
-@dataclass
-class _Chain:
-    """Where the reader is in a chain of tracebacks, and whether a harmless message introduced it."""
-
-    first_line: int = 0
-    in_frames: bool = False
-    linked: bool = False
-    excused: bool = False
-    excused_at: int | None = None
-    excuse_goes_on: bool = False
-    raised_at: int = 0
-    header: int | None = None
-
-    def enter(self, line: int, *, ignored: bool) -> None:
-        self.header = None if ignored else line
-        if not self.linked:
-            self.first_line, self.excused = line, self._introduced(line)
-        self.in_frames, self.linked = True, False
-
-    def raise_at(self, line: int) -> None:
-        if not self.in_frames and line > self.raised_at + 1:  # one without a traceback
-            self.excused = self._introduced(line)
-        self.first_line = self.first_line or line
-        self.in_frames, self.raised_at = False, line
-
-    def cut_off(self) -> list[Clue]:
-        """Return the header of a traceback that never reached its exception."""
-        return [Clue(self.header, _RELAYED, excused=self.excused)] if self.in_frames and self.header else []
-
-    def covers(self, line: int) -> bool:
-        """Whether this line carries on a harmless message, or the exception that it introduced."""
-        in_message = self._introduced(line) and self.excuse_goes_on
-        return in_message or (self.excused and line == self.raised_at + 1)
-
-    def _introduced(self, line: int) -> bool:
-        return self.excused_at == line - 1
+    def _exception(self, line: _Line) -> Clue:
+        rule = (self.frame and self.source_rule) or line.rule or NO_RULE
+        if rule.rank >= Rank.FALLBACK and _RELAY.search(line.message.lstrip()):
+            return Clue(line.number, replace(rule, rank=Rank.RELAY), excused=self.excused)
+        if rule.cause == UNCLASSIFIED and self.frame:
+            rule = self.frame.code_rule or rule
+        return Clue(line.number, rule, self.chain, self.excused)

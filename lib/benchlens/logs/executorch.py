@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from benchlens.logs.commands import requote
 from benchlens.logs.markers import Kind, Marker
-from benchlens.logs.records import Section
+from benchlens.logs.records import Section, plan_id
 from benchlens.table import Stage
 
 _PLAN_ID = re.compile(r"(.+?)_((?:(?:hf|et)_)?xnnpack.*|(?:qnn|coreml|vulkan|llama3)_.*|mps.*)")
-_NOT_IN_PLAN_ID = re.compile(r"[^A-Za-z0-9._-]")
 _DEVICE_OUTPUT = (Kind.PHASE, Kind.ANDROID_STATUS, Kind.ANDROID_FAILED, Kind.IOS_TEST)
 _PLATFORMS = dict.fromkeys([Kind.ANDROID_STATUS, Kind.ANDROID_FAILED], "android")
 _PLATFORMS |= dict.fromkeys([Kind.IOS_TEST, Kind.IOS_CRASH], "ios")
@@ -23,11 +22,6 @@ def executorch_sections(markers: list[Marker], line_count: int) -> list[Section]
         _export(run, end) if run[0].kind == Kind.EXPORT else _device(run, end)
         for run, end in _runs(markers, line_count)
     ]
-
-
-def plan_id(model: str, backend: str) -> str:
-    """Return the name under which the device farm knows a model in one config."""
-    return _NOT_IN_PLAN_ID.sub("_", f"{model}_{backend}")
 
 
 def _runs(markers: list[Marker], line_count: int) -> Iterator[tuple[list[Marker], Marker]]:

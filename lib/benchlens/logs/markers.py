@@ -1,13 +1,13 @@
 """The lines that give a log its structure, found in one pass."""
 
 import re
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from benchlens.logs.text import Log, Mask, matches, shorten
+from benchlens.logs.text import Log, Mask, matches
 
 MODEL_BANNER = r"(cuda|cpu|xpu|mps|hpu|xla|mtia|npu)(?::\d+)? +(train|eval) +([\w./+-]+)"
 RESULT_WORD = (
@@ -19,11 +19,14 @@ FAILURE_WORD = (
     r"fail_(?:accuracy|to_run\w*|batch_invariance\w*)|model_fail_to_load|warmup_failed|not_bitwise_equivalent"
     r"|eager_(?:fail_to_run|two_runs_differ|(?:1st|2nd)_run_(?:fail|OOM))"
 )
-# A result that ends a line of other output. After a letter or a space, "pass" is just English.
-GLUED_RESULT = rf"(?:[^=,]({FAILURE_WORD})|[^A-Z_](PASS|FAIL)|[\d.!)\]](pass)|[^\w\s](\d+\.\d{{3}}x))\s*$"
 _LONGEST_RESULT = 60
-_PROMPT = r"(?:\++ |\$ |\[command\])"
-_PYTHON = r"(?:\w+=\S* |time |taskset -c \S+ |numactl (?:\S+ )+?)*\S*python[\d.]* "
+# A shell's trace, CI's mark, or a prompt such as `(env) me@host:~/pytorch$ `.
+_PROMPT = r"(?:\++ |\[command\]|(?:\(\S+\) )?(?:\[[^\]]*\]|\S*@\S+(?: \S+)? ?|[~/]\S* ?|\w+-[\d.]+)?[$#%] )"
+_WORD = r"""(?:'[^']*'|"[^"$`\\]*"|[^\s'"$`\\;|&<>])*"""
+_LAUNCHERS = r"(?:time|timeout|env|nohup|nice|stdbuf|taskset|numactl|srun) (?:\S+ )*?"
+_PYTHON = rf"(?:\w+={_WORD} )*(?:{_LAUNCHERS})?\S*python[\d.]* "
+_ASSIGNMENT = re.compile(rf"(\w+)(?:={_WORD})?")
+_PLACE = re.compile(r"(?:PATH|DIR|HOME|ROOT)$")  # such a variable is true only of the machine that ran
 
 
 class Kind(Enum):
@@ -46,7 +49,7 @@ class Kind(Enum):
         rf"{_PROMPT}((?:optimum-cli export executorch|(?:bash )?\S*test_(?:model|llama)\.sh|"
         rf"{_PYTHON}(?:-m )?\S*(?:export|aot_compiler)\w*(?:\.py)?) .*)"
     )
-    VARIABLE = r"\++ ((?:(?:PY)?TORCH|TRITON|AOT|OMP|MKL|KMP|CUDA)\w+=\S*)$"
+    VARIABLE = rf"{_PROMPT}(export |unset |)([A-Z_][A-Z\d_]*(?:={_WORD})?(?: \w+(?:={_WORD})?)*) *$"
     TRACE = r"\++ "
     STEP = r"(##\[group\]Run )|Post job cleanup\.|Cleaning up orphan processes"
     SUCCESS = (
@@ -67,7 +70,8 @@ class Kind(Enum):
     IOS_CRASH = r"Restarting after unexpected exit"
     # These two are not at the start of a cleaned line, and are found apart.
     LOADING = "loading model: "
-    GLUED = GLUED_RESULT
+    # A result that ends a line of other output. After a letter or a space, "pass" is just English.
+    GLUED = rf"(?:[^=,]({FAILURE_WORD})|[^A-Z_](PASS|FAIL)|[\d.!)\]](pass)|[^\w\s](\d+\.\d{{3}}x))\s*$"
 
 
 _KINDS = [kind for kind in Kind if kind not in (Kind.LOADING, Kind.GLUED)]
@@ -84,42 +88,40 @@ class Marker(NamedTuple):
 
 def find_markers(log: Log) -> tuple[list[Marker], Mask]:
     """Also return, by line number, where CI prints a step's script and environment, which are not output."""
-    numbers = log.matching(_ANY_MARKER)
-    # Set-up scripts print thousands of shell traces in a row. Only the first can end a section.
-    texts = log.take(numbers)
-    traced = matches(texts, r"^\++ ")
-    plain = traced & ~matches(texts, r"python|^\++ [A-Z_]+=\S*$|export|test_")
-    numbers = numbers[~(plain & np.isin(numbers - 1, numbers[traced]))]
-    found = map(_read_marker, numbers.tolist(), shorten(log.take(numbers)))
-    bars = [Marker(number, Kind.LOADING) for number in log.matching_raw(Kind.LOADING.value).tolist()]
-    # The sort is stable, so a bar stays ahead of the message that is glued to it.
-    markers = sorted([*bars, *filter(None, found), *_glued_results(log)], key=lambda marker: marker.line)
+    bars = np.flatnonzero(matches(log.raw, Kind.LOADING.value)) + 1
+    markers = [Marker(line, Kind.LOADING) for line in bars.tolist()]
+    for line, text in log.lines(log.matching(_ANY_MARKER)):
+        if (match := _WHICH.match(text)) and (name := match.lastgroup) and (at := match.lastindex):
+            markers.append(Marker(line, Kind[name], match.groups("")[at : at + _FIELD_COUNT[name]]))
+    for line, text in log.lines(log.matching(Kind.GLUED.value)):
+        if match := re.search(Kind.GLUED.value, text.rstrip()[-_LONGEST_RESULT:], re.ASCII):
+            markers.append(Marker(line, Kind.GLUED, ("".join(match.groups("")),)))
+    markers.sort(key=lambda marker: marker.line)  # stable, so a bar stays ahead of the message glued to it
     in_script = _script_lines(log, markers)
-    return [marker for marker in markers if not in_script[marker.line]], in_script
+    return list(_with_variables(marker for marker in markers if not in_script[marker.line])), in_script
 
 
-def _read_marker(number: int, text: str) -> Marker | None:
-    match = _WHICH.match(text)
-    if not (match and match.lastgroup and match.lastindex):
-        return None
-    fields = match.groups("")[match.lastindex : match.lastindex + _FIELD_COUNT[match.lastgroup]]
-    return Marker(number, Kind[match.lastgroup], fields)
-
-
-def _glued_results(log: Log) -> list[Marker]:
-    numbers = log.matching(GLUED_RESULT)
-    endings = pc.utf8_slice_codeunits(pc.ascii_rtrim_whitespace(log.take(numbers)), -_LONGEST_RESULT)
-    found = (re.search(GLUED_RESULT, ending, re.ASCII) for ending in endings.to_pylist())
-    return [
-        Marker(number, Kind.GLUED, ("".join(match.groups("")),))
-        for number, match in zip(numbers.tolist(), found, strict=True)
-        if match
-    ]
+def _with_variables(markers: Iterable[Marker]) -> Iterator[Marker]:
+    """Put before each command the variables that its step has exported, and those traced just before it."""
+    exported: dict[str, str] = {}
+    traced: dict[str, str] = {}  # a shell traces `NAME=value command` as a line for each part
+    traced_at = 0
+    for line, kind, fields in markers:
+        if line > traced_at + 1:
+            traced.clear()
+        if kind == Kind.VARIABLE:  # one that is unset stays as a name with no value
+            words = {one[1]: one[0] for one in _ASSIGNMENT.finditer(fields[1]) if not _PLACE.search(one[1])}
+            (exported if fields[0] else traced).update(words)
+            traced_at = line
+        elif kind == Kind.STEP:
+            exported.clear()
+        variables = (exported | traced).values() if kind in (Kind.LAUNCH, Kind.EXPORT_COMMAND) else ()
+        before = "".join(f"{word} " for word in variables if "=" in word)
+        yield Marker(line, kind, (before + fields[0],) if before else fields)
 
 
 def _script_lines(log: Log, markers: list[Marker]) -> Mask:
     in_script = np.zeros(log.line_count + 1, bool)
-    in_script[log.matching_raw(r"\x1b\[36;1m")] = True
     opened = None
     for marker in markers:
         if marker.kind == Kind.STEP:

@@ -1,16 +1,23 @@
-"""From tensor statistics: where values first go bad, and where two runs part."""
+"""From tensor statistics: where values first go bad, which kernel never returned, and where two runs part."""
 
 import math
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 import pandas as pd
 
-from benchlens.logs.tensors import Phase
+from benchlens.logs.tensors import AFTER, BEFORE, INPUT, STATISTICS, Tensor, read_tensors, tensor_table
+from benchlens.logs.text import Log
+
+NO_STATISTICS = (
+    "No tensor statistics. AOT_INDUCTOR_DEBUG_INTERMEDIATE_VALUE_PRINTER=2 makes Inductor print them."
+)
 
 # Statistics are printed to six digits, and reductions reorder from run to run.
-TOLERANCE = 1e-4
+_TOLERANCE = 1e-4
+
+_Launches = dict[int, list[Tensor]]
 
 
 @dataclass(frozen=True)
@@ -33,29 +40,51 @@ class Divergence:
     sentence: str
 
 
-class _Tensor(NamedTuple):
+@dataclass(frozen=True)
+class UnfinishedKernel:
     launch: int
     kernel: str
-    phase: Phase
-    buffer: str
-    shape: str
-    mean: float
-    min: float
-    max: float
-    std: float
     line: int
-    nan: bool
-
-    @property
-    def values(self) -> str:
-        return repr((self.mean, self.min, self.max))
-
-    @property
-    def overflowed(self) -> bool:
-        return self.max == math.inf
+    sentence: str
 
 
-def find_origin(tensors: pd.DataFrame) -> Origin | None:
+class Dump(NamedTuple):
+    tensors: pd.DataFrame
+    origin: Origin | None
+    unfinished: UnfinishedKernel | None
+    divergence: Divergence | None
+    findings: list[tuple[str, int | None]]  # sentences, each with its line
+
+
+def read_dump(
+    log: Log, other: Log | None = None, lines: range | None = None, other_lines: range | None = None
+) -> Dump:
+    """A job's log may hold several models' statistics. The ranges narrow each log to one of them."""
+    tensors = read_tensors(log, lines)
+    table, origin, unfinished = tensor_table(tensors), find_origin(tensors), _find_unfinished(tensors)
+    healthy = "No NaN or infinity arises in a written buffer." if len(table) else NO_STATISTICS
+    findings = [(origin.sentence, origin.line) if origin else (healthy, None)]
+    if unfinished:
+        findings.append((unfinished.sentence, unfinished.line))
+    divergence = None
+    if other and len(table):
+        others = _launches(read_tensors(other, other_lines))
+        divergence = _first_divergence(_launches(tensors), others) if others else None
+        said = "The two logs agree at every launch." if others else "The other log has no tensor statistics."
+        findings.append((divergence.sentence, divergence.line_a) if divergence else (said, None))
+    return Dump(table, origin, unfinished, divergence, findings)
+
+
+def _find_unfinished(tensors: list[Tensor]) -> UnfinishedKernel | None:
+    for (launch, kernel), group in groupby(tensors, key=lambda tensor: (tensor.launch, tensor.kernel)):
+        own = list(group)
+        if all(tensor.phase == BEFORE for tensor in own):
+            sentence = f"{kernel} (launch {launch}) never returned: it crashed or hung, or the log is cut."
+            return UnfinishedKernel(launch, kernel, own[0].line, sentence)
+    return None
+
+
+def find_origin(tensors: list[Tensor]) -> Origin | None:
     """Start at the first NaN, or an infinity that lasts to the end, and follow overflows back from it.
 
     So an infinity from which later buffers recover, such as an attention mask, is no alarm.
@@ -69,59 +98,41 @@ def find_origin(tensors: pd.DataFrame) -> Origin | None:
     bad = bad if bad.nan else first_seen[bad.values]
     while (source := _overflow_behind(bad, launches)) and first_seen[source.values].line < bad.line:
         bad = first_seen[source.values]
-    return Origin(bad.kernel, bad.buffer, bad.line, bad.phase != Phase.BEFORE, _explain(bad), bad.launch)
+    return Origin(bad.kernel, bad.buffer, bad.line, bad.phase != BEFORE, _explain(bad), bad.launch)
 
 
-def first_divergence(a: pd.DataFrame, b: pd.DataFrame) -> Divergence | None:
-    """Return the first launch whose kernel or written tensors differ between two runs."""
-    launches_a, launches_b = _launches(a), _launches(b)
-    if not (0 in launches_a and 0 in launches_b):  # only AOTI prints model inputs
-        launches_a.pop(0, None)
-        launches_b.pop(0, None)
-    for left, right in zip_longest(launches_a.values(), launches_b.values()):
-        if left is None or right is None:
-            return _ended(left, right)
-        if divergence := _compare(left, right):
-            return divergence
-    return None
-
-
-def _launches(tensors: pd.DataFrame) -> dict[int, list[_Tensor]]:
-    launches: dict[int, list[_Tensor]] = {}
-    for row in tensors.loc[tensors["written"], list(_Tensor._fields)].itertuples(index=False):
-        tensor = _Tensor(*row)
-        launches.setdefault(tensor.launch, []).append(tensor)
+def _launches(tensors: list[Tensor]) -> _Launches:
+    launches: _Launches = {}
+    for tensor in tensors:
+        if tensor.written:
+            launches.setdefault(tensor.launch, []).append(tensor)
     return launches
 
 
-def _lasting_infinity(launches: dict[int, list[_Tensor]]) -> _Tensor | None:
+def _lasting_infinity(launches: _Launches) -> Tensor | None:
     last = launches[max(launches)] if launches else []
-    read = {(tensor.buffer, tensor.values) for tensor in last if tensor.phase == Phase.BEFORE}
-    outputs = [
-        tensor
-        for tensor in last
-        if tensor.phase == Phase.AFTER and (tensor.buffer, tensor.values) not in read
-    ]
+    read = {(tensor.buffer, tensor.values) for tensor in last if tensor.phase == BEFORE}
+    outputs = [one for one in last if one.phase == AFTER and (one.buffer, one.values) not in read]
     if not outputs:  # JIT may print inputs only, and a negative infinity there is most likely a mask
-        return next((tensor for tensor in last if tensor.overflowed), None)
-    infinite = (tensor for tensor in outputs if tensor.overflowed or tensor.min == -math.inf)
+        return next((tensor for tensor in last if tensor.max == math.inf), None)
+    infinite = (tensor for tensor in outputs if tensor.max == math.inf or tensor.min == -math.inf)
     return next((tensor for tensor in infinite if tensor.max != 0), None)  # a mask holds only 0 and -inf
 
 
-def _overflow_behind(bad: _Tensor, launches: dict[int, list[_Tensor]]) -> _Tensor | None:
+def _overflow_behind(bad: Tensor, launches: _Launches) -> Tensor | None:
     """Look in what the kernel read or, when the kernel was not printed, in the launch before."""
-    if bad.phase == Phase.AFTER:
-        earlier = [tensor for tensor in launches[bad.launch] if tensor.phase == Phase.BEFORE]
+    if bad.phase == AFTER:
+        earlier = [tensor for tensor in launches[bad.launch] if tensor.phase == BEFORE]
     else:
         earlier = launches.get(bad.launch - 1, [])
-    return next((tensor for tensor in earlier if tensor.overflowed and not tensor.nan), None)
+    return next((tensor for tensor in earlier if tensor.max == math.inf and not tensor.nan), None)
 
 
-def _explain(bad: _Tensor) -> str:
+def _explain(bad: Tensor) -> str:
     value = "NaN" if bad.nan else "Infinity"
-    if bad.phase == Phase.INPUT:
+    if bad.phase == INPUT:
         return f"{value} is already in the model's input {bad.buffer}."
-    if bad.phase == Phase.AFTER:
+    if bad.phase == AFTER:
         return f"{value} first arises in {bad.buffer}, written by {bad.kernel} (launch {bad.launch})."
     return (
         f"{value} is first seen in {bad.buffer}, an input of {bad.kernel} (launch {bad.launch}). "
@@ -129,17 +140,23 @@ def _explain(bad: _Tensor) -> str:
     )
 
 
-def _compare(left: list[_Tensor], right: list[_Tensor]) -> Divergence | None:
+def _first_divergence(a: _Launches, b: _Launches) -> Divergence | None:
+    """Return the first launch whose kernel or written tensors differ between two runs."""
+    first = 0 if 0 in a and 0 in b else 1  # only AOTI prints model inputs
+    pairs = zip_longest(*([own for launch, own in run.items() if launch >= first] for run in (a, b)))
+    found = (_compare(left, right) if left and right else _ended(left, right) for left, right in pairs)
+    return next(filter(None, found), None)
+
+
+def _compare(left: list[Tensor], right: list[Tensor]) -> Divergence | None:
     launch, kernel, other = left[0].launch, left[0].kernel, right[0].kernel
     where = kernel if kernel == other else f"{kernel} in the first log, {other} in the second"
     opening = f"The runs first differ at launch {launch} ({where})" if launch else "The runs' inputs differ"
-    partners = _by_name(right)
-    for name, a in _by_name(left).items():
-        b = partners.get(name)
+    partners = {(tensor.phase, tensor.buffer): tensor for tensor in right}
+    for a in left:
+        b = partners.get((a.phase, a.buffer))
         if b and (difference := _difference(a, b)):
-            moment = {Phase.BEFORE: " before the launch", Phase.AFTER: " after the launch", Phase.INPUT: ""}[
-                a.phase
-            ]
+            moment = "" if a.phase == INPUT else f" {a.phase} the launch"
             sentence = f"{opening}: {a.buffer} has {difference}{moment}."
             return Divergence(launch, kernel, a.buffer, a.line, b.line, sentence)
     if kernel != other:
@@ -147,25 +164,21 @@ def _compare(left: list[_Tensor], right: list[_Tensor]) -> Divergence | None:
     return None
 
 
-def _by_name(launch: list[_Tensor]) -> dict[tuple[str, str], _Tensor]:
-    return {(tensor.phase, tensor.buffer): tensor for tensor in launch}
-
-
-def _difference(a: _Tensor, b: _Tensor) -> str:
+def _difference(a: Tensor, b: Tensor) -> str:
     if a.shape != b.shape:
         return f"shape {a.shape} against {b.shape}"
     if a.nan != b.nan:
         return f"NaN only in the {'first' if a.nan else 'second'} log"
     # A mean near zero is judged on the scale of the tensor, not its own.
     scale = max((abs(value) for value in (a.min, a.max, b.min, b.max) if math.isfinite(value)), default=0.0)
-    pairs = {"mean": (a.mean, b.mean), "min": (a.min, b.min), "max": (a.max, b.max), "std": (a.std, b.std)}
-    for name, (x, y) in pairs.items():
-        if not (math.isnan(x) or math.isnan(y) or math.isclose(x, y, abs_tol=TOLERANCE * scale)):
+    for name in STATISTICS:
+        x, y = getattr(a, name), getattr(b, name)
+        if not (math.isnan(x) or math.isnan(y) or math.isclose(x, y, abs_tol=_TOLERANCE * scale)):
             return f"{name} {x:.6g} against {y:.6g}"
     return ""
 
 
-def _ended(left: list[_Tensor] | None, right: list[_Tensor] | None) -> Divergence:
+def _ended(left: list[Tensor] | None, right: list[Tensor] | None) -> Divergence:
     extra = (left or right or [])[0]
     sentence = f"The {'second' if left else 'first'} log ends before launch {extra.launch} ({extra.kernel})."
     line_a, line_b = (extra.line, None) if left else (None, extra.line)

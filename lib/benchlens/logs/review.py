@@ -16,10 +16,8 @@ from benchlens.history import (
     only_project,
     resolve,
 )
-from benchlens.logs.browser import BrowsedLog, logs_at
-from benchlens.logs.failed_series import causes_at
-from benchlens.logs.log_series import SeriesFinder, agrees, config_of
-from benchlens.logs.records import Analysis, Failure, Section
+from benchlens.logs.records import Analysis, Failure, Section, SeriesFinder, agrees, config_of
+from benchlens.logs.stored import BrowsedLog, causes_at, logs_of
 from benchlens.table import DIMENSIONS
 
 _COLUMNS = ["file", "line", "model", "cause", "owner", "text", "advice", "stage", "signature", "command"]
@@ -42,6 +40,11 @@ class Review:
         return [log for log in self.logs if log.analysis.bad_tensor]
 
 
+def logs_at(snapshot: Snapshot, point: Point) -> list[BrowsedLog]:
+    by_digest = {log.key: log for log in logs_of(snapshot, point.runs)}
+    return [log for log in by_digest.values() if not log.analysis.is_torch_trace]
+
+
 def failure_table(failures: Iterable[tuple[str, Failure]]) -> pd.DataFrame:
     rows = [vars(failure) | {"file": name, "command": failure.command} for name, failure in failures]
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"line": int, "model": "str"})
@@ -49,7 +52,7 @@ def failure_table(failures: Iterable[tuple[str, Failure]]) -> pd.DataFrame:
 
 def review_files(logs: Sequence[BrowsedLog], selection: Selection) -> Review:
     """Review logs that belong to no stored commit."""
-    scope = _Scope(selection)
+    scope = _Scope(selection, SeriesFinder([]), set())
     shown = [log for log in logs if scope.has_log(log.analysis)]
     return Review(shown, _ranked(scope.failures(shown), None))
 
@@ -90,11 +93,8 @@ def review_stored(snapshot: Snapshot, commit: str, selection: Selection) -> list
 class _Scope:
     """Applies filters to sections: through their stored series, or else by what they state themselves."""
 
-    def __init__(
-        self, selection: Selection, finder: SeriesFinder | None = None, chosen: set[int] | None = None
-    ) -> None:
-        self._allowed = selection.where(DIMENSIONS)
-        self._finder, self._chosen = finder, chosen or set()
+    def __init__(self, selection: Selection, finder: SeriesFinder, chosen: set[int]) -> None:
+        self._allowed, self._finder, self._chosen = selection.where(DIMENSIONS), finder, chosen
 
     def has_log(self, analysis: Analysis) -> bool:
         """A log that names no model or config may be about any, so no filter hides it."""
@@ -103,35 +103,26 @@ class _Scope:
         return any(self._has_failure(failure, analysis) for failure in analysis.failures)
 
     def failures(self, logs: Sequence[BrowsedLog]) -> list[tuple[str, Failure]]:
-        return [
-            (log.key, one)
-            for log in logs
-            for one in log.analysis.failures
-            if self._has_failure(one, log.analysis)
-        ]
+        found = ((log, failure) for log in logs for failure in log.analysis.failures)
+        return [(log.key, failure) for log, failure in found if self._has_failure(failure, log.analysis)]
 
     def _has_failure(self, failure: Failure, analysis: Analysis) -> bool:
         if failure.section:
             return self._has_section(failure.section)
         # A failure of the job concerns each config that the job ran, and any model that it did not reach.
-        in_config = not analysis.sections or any(map(self._states_allowed_config, analysis.sections))
-        return in_config and self._has_model(failure.model)
+        configs = list(map(config_of, analysis.sections)) or [{}]
+        return any(self._allows(failure.model, config) for config in configs)
 
     def _has_section(self, section: Section) -> bool:
-        if not self._allowed:
-            return True
-        if stored := self._finder.of(section) if self._finder else []:
+        if self._allowed and (stored := self._finder.of(section)):
             return any(series["id"] in self._chosen for series in stored)
-        return self._has_model(section.model) and self._states_allowed_config(section)
+        return self._allows(section.model, config_of(section))
 
-    def _has_model(self, model: str | None) -> bool:
-        return model is None or model in self._allowed.get("model", [model])
-
-    def _states_allowed_config(self, section: Section) -> bool:
+    def _allows(self, model: str | None, config: dict[str, str]) -> bool:
         return all(
             any(agrees({column: stated}, {column: value}) for value in self._allowed[column])
-            for column, stated in config_of(section).items()
-            if column in self._allowed
+            for column, stated in (config | {"model": model or ""}).items()
+            if stated and column in self._allowed
         )
 
 

@@ -1,23 +1,24 @@
 """The rules that name a cause: the files in patterns/, and a team's own ahead of it."""
 
-import hashlib
-import json
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 
+import numpy as np
+import pyarrow as pa
 from pydantic import TypeAdapter
 
+from benchlens.logs.text import matches
 from benchlens.settings import Pattern
 from benchlens.table import Stage
 
 UNCLASSIFIED = "unclassified"
 _FILES = ("job", "inductor", "executorch", "fallback", "frames", "harmless")
 _INHERITED = ("owner", "advice", "stage")
+_PATTERNS_PER_PASS = 30  # larger alternations overflow RE2's state cache and run many times slower
 
 
 class Rank(IntEnum):
@@ -69,23 +70,21 @@ class Rules:
 
     def excusing(self, *scopes: str, at_the_end: bool = False) -> str:
         valid = [entry for entry in self.harmless if not (at_the_end and entry.if_it_goes_on)]
-        return any_of([entry.regex for entry in valid if entry.excuses in scopes])
+        return "|".join(entry.regex for entry in valid if entry.excuses in scopes)
 
 
 NO_RULE = Rule(
-    UNCLASSIFIED, "product", "Read the lines above this one. If it recurs, add a pattern to benchlens.toml."
-)
-BY_WORDING = Rule(
     UNCLASSIFIED,
     "product",
-    "Check that this is a failure. Only its wording marks it, and the log ends with no sign of success.",
-    rank=Rank.WORDING,
+    "Read the lines above this one. If it recurs, add a pattern to benchlens.toml.",
+    rank=Rank.FALLBACK,
 )
 
 
 @cache
 def built_in_rules() -> Rules:
-    tables = [tomllib.loads(file.read_text(encoding="utf-8")) for file in _pattern_files()]
+    folder = files(__package__) / "patterns"
+    tables = [tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in _FILES]
     causes, defaults = [], {UNCLASSIFIED: {"owner": NO_RULE.owner, "advice": NO_RULE.advice}}
     for entry in (entry for table in tables for entry in table.get("cause", [])):
         inherited = defaults.setdefault(
@@ -101,22 +100,18 @@ def team_rules(patterns: Sequence[Pattern]) -> list[Rule]:
     return [Rule(**pattern.model_dump(), rank=Rank.TEAM) for pattern in patterns]
 
 
-def rules_fingerprint(patterns: Sequence[Pattern] = ()) -> str:
-    """Return a cache key that changes with a team's patterns, the built-in ones and this code."""
-    team = json.dumps([pattern.model_dump() for pattern in patterns])
-    return hashlib.sha256(_package_digest() + team.encode()).hexdigest()[:16]
-
-
-def any_of(patterns: Sequence[str]) -> str:
-    return "|".join(f"(?:{pattern})" for pattern in patterns)
-
-
-def _pattern_files() -> list[Traversable]:
-    return [files(__package__) / "patterns" / f"{name}.toml" for name in _FILES]
-
-
-@cache
-def _package_digest() -> bytes:
-    sources = [file for file in files(__package__).iterdir() if file.name.endswith(".py")] + _pattern_files()
-    sources.append(files("benchlens") / "masking.py")
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(sources, key=str))).digest()
+def first_rules(messages: pa.Array, rules: Sequence[Rule]) -> dict[int, Rule]:
+    """Return the first rule that each message matches, by position. Rules are tried in batches, for speed."""
+    found: dict[int, Rule] = {}
+    for start in range(0, len(rules), _PATTERNS_PER_PASS):
+        batch = rules[start : start + _PATTERNS_PER_PASS]
+        positions = np.flatnonzero(matches(messages, "|".join(rule.regex for rule in batch)))
+        hits = messages.take(positions).dictionary_encode()
+        best = np.full(len(hits.dictionary), -1)
+        for index, rule in enumerate(batch):
+            if (best >= 0).all():  # in a short log, compiling a pattern costs more than running it
+                break
+            best[(best < 0) & matches(hits.dictionary, rule.regex)] = index
+        for position, index in zip(positions.tolist(), best[hits.indices.to_numpy()].tolist(), strict=True):
+            found.setdefault(position, batch[index])
+    return found

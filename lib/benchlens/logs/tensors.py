@@ -2,24 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass, fields
 from itertools import groupby
 
+import numpy as np
 import pandas as pd
 
-from benchlens.logs.text import Log, shorten
+from benchlens.logs.text import Log
 
 STATISTICS = ["mean", "min", "max", "std"]
-_TYPES = {
-    "launch": "int64",
-    **dict.fromkeys(["kernel", "phase", "buffer", "shape", "dtype"], "str"),
-    **dict.fromkeys(STATISTICS, "float64"),
-    "line": "int64",
-    "written": "bool",
-    "nan": "bool",
-}
+# When a tensor was printed: as an input of the model, or before or after a kernel's launch.
+INPUT, BEFORE, AFTER = "input", "before", "after"
 
 _HEADER = re.compile(
     r"(?:inductor: |\[ +)(?:(before|after)_launch(?: - |: )(\S+)|(aoti_model_inputs))(?: - (\S+))?"
@@ -31,139 +24,100 @@ _GRAPH_INPUT = re.compile(r"arg\d+_\d+|primals_\d+|tangents_\d+")
 _EXTERNAL = ("extern_kernels.", "torch.ops.")
 
 
-class Phase(StrEnum):
-    """When a tensor was printed: as an input of the model, or before or after a kernel's launch."""
-
-    INPUT = "input"
-    BEFORE = "before"
-    AFTER = "after"
-
-
-@dataclass(frozen=True)
-class UnfinishedKernel:
-    launch: int
-    kernel: str
-    line: int
-    sentence: str
-
-
 @dataclass
-class _Block:
-    launch: int
+class Tensor:
+    """A statistic that was not printed is NaN too, so `nan` says whether the tensor holds one."""
+
+    launch: int  # kernel names repeat, so a launch is known by its position; model inputs are launch 0
     kernel: str
-    phase: Phase
+    phase: str
     buffer: str
-    line: int
-    fields: dict[str, str] = field(default_factory=dict)
+    shape: str = ""
+    dtype: str = ""
+    mean: float = math.nan
+    min: float = math.nan
+    max: float = math.nan
+    std: float = math.nan
+    line: int = 0
+    written: bool = False  # false for memory that the kernel has yet to fill
+    nan: bool = False
+    printed: bool = False  # printer level 3 gives only the kernel's name
 
     @property
-    def values(self) -> tuple[str, ...]:
-        """The statistics as printed, so that NaN equals NaN."""
-        return tuple(self.fields.get(name, "").replace("-nan", "nan") for name in STATISTICS)
-
-    @property
-    def holds_nan(self) -> bool:
-        return "nan" in self.fields.get("min", "") + self.fields.get("max", "")
+    def values(self) -> str:
+        """The statistics as text, so that NaN equals NaN."""
+        return repr((self.mean, self.min, self.max))
 
 
-def read_tensors(log: Log, lines: range | None = None) -> pd.DataFrame:
-    """Return a row per tensor that is printed in these lines, or in the whole log.
-
-    `written` is false for memory that the kernel has yet to fill. A statistic that was not printed
-    is null, which a float cannot tell from NaN, so `nan` says whether the tensor holds one.
-    """
-    tensors = (block for block in _blocks(log, lines) if block.fields)
-    latest: dict[str, tuple[str, ...]] = {}
-    known: set[tuple[str, ...]] = set()
-    rows = []
-    for _, group in groupby(tensors, key=lambda block: block.launch):
-        launch = list(group)
-        flags = _are_written(launch, latest, known)
-        rows += [_row(block, written) for block, written in zip(launch, flags, strict=True)]
-        latest |= {block.buffer: block.values for block in launch if block.phase != Phase.BEFORE}
-        known |= {block.values for block in launch if block.phase != Phase.BEFORE}
-    return pd.DataFrame(rows, columns=list(_TYPES)).astype(_TYPES)
-
-
-def find_unfinished(log: Log, lines: range | None = None) -> UnfinishedKernel | None:
-    """Return the first kernel that was launched and never returned, at printer level 2 or 3."""
-    for launch, group in groupby(_blocks(log, lines), key=lambda block: block.launch):
-        blocks = list(group)
-        if all(block.phase == Phase.BEFORE for block in blocks):
-            kernel, line = blocks[0].kernel, blocks[0].line
-            sentence = f"{kernel} (launch {launch}) never returned: it crashed or hung, or the log is cut."
-            return UnfinishedKernel(launch, kernel, line, sentence)
-    return None
-
-
-def _blocks(log: Log, lines: range | None) -> Iterator[_Block]:
-    """Kernel names repeat, so a launch is known by its position. Model inputs are launch 0."""
+def read_tensors(log: Log, lines: range | None = None) -> list[Tensor]:
+    """Return what is printed in these lines, or in the whole log."""
     numbers = log.matching(f"{_HEADER.pattern}|{_FIELD.pattern}")
     if lines is not None:
         numbers = numbers[(numbers >= lines.start) & (numbers < lines.stop)]
-    block, launches = None, 0
-    for number, text in zip(numbers.tolist(), shorten(log.take(numbers)), strict=True):
+    tensors: list[Tensor] = []
+    launches = 0
+    for number, text in log.lines(numbers):
+        last = tensors[-1] if tensors else None
         if header := _HEADER.search(text):
-            phase, kernel = Phase(header[1] or Phase.INPUT), header[2] or header[3]
-            same = (
-                block is not None
-                and block.kernel == kernel
-                and (block.phase, phase) != (Phase.AFTER, Phase.BEFORE)
+            phase, kernel = header[1] or INPUT, header[2] or header[3]
+            same_launch = last and last.kernel == kernel and (last.phase, phase) != (AFTER, BEFORE)
+            launches += phase != INPUT and not same_launch
+            tensors.append(
+                Tensor(0 if phase == INPUT else launches, kernel, phase, header[4] or "", line=number)
             )
-            if phase != Phase.INPUT and not same:
-                launches += 1
-            if block:
-                yield block
-            block = _Block(0 if phase == Phase.INPUT else launches, kernel, phase, header[4] or "", number)
-        elif block and block.buffer and (found := _FIELD.match(text)):
-            block.fields.setdefault(found[1].lower(), found[2].strip())
-    if block:
-        yield block
+        elif last and last.buffer and (field := _FIELD.match(text)):
+            _read_field(last, field[1].lower(), field[2].strip())
+    _mark_written([tensor for tensor in tensors if tensor.printed])
+    return tensors
 
 
-def _are_written(
-    launch: list[_Block], latest: dict[str, tuple[str, ...]], known: set[tuple[str, ...]]
-) -> list[bool]:
+def _read_field(tensor: Tensor, name: str, text: str) -> None:
+    tensor.printed = True
+    if name == "size":
+        tensor.shape = tensor.shape or text.removeprefix("torch.Size(").removesuffix(")")
+    elif name == "dtype":
+        is_mean = _NUMBER.match(text.removeprefix("tensor("))  # old JIT printed the mean as the dtype
+        tensor.dtype = tensor.dtype or ("" if is_mean else text.removeprefix("torch."))
+    elif (number := _NUMBER.search(text)) and math.isnan(getattr(tensor, name)):
+        setattr(tensor, name, float(number[0]))
+        tensor.nan |= name in ("min", "max") and "nan" in number[0]
+
+
+def _mark_written(tensors: list[Tensor]) -> None:
     """Compare values as well as names: a second pass reuses names, and in-place kernels rename buffers."""
-    before = {block.buffer: block.values for block in launch if block.phase == Phase.BEFORE}
-    after = {block.buffer: block.values for block in launch if block.phase == Phase.AFTER}
-    # A kernel writes something. If nothing seems to change, it wrote NaN over memory that read as NaN.
-    hidden_write = before == after
-
-    def written(block: _Block) -> bool:
-        if (
-            block.phase != Phase.BEFORE
-            or block.kernel.startswith(_EXTERNAL)
-            or _GRAPH_INPUT.fullmatch(block.buffer)
-        ):
-            return True
-        if latest.get(block.buffer) == block.values:
-            return True
-        unchanged, seen = after.get(block.buffer) == block.values, block.values in known
-        if block.holds_nan:  # one NaN looks like another, so a match alone proves little
-            return unchanged and (seen or not hidden_write)
-        return unchanged or seen
-
-    return [written(block) for block in launch]
+    latest: dict[str, str] = {}
+    known: set[str] = set()
+    for _, group in groupby(tensors, key=lambda tensor: tensor.launch):
+        launch = list(group)
+        before = {tensor.buffer: tensor.values for tensor in launch if tensor.phase == BEFORE}
+        after = {tensor.buffer: tensor.values for tensor in launch if tensor.phase != BEFORE}
+        for tensor in launch:
+            unchanged, seen = after.get(tensor.buffer) == tensor.values, tensor.values in known
+            # One NaN looks like another. If nothing seems to change, the kernel wrote NaN over NaN.
+            was_read = unchanged and (seen or before != after) if tensor.nan else unchanged or seen
+            is_input = tensor.kernel.startswith(_EXTERNAL) or bool(_GRAPH_INPUT.fullmatch(tensor.buffer))
+            was_output = latest.get(tensor.buffer) == tensor.values
+            tensor.written = tensor.phase != BEFORE or is_input or was_output or was_read
+        latest |= after
+        known.update(after.values())
 
 
-def _row(block: _Block, written: bool) -> dict[str, object]:
-    dtype = block.fields.get("dtype", "").removeprefix("torch.")
-    is_mean = _NUMBER.match(dtype.removeprefix("tensor("))  # old JIT printed the mean as the dtype
-    return {
-        "launch": block.launch,
-        "kernel": block.kernel,
-        "phase": block.phase.value,
-        "buffer": block.buffer,
-        "shape": block.fields.get("size", "").removeprefix("torch.Size(").removesuffix(")"),
-        "dtype": "" if is_mean else dtype,
-        **{name: _number(block.fields.get(name, "")) for name in STATISTICS},
-        "line": block.line,
-        "written": written,
-        "nan": block.holds_nan,
-    }
+def tensor_table(tensors: list[Tensor]) -> pd.DataFrame:
+    types = {field.name: field.type for field in fields(Tensor)}
+    table = pd.DataFrame([vars(tensor) for tensor in tensors if tensor.printed], columns=list(types))
+    return table.astype(types).drop(columns="printed")
 
 
-def _number(text: str) -> float:
-    found = _NUMBER.search(text)
-    return float(found[0]) if found else math.nan
+def ranges_by_launch(tensors: pd.DataFrame) -> pd.DataFrame:
+    """Return the finite range and `state` of each launch's outputs, or inputs if only those are printed."""
+    written = tensors[tensors["written"]]
+    finished = written["launch"].isin(written.loc[written["phase"] == AFTER, "launch"])
+    written = written[(written["phase"] == AFTER) | ~finished]
+    finite = written.assign(infinite=written[["min", "max"]].isin([np.inf, -np.inf]).any(axis=1)).replace(
+        [np.inf, -np.inf], np.nan
+    )
+    how = {"kernel": "first", "min": "min", "mean": "mean", "max": "max", "nan": "any", "infinite": "any"}
+    launches = finite.groupby("launch", as_index=False).agg(how)
+    return launches.assign(
+        state=np.select([launches["nan"], launches["infinite"]], ["NaN", "Infinite"], "Finite")
+    )

@@ -1,10 +1,10 @@
 """A log as numbered, cleaned lines. Work on every line runs in Arrow, which matches with RE2."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from benchlens.errors import BenchlensError
-from benchlens.logs.content import as_utf8
-from benchlens.logs.prefixes import learn_prefix
 from benchlens.masking import masked_bytes
+from benchlens.text import decode
 
-MAX_LOG_BYTES = 512 * 2**20
 MAX_LOG_LINES = 20_000_000
 MAX_LINE_CHARS = 4000
 MAX_QUERY_CHARS = 2000
@@ -24,124 +22,117 @@ MAX_QUERY_CHARS = 2000
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_BATCH_BYTES = 2 * 2**20
-_BATCH_LINES = 100_000
-_TAKEN_BYTES = 16 * 2**20
-_SAMPLE_LINES = 400
+_BATCH_BYTES = 8 * 2**20
+_SAMPLE_BYTES, _SAMPLE_LINES = 8192, 400
 _SAMPLED_AROUND = (b"Traceback (most recent", b"loading model: ")
-_THREADS = 2  # Arrow releases the GIL
+_CONTROL = re.compile(rb"[\x00-\x07\x0e-\x1a]")
+_MOST_CONTROL = 0.04  # half of their share in random bytes
 _TIMESTAMP = r"^(?:\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)\]? ?)?"
-# GitHub's timestamp, as in "2026-01-05T03:00:17.1234567Z ", by its punctuation.
-_STAMP_MARKS, _STAMP_WIDTH = {4: "-", 10: "T", 19: ".", 27: "Z", 28: " "}, 29
-_COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]|\x{FEFF}"  # and the byte order mark
+_GITHUB_STAMP, _STAMP_WIDTH = r"^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ", 29
+_COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]|\x{FEFF}"  # and the byte order mark, which joined files keep
 _BAR = (
     r"(?:\r?(?:loading model|running benchmark): |(?:^|\r)(?:[^\s:]+ ){0,3}[^\s:]+: |^|\r) *"
     r"(?:\d+%(?:\|[^|\r]*\|)? *[\w.]+/[\w.]+|[\d.]+[kMG]?(?:it|B)) \[[\d:]+(?:<[\d:?]+)?, [^\[\]\r]*\] *"
 )
 _DECORATED = r"[\x1b\r\x{FEFF}]|\[[\d:]+[<,]|^\[?\d{4}-\d\d-\d\dT"
 
+_KNOWN_START = "|".join(
+    [
+        r'Traceback \(most recent call last\)|  File ".*", line \d|[\w.]*[a-z](?:Error|Exception): ',
+        r"loading model: |(?:cuda|cpu|xpu|mps) +(?:train|eval) |Run failed with return code",
+        r"\S+ +(?:FAIL|IMPROVED): +\w+=|##\[\w+\]|\++ (?:python|bash) ",
+        r"\[  (?:before|after)_launch|inductor: (?:before|after)_launch",
+        r"Exporting \S+ model: |The benchmark config is |\[DEVICEFARM\]|INSTRUMENTATION_|Test Case '",
+        # A logger's own prefix belongs to the line, since it holds the level.
+        r"[DIWEFV]\d{4} \d\d:|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[|(?:ERROR|WARNING|INFO):[\w.]+:",
+        r"[DIEF] [\d:.]+ executorch:|\[\w+\.cpp:\d+\] |(?:\d{4}-)?\d\d-\d\d [\d:.]+ +\d+[ -]+\d+ ",
+        r"[VDIWEFA]/[\w.]+ *\( *\d+\): ",
+    ]
+)
+_END_OF_PREFIX = rf"(?:^|[\s\]|>:])(?:{_KNOWN_START})"
+_LONGEST_PREFIX = 200
+# Plain words before a known start are a sentence, and a warning's lines must stay marked as such.
+_PREFIX_LIKE = re.compile(r"(?!.*WARN)(?:\s+$|.*(?:[\d\t|>\])]|: $))")
+_PART = re.compile(r"[^\t]*\t|(?P<word>[\w.+/-]+)| +|.")
+_NEIGHBOURS = 5  # lines on each side
+_AGREEING = 0.8
+_MOST_SHAPES = 20
 
-@dataclass(frozen=True)
-class Line:
+
+class Line(NamedTuple):
     number: int
     text: str
 
 
 class Log:
-    """Lines are counted from 1. `data` is the file in UTF-8, without its secrets."""
+    """Lines count from 1. `data` is the file in UTF-8 without its secrets, and `raw` has its lines."""
 
     def __init__(self, data: bytes) -> None:
-        if len(data) > MAX_LOG_BYTES:
-            raise BenchlensError(
-                f"The log is over {MAX_LOG_BYTES // 2**20} MB. Split it, for example by job."
-            )
-        self.data = self.utf8 = masked_bytes(as_utf8(data))
-        self._offsets = _line_offsets(self.utf8)
-        self.line_count = len(self._offsets) - 1
+        data = decode(data).encode()
+        # Among line feeds a carriage return redraws a progress bar. Without them it ends the line.
+        if data.find(b"\n", 0, -1) < 0 and data.count(b"\r") > 2:
+            data = data.rstrip(b"\n").replace(b"\r", b"\n")
+        if data.count(b"\n") > MAX_LOG_LINES:
+            raise BenchlensError(f"The log has over {MAX_LOG_LINES:,} lines. Split it, for example by job.")
+        self.data = masked_bytes(data)
+        line_feeds = np.flatnonzero(np.frombuffer(self.data, np.uint8)[:-1] == ord("\n"))
+        self._offsets = np.concatenate([[0], line_feeds + 1, [len(self.data)]])
+        self.line_count = len(line_feeds) + bool(data)
+        self.raw = pa.LargeStringArray.from_buffers(
+            self.line_count, pa.py_buffer(self._offsets), pa.py_buffer(self.data)
+        )
 
     @property
     def nbytes(self) -> int:
         """The memory that the log holds once it has been searched."""
-        return 2 * len(self.utf8) + self._offsets.nbytes
+        return 2 * (len(self.data) + self._offsets.nbytes)
+
+    def why_not_a_log(self) -> str:
+        """Return the reason, or "" for text."""
+        if not self.data or self.data.isspace():
+            return "not a log: the file is empty"
+        head = self.data[:_SAMPLE_BYTES]
+        is_binary = len(_CONTROL.findall(head)) > _MOST_CONTROL * len(head)
+        return "not a log: the file is binary" if is_binary else ""
 
     def window(self, first: int, last: int) -> list[Line]:
         """Return those of lines `first` to `last` that exist. Only they are cleaned, so paging is quick."""
-        first, last = max(first, 1), min(last, self.line_count)
-        if first > last:
-            return []
-        texts = shorten(self._clean(first - 1, last))
+        first = max(first, 1)
+        texts = shorten(self._clean(self.raw[first - 1 : max(last, 0)]))
         return [Line(number, text) for number, text in enumerate(texts, first)]
 
     def lines(self, numbers: Numbers) -> list[Line]:
-        return list(map(Line, numbers.tolist(), shorten(self.take(numbers))))
+        return list(map(Line, numbers.tolist(), shorten(self.texts.take(numbers - 1))))
 
-    def search(self, query: str, regex: bool = False) -> Sequence[int]:
+    def search(self, query: str, regex: bool = False) -> list[int]:
         """Return the numbers of the lines that match, ignoring case."""
-        found: list[int] = self.matching(_query_pattern(query, regex)).tolist() if query else []
-        return found
-
-    @cached_property
-    def texts(self) -> pa.ChunkedArray:
-        """Every line, cleaned but not cut. Batches keep the copies that cleaning makes small."""
-        starts = np.searchsorted(self._offsets, np.arange(0, len(self.utf8), _BATCH_BYTES))
-        edges = np.unique([*starts, self.line_count])
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return pa.chunked_array(list(pool.map(self._clean, edges[:-1], edges[1:])), pa.large_string())
+        return list(self.matching(_query_pattern(query, regex)).tolist()) if query else []
 
     def matching(self, pattern: str) -> Numbers:
         return np.flatnonzero(matches(self.texts, pattern)) + 1
 
-    def matching_raw(self, pattern: str) -> Numbers:
-        """Like `matching`, before cleaning: colours and progress bars also say where a line belongs."""
-        return np.flatnonzero(matches(_split(self.utf8, self._offsets), pattern)) + 1
-
-    def take(self, numbers: Numbers) -> pa.Array:
-        """Return the cleaned lines with these ascending numbers, without joining the batches first."""
-        wanted = np.zeros(self.line_count, bool)
-        wanted[numbers - 1] = True
-        return self.texts.filter(wanted).combine_chunks()
-
-    def batches(self, numbers: Numbers) -> list[tuple[int, int]]:
-        """Return the start and stop of each slice of `numbers` whose lines are small enough to copy."""
-        sizes = np.cumsum(np.diff(self._offsets)[numbers - 1])
-        starts = np.flatnonzero(np.diff(sizes // _TAKEN_BYTES, prepend=-1))
-        return list(pairwise([*starts.tolist(), len(numbers)]))
+    @cached_property
+    def texts(self) -> pa.Array:
+        """Every line, cleaned but not cut. Batches keep the copies that cleaning makes small."""
+        starts = np.searchsorted(self._offsets, np.arange(0, len(self.data) + 1, _BATCH_BYTES))
+        batches = pairwise([*starts.tolist(), self.line_count])
+        return pa.concat_arrays([self._clean(self.raw[start:stop]) for start, stop in batches])
 
     @cached_property
     def _prefix(self) -> str:
         """Learnt from both ends of the log and from around the first lines that are sure to show it."""
-        places = [0, len(self.utf8), *map(self.utf8.find, _SAMPLED_AROUND)]
-        sampled = np.zeros(self.line_count + 2, bool)
+        places = [0, len(self.data), *map(self.data.find, _SAMPLED_AROUND)]
+        sampled = np.zeros(self.line_count, bool)
         for line in np.searchsorted(self._offsets, places):
-            sampled[max(line - _SAMPLE_LINES, 0) + 1 : min(line + _SAMPLE_LINES, self.line_count) + 1] = True
-        edges = np.flatnonzero(np.diff(sampled)).reshape(-1, 2)
-        sample = pa.concat_arrays([self._unstamped(start, stop) for start, stop in edges])
-        return learn_prefix(_without_colours(pc.utf8_slice_codeunits(sample, 0, MAX_LINE_CHARS)))
+            sampled[max(line - _SAMPLE_LINES, 0) : line + _SAMPLE_LINES] = True
+        sample = pc.utf8_slice_codeunits(_unstamped(self.raw.filter(sampled)), 0, MAX_LINE_CHARS)
+        return _learn_prefix(_without_colours(sample))
 
-    def _clean(self, start: int, stop: int) -> pa.Array:
-        lines = self._unstamped(start, stop)
+    def _clean(self, lines: pa.Array) -> pa.Array:
+        lines = _unstamped(lines)
         if self._prefix:
-            lines = _remove(_without_colours(lines), self._prefix)
-        decorated = pc.match_substring_regex(lines, _DECORATED)
-        return pc.replace_with_mask(lines, decorated, _undecorate(lines.filter(decorated)))
-
-    def _unstamped(self, start: int, stop: int) -> pa.Array:
-        """Return lines as text, without their ends or GitHub's timestamp."""
-        utf8, offsets = self.utf8, self._offsets[start : stop + 1]
-        try:
-            lines = _split(utf8, offsets).cast(pa.large_string())
-        except pa.ArrowInvalid:
-            utf8 = utf8[offsets[0] : offsets[-1]].decode(errors="replace").encode()
-            offsets = _line_offsets(utf8)
-            lines = _split(utf8, offsets).cast(pa.large_string())
-        # Nearly every line needs no more than a slice, which is many times quicker than a regular expression.
-        octets, stamped = np.frombuffer(utf8, np.uint8), np.diff(offsets) >= _STAMP_WIDTH
-        for place, char in _STAMP_MARKS.items():
-            stamped &= octets.take(offsets[:-1] + place, mode="clip") == ord(char)
-        if stamped.any():
-            rest = pc.binary_replace_slice(lines, 0, _STAMP_WIDTH, "")
-            lines = rest if stamped.all() else pc.if_else(stamped, rest, lines)
-        return pc.ascii_rtrim(lines, "\r\n")
+            lines = remove(_without_colours(lines), self._prefix)
+        return change_matching(lines, _DECORATED, _undecorated)
 
 
 def spans(text: str, query: str, regex: bool = False) -> list[tuple[int, int]]:
@@ -156,14 +147,18 @@ def spans(text: str, query: str, regex: bool = False) -> list[tuple[int, int]]:
     return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=False) if start < end]
 
 
-def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
-    def scan(start: int) -> Mask:
-        return np.asarray(pc.match_substring_regex(texts.slice(start, _BATCH_LINES), pattern), dtype=bool)
+def matches(texts: pa.Array, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
 
-    if len(texts) <= _BATCH_LINES:
-        return scan(0)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return np.concatenate(list(pool.map(scan, range(0, len(texts), _BATCH_LINES))))
+
+def remove(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.replace_substring_regex(texts, pattern, "")
+
+
+def change_matching(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Change only the lines that match, since matching is many times quicker than replacing."""
+    found = matches(texts, pattern)
+    return pc.replace_with_mask(texts, found, change(texts.filter(found))) if found.any() else texts
 
 
 def shorten(texts: pa.Array) -> list[str]:
@@ -171,40 +166,12 @@ def shorten(texts: pa.Array) -> list[str]:
     return [text if len(text) <= MAX_LINE_CHARS else text[: MAX_LINE_CHARS - 1] + "…" for text in cut]
 
 
-def _line_offsets(data: bytes) -> Numbers:
-    """Return where each line starts, and where the last one ends."""
-    octets = np.frombuffer(data, np.uint8)
-    offsets = [np.zeros(1, np.int64)]
-    for start in range(0, len(data), _BATCH_BYTES):
-        offsets.append(np.flatnonzero(octets[start : start + _BATCH_BYTES] == ord("\n")) + start + 1)
-        if sum(map(len, offsets)) - 1 > MAX_LOG_LINES:
-            raise BenchlensError(f"The log has over {MAX_LOG_LINES:,} lines. Split it, for example by job.")
-    if data and not data.endswith(b"\n"):
-        offsets.append(np.array([len(data)]))
-    return np.concatenate(offsets)
-
-
-def _split(data: bytes, offsets: Numbers) -> pa.Array:
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
-
-
-def _undecorate(lines: pa.Array) -> pa.Array:
-    """Drop colours and redraws. Of a progress bar, keep a message glued to it, or else its last state."""
-    lines = _remove(_without_colours(lines), _TIMESTAMP)
-    messages = _remove(lines, _BAR)
-    bar_only = pc.match_substring_regex(messages, r"^\s*$")
-    lines = pc.ascii_rtrim(pc.if_else(bar_only, lines, messages), "\r")
-    return _remove(lines, r"^.*\r")
-
-
-def _without_colours(lines: pa.Array) -> pa.Array:
-    coloured = pc.match_substring_regex(lines, _COLOUR)
-    return pc.replace_with_mask(lines, coloured, _remove(lines.filter(coloured), _COLOUR))
-
-
-def _remove(lines: pa.Array, pattern: str) -> pa.Array:
-    return pc.replace_substring_regex(lines, pattern, "")
+def check_regex(pattern: str) -> None:
+    try:
+        matches(pa.array([""]), pattern)
+    except pa.ArrowInvalid as error:
+        reason = str(error).removeprefix("Invalid regular expression: ")
+        raise BenchlensError(f"This is not a valid regular expression (RE2): {reason}") from None
 
 
 def _query_pattern(query: str, regex: bool) -> str:
@@ -216,9 +183,65 @@ def _query_pattern(query: str, regex: bool) -> str:
     return f"(?i){pattern}"
 
 
-def check_regex(pattern: str) -> None:
-    try:
-        matches(pa.array([""]), pattern)
-    except pa.ArrowInvalid as error:
-        reason = str(error).removeprefix("Invalid regular expression: ")
-        raise BenchlensError(f"This is not a valid regular expression (RE2): {reason}") from None
+def _unstamped(lines: pa.Array) -> pa.Array:
+    """Drop line ends, and GitHub's timestamp: it is on nearly every line, and has a fixed width."""
+    rest = pc.binary_replace_slice(lines, 0, _STAMP_WIDTH, "")
+    return pc.ascii_rtrim(pc.if_else(matches(lines, _GITHUB_STAMP), rest, lines), "\r\n")
+
+
+def _undecorated(lines: pa.Array) -> pa.Array:
+    """Drop colours and redraws. Of a progress bar, keep a message glued to it, or else its last state."""
+    lines = remove(_without_colours(lines), _TIMESTAMP)
+    messages = remove(lines, _BAR)
+    lines = pc.if_else(matches(messages, r"^\s*$"), lines, messages)
+    return remove(pc.ascii_rtrim(lines, "\r"), r"^.*\r")
+
+
+def _without_colours(lines: pa.Array) -> pa.Array:
+    return change_matching(lines, _COLOUR, lambda coloured: remove(coloured, _COLOUR))
+
+
+def _learn_prefix(lines: pa.Array) -> str:
+    """Return a regular expression for the prefixes of these lines; "" when they have none.
+
+    There is no list of prefixes. Some lines are known to begin a certain way, such as a traceback's header.
+    Whatever stands before such a beginning is a prefix if the lines around it start with the same shape.
+    """
+    lines = lines.filter(matches(lines, r"\S"))
+    ends = np.asarray(pc.find_substring_regex(lines, _END_OF_PREFIX))  # in bytes
+    seen_at: dict[str, list[int]] = {}
+    # The longest goes first, as with a time and a rank where other lines have only the time.
+    for place in sorted(np.flatnonzero((ends > 0) & (ends < _LONGEST_PREFIX)), key=lambda at: -ends[at]):
+        prefix = lines[place].as_py().encode()[: ends[place] + 1].decode()
+        if _PREFIX_LIKE.match(prefix):
+            seen_at.setdefault(_shape(prefix), []).append(place)
+    if indent := pc.min(pc.find_substring_regex(lines, "[^ ]")).as_py():
+        seen_at.setdefault(" " * indent, [])
+    commonest = sorted(seen_at, key=lambda shape: -len(seen_at[shape]))[:_MOST_SHAPES]
+    shapes = [shape for shape in seen_at if shape in commonest and _is_shared(shape, seen_at[shape], lines)]
+    return f"^(?:{'|'.join(shapes)})" if shapes else ""
+
+
+def _shape(prefix: str) -> str:
+    """Let numbers, names, padding and tab-separated fields vary. The indentation after them does not."""
+
+    def generalise(part: re.Match[str]) -> str:
+        if part[0].endswith("\t"):
+            return r"[^\t]*\t"
+        if part["word"]:
+            return r" *[\d.+-]+" if re.fullmatch(r"[\d.+-]+", part[0]) else r"[\w.+/-]+"
+        return " +" if part[0].isspace() else rf"\x{{{ord(part[0]):x}}}"
+
+    if prefix.isspace():
+        return prefix
+    body = prefix.rstrip(" ")
+    gap = prefix[len(body) :]
+    return " *" + _PART.sub(generalise, body.lstrip(" ")) + (f"(?:{gap}|$)" if gap else "")
+
+
+def _is_shared(shape: str, places: list[int], lines: pa.Array) -> bool:
+    starts_so = matches(lines, f"^{shape}")
+    if shape.isspace():  # output indents parts of itself, so only an indentation of the whole is a prefix
+        return bool(starts_so[1:].all())
+    around = (starts_so[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1] for place in places)
+    return any(near.sum() > 1 and near.mean() >= _AGREEING for near in around)

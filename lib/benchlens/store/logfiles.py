@@ -30,10 +30,6 @@ class LogFiles:
         path = self._folder / f"{digest}.{rules}.json"
         return path.read_bytes() if path.exists() else None
 
-    def all_findings(self, digest: str) -> list[bytes]:
-        """Return what each set of rules has found. Alert ids were made from these, so none is removed."""
-        return [path.read_bytes() for path in sorted(self._folder.glob(f"{digest}.*.json"))]
-
     def keep_findings(self, digest: str, rules: str, findings: bytes) -> None:
         with suppress(BenchlensError):  # only a cache: a store that cannot be written still works
             write_whole(self._folder / f"{digest}.{rules}.json", findings)
