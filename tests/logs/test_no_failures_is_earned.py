@@ -11,7 +11,77 @@ from benchlens.logs import Log
 RUNTIME = "E 00:00:00.100000 executorch:"
 CRASH = "01-05 03:00:00.120  71  71 E AndroidRuntime: "
 NO_SOURCE = 'Traceback (most recent call last):\n  File "<string>", line 1, in <module>'
+ENGINE, WORKER = "(Engine pid=7) ", "(Worker_TP0 pid=8) "
+LOGGED, CANDIDATE = "E0105 03:00:00.1 7 torch/x.py:1] ", "No valid triton configs"
+COMPILATION = "triton.compiler.errors.CompilationError: at 1:0:"
+
+
+def behind(prefix, *lines):
+    return "\n".join(
+        f">{prefix}{line[1:]}" if line[:1] == ">" else prefix + line for line in "\n".join(lines).split("\n")
+    )
+
+
 FAILED = {
+    "a worker's error, relayed twice": (
+        [
+            behind(f"{WORKER}WARNING 01-05 03:00:00 [ops.py:1] ", TRACE, NO_MODULE),
+            behind(f"{WORKER}ERROR 01-05 03:00:01 [run.py:9] ", "Could not start.", TRACE, ">KeyError: 'w'"),
+            behind(f"{ENGINE}ERROR 01-05 03:00:02 [core.py:5] ", TRACE, "Exception: no worker"),
+            behind(ENGINE, TRACE, "Exception: no worker"),
+            *(TRACE, "RuntimeError: no engine"),
+        ],
+        "unclassified",
+    ),
+    "a parent that only points upwards": (
+        [TRACE, ">KeyError: 'w'", TRACE, "RuntimeError: Start-up failed. See root cause above."],
+        "unclassified",
+    ),
+    "the rank that died first": (
+        [
+            behind("[rank1]: ", TRACE, ">KeyError: 'w'"),
+            behind("[rank0]: ", TRACE, "RuntimeError: NCCL error"),
+        ],
+        "unclassified",
+    ),
+    "a rank's last exception": (
+        [TRACE, NO_MODULE, behind("[rank0]: ", TRACE, NO_MODULE, "going on", TRACE, ">KeyError: 'w'")],
+        "unclassified",
+    ),
+    "triton's reason in the chain": (
+        [TRACE, ">AssertionError: no fp8", *[BECAUSE, TRACE, COMPILATION, "def f(x):", "^"] * 2],
+        "Triton kernel does not build",
+    ),
+    "triton's reason as plain words": (
+        [TRACE, COMPILATION, "def f(x):", "    ^", ">Both operands must have one type"],
+        "Triton kernel does not build",
+    ),
+    "the compiler's line before its module": (
+        [
+            ">k.py:9:4: error: operand #1 does not dominate this use",
+            *["  %0 = tt.load %a"] * 200,
+            "k.py:1:0: error: Failures have been detected while processing an MLIR pass pipeline",
+            behind(LOGGED, "Triton compilation failed: k", "def k(x):"),
+            *(TRACE, "RuntimeError: PassManager::run failed"),
+        ],
+        "Triton kernel does not build",
+    ),
+    "a run that died, though the next one went well": (
+        [
+            f">{RUNTIME}util.h:2] Check failed (a == b)",
+            f"{RUNTIME}runner.cpp:9] Execution of method forward failed with status 0x12",
+            "I 00:00:00.9 executorch:runner.cpp:3] Model executed successfully.",
+        ],
+        "Kernel refused its arguments",
+    ),
+    "an uncaught exception, though the next process trains": (
+        [TRACE, ">KeyError: 1", "step 1 loss 2.5"],
+        "unclassified",
+    ),
+    "a logged error that nothing follows": (
+        ["step 1 loss 2.5", behind(LOGGED, TRACE, f">RuntimeError: {CANDIDATE}")],
+        "Triton kernel does not build",
+    ),
     "unknown exception": ([TRACE, ">Oops: never seen before"], "unclassified"),
     "innermost exception": (
         [TRACE, ">ValueError: why", BECAUSE, TRACE, "RuntimeError: outer"],
@@ -178,6 +248,19 @@ FAILED = {
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {
+    "a rejected candidate": [
+        f"Exception {CANDIDATE} for benchmark choice T",
+        TRACE,
+        f"RuntimeError: {CANDIDATE}",
+    ],
+    "a logged exception before training goes on": [
+        behind(LOGGED, TRACE, f"RuntimeError: {CANDIDATE}"),
+        "step: 1  loss: 2.5",
+    ],
+    "a check that fails in a run that succeeds": [
+        f"{RUNTIME}util.h:2] Check failed (a == b)",
+        "I 00:00:00.9 executorch:runner.cpp:3] Model executed successfully.",
+    ],
     "a step that CI let pass": [STEP, TRACE, "KeyError: 1", STEP, A, "pass", "Post job cleanup."],
     "a warning's traceback": [
         f"W0105 03:00:00.1 7 torch/x.py:1] {line}" for line in [*TRACE.split("\n"), "KeyError: 1"]

@@ -1,5 +1,5 @@
 import pytest
-from log_kit import LAUNCH, A, read
+from log_kit import LAUNCH, STEP, A, read
 
 from benchlens.logs import reconstruct_command
 from benchlens.table import Stage
@@ -96,3 +96,23 @@ def test_an_export_command_keeps_the_quantization(model, backend, ending):
 )
 def test_no_export_command_is_guessed(model, backend):
     assert reconstruct_command({"project": "executorch", "model": model, "backend": backend}, Stage.JOB) == ""
+
+
+RUN = LAUNCH.removeprefix("+ ")
+
+
+@pytest.mark.parametrize(
+    ("lines", "before"),
+    [
+        (["+ export A=1", "+ A=1", "+ ls", "+ B='x y'", "+ TORCH_C=3", LAUNCH], "A=1 B='x y' TORCH_C=3 "),
+        (["+ export A=1 B=2", "+ unset A", "+ export B=3", "+ C=4", "+ ls", LAUNCH], "B=3 "),
+        (["+ export A=1", STEP, "+ export PATH=/here", LAUNCH], ""),
+        (['(env) me@box:~/pytorch$ export A="x y"', f"(env) me@box:~/pytorch$ {RUN}"], "A='x y' "),
+        ([f"[me@box pytorch]$ A=1 {RUN} 2>&1 | tee out"], "A=1 "),
+        ([f"root@7f9c:/work# timeout -s KILL 2h {RUN}"], "timeout -s KILL 2h "),
+        (["+ export HF_TOKEN=made-up-value", LAUNCH], 'HF_TOKEN="$HF_TOKEN" '),
+    ],
+)
+def test_a_logged_command_is_found_with_its_variables(lines, before):
+    [failure] = read(*lines, A, "fail_to_run").failures
+    assert failure.command == f"{before}{RUN} --only a"

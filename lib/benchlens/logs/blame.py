@@ -12,13 +12,14 @@ from itertools import takewhile
 
 import numpy as np
 
-from benchlens.logs.clues import PREFIX, WARNING, Clue
+from benchlens.logs.clues import PREFIX, PROGRESS, WARNING, Clue
 from benchlens.logs.records import Failure, Section
 from benchlens.logs.rules import NO_RULE, Rank, built_in_rules
 from benchlens.logs.text import Log, matches, shorten
 from benchlens.table import Stage
 
 _DETAIL_REACH = 60
+_DUMP_REACH = 5000  # a compiler may print its whole module between its error and the exception
 _GAP_IN_BURST = 6  # lines
 _PREFIX = re.compile(PREFIX)
 _RUNTIME_PREFIX = re.compile(r"^.{0,120}?(?:\.(?:cpp|mm|h):\d+\]|ExecuTorch\]? ?:) ")
@@ -69,15 +70,19 @@ _BY_WORDING = replace(
 
 def root_cause(clues: Sequence[Clue]) -> Clue | None:
     """Prefer the best rank, then an exception to a plain line, then the earliest, since errors cascade."""
-    last_chain = max((clue.chain for clue in clues if clue.chain), default=None)
-    uncaught = [clue for clue in clues if clue.chain in (None, last_chain)]  # earlier exceptions were caught
+    # An exception was caught if its process raised another later. Of several that die, the first is to blame.
+    last_chains = {clue.process: clue.chain for clue in clues if clue.chain}
+    final = max(last_chains.values(), default=0)
+    fatal = min((chain for process, chain in last_chains.items() if process), default=final)
+    uncaught = [clue for clue in clues if clue.chain in (None, fatal)]
     best = min(uncaught, key=lambda clue: (clue.rank, clue.chain is None), default=None)
     if best is None:
         return None
+    inner = next((clue for clue in uncaught if clue.chain), best)
+    if best.rule.shown_before and best.chain and inner != best:
+        return replace(inner, rule=replace(best.rule, shown_at="", shown_before=""))
     on_device = best.stage in (Stage.LOAD, Stage.DEVICE)  # each layer of the runtime adds an error line
-    if best.rank not in (Rank.WRAPPER, Rank.SIGNAL, Rank.FALLBACK) and not on_device:
-        return best
-    if best.rule.shown_at:
+    if best.rule.shown_at or not (on_device or best.rank in (Rank.WRAPPER, Rank.SIGNAL, Rank.FALLBACK)):
         return best
     unexplained = [clue for clue in uncaught if clue.rank == Rank.FALLBACK]
     innermost = next((clue for clue in unexplained if clue.chain), None)
@@ -122,12 +127,17 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
 
 def _most_telling(log: Log, clue: Clue, within: range) -> int:
     """Go from a line that only announces or relays an error to the one that gives its reason."""
-    following = log.texts.slice(clue.line, min(max(within.stop - clue.line - 1, 0), _DETAIL_REACH))
-    if pattern := clue.rule.shown_at:
-        messages = enumerate(map(_message, shorten(following)), clue.line + 1)
-        return next((line for line, message in messages if re.search(pattern, message)), clue.line)
+    following = list(
+        map(_message, shorten(log.texts[clue.line : min(within[-1], clue.line + _DETAIL_REACH)]))
+    )
+    if clue.rule.shown_at and (found := re.search(clue.rule.shown_at, "\n".join(following), re.MULTILINE)):
+        return clue.line + 1 + found.string.count("\n", 0, found.end() - 1)
+    if clue.rule.shown_before:
+        first = max(within.start, clue.line - _DUMP_REACH)
+        reasons = matches(log.texts[first - 1 : clue.line - 1], clue.rule.shown_before)
+        return first + int(reasons.argmax()) if reasons.any() else clue.line
     if clue.rank in (Rank.FALLBACK, Rank.WORDING) and not clue.chain:
-        return clue.line + len(list(takewhile(_CAUSED_BY.match, shorten(following))))
+        return clue.line + len(list(takewhile(_CAUSED_BY.match, following)))
     is_bare_wrapper = clue.rank == Rank.WRAPPER and not clue.chain and clue.stage != Stage.EAGER
     if clue.rank != Rank.RELAY and not is_bare_wrapper:
         return clue.line
@@ -175,7 +185,7 @@ def last_doubt(log: Log) -> int | None:
 
 
 def _success_from(log: Log, line: int) -> bool:
-    return bool(matches(log.texts[line - 1 :], _SUCCESS).any())
+    return bool(matches(log.texts[line - 1 :], f"{_SUCCESS}|{PROGRESS}").any())
 
 
 def _last_complaint(

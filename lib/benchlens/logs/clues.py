@@ -20,16 +20,24 @@ from benchlens.logs.text import Log, Mask, Numbers, change_matching, matches, re
 from benchlens.table import Stage
 
 # What loggers and launchers put before a message, and the banner that shared its line in early 2023.
-_LAUNCHER = rf"^(?:{MODEL_BANNER} +)?(?:##\[error\]|\[rank\d+\]: ?)?"
+_PROCESS = r"\(\S+ pid=\d+[^)]*\)|\[(?:rank|default)\d+\]:"
+_LAUNCHER = rf"^(?:{MODEL_BANNER} +)?(?:##\[error\]|(?:(?:{_PROCESS}) ?)*)"
+_DATED = r" \d\d-\d\d [\d:.]+ \[\S+\] ?"
 PREFIX = (
-    rf"{_LAUNCHER}(?:[DIWEFV]\d{{4}} [\d:.]+ +\d+ \S+:\d+\] ?(?:\[[\d/_!]+\] ?)?"
+    rf"{_LAUNCHER}(?:[DIWEFV]\d{{4}} [\d:.]+ +\d+ \S+:\d+\] ?(?:\[[\d/_!]+\] ?)?|[A-Z]+{_DATED}"
     r"|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[[A-Z]+\] ?|(?:ERROR|CRITICAL):[\w.]+:"
     r"|(?:  )+\| )?"  # Python draws this margin beside the members of an exception group
 )
-_MAY_HAVE_PREFIX = rf"^(?:[\[#]|[A-Z]\d{{4}} |ERROR|CRITICAL| +\| |{MODEL_BANNER})"
-WARNING = rf"{_LAUNCHER}(?:[DIWV]\d{{4}} |\[\d{{4}}-.*: \[(?:WARNING|INFO|DEBUG)\])"
+_MAY_HAVE_PREFIX = rf"^(?:[\[(#]|[A-Z]\d{{4}} |[A-Z]{{4}}| +\| |{MODEL_BANNER})"
+_MILD = r"(?:WARNING|INFO|DEBUG)"
+WARNING = rf"{_LAUNCHER}(?:[DIWV]\d{{4}} |\[\d{{4}}-.*: \[{_MILD}\]|{_MILD}{_DATED})"
 _ERROR_LEVEL = (
     r"(?:^|: ?)\[?[EF]\d{3,4} \d\d:\d\d:\S+ .*\] +\S|\[[EF] \w+\.cpp:|^(?:ERROR|CRITICAL):[\w.]+:\S"
+    rf"|^E [\d:.]+ executorch:|{_LAUNCHER}ERROR{_DATED} *\S"
+)
+# Work that has gone well: a model's run, a search for a kernel, or a step of training.
+PROGRESS = (
+    r"PyTorchObserver |Model executed|AUTOTUNE benchmarking takes|(?i:\b(?:step|iter|epoch).*\bloss\W+\d)"
 )
 _HEADER = re.compile(r"^Traceback \(most recent call last\)|Traceback \(most recent call last\):\s*$")
 _LINK = re.compile(r"^\s*(?:The above exception was the direct cause|During handling of the above exception)")
@@ -38,10 +46,13 @@ _EXCEPTION = re.compile(
     r"^\s*(?:(?:[a-z_]\w*\.)+_?[A-Z]\w*: |[\w.]*[a-zA-Z](?:Error|Exception)(?::|$)|Exception: )"
 )
 _ANY_NAME = re.compile(r"\s*[A-Za-z_][\w.]*(?::|$)")  # it is an exception when it ends a traceback
+_DEATHS = (Rank.WRAPPER, Rank.SIGNAL)
 _LONGEST_FRAME = 12  # lines, up to the exception
 # These only pass on the failure of a process whose own traceback came first.
 _RELAY = re.compile(
     r"CalledProcessError|ChildFailedError|^SystemExit|^RuntimeError: Command .* failed with exit code"
+    r"|(?i:\b(?:see|check)\b.{0,30}\b(?:root cause|stack ?trace|above)\b|(?:engine|actor)(?:dead|died)error"
+    r"|(?:worker|engine|process).{0,60}\b(?:died|exited unexpectedly|failed to start|terminated with exit))"
 )
 
 
@@ -51,6 +62,7 @@ class Clue:
     rule: Rule = NO_RULE
     chain: int | None = None  # for an exception: the line where its chain of tracebacks begins
     excused: bool = False  # it seems to have been handled, so it counts only when nothing else does
+    process: str = ""  # of an exception, where a launcher says which
 
     @property
     def rank(self) -> Rank:
@@ -76,7 +88,7 @@ class Clues:
         numbers, span_of = np.flatnonzero(wanted[:-1] & ~in_script), np.cumsum(starts)
         texts = log.texts.take(numbers - 1)
         found = [Clue(line, rule) for rule in team for line in numbers[matches(texts, rule.regex)].tolist()]
-        for _, lines in groupby(_notable_lines(numbers, texts), lambda line: span_of[line.number]):
+        for _, lines in groupby(_notable_lines(log, numbers, texts), lambda line: span_of[line.number]):
             found += _Reader().read(lines)
         self._clues = sorted(found, key=lambda clue: clue.line)
         self._lines = [clue.line for clue in self._clues]
@@ -89,19 +101,21 @@ class Clues:
 class _Line(NamedTuple):
     number: int
     message: str  # without a logger's prefix
+    process: str
     rule: Rule | None
     code_rule: Rule | None  # if it is a traceback's frame or source, this names the exception below
     is_excuse: bool  # a harmless message, which may introduce a traceback
     ignored: bool
     routine: bool  # below the level of errors, so no broad rule applies
     at_error_level: bool
+    is_progress: bool
 
     @property
     def indent(self) -> int:
         return len(self.message) - len(self.message.lstrip())
 
 
-def _notable_lines(numbers: Numbers, texts: pa.Array) -> Iterator[_Line]:
+def _notable_lines(log: Log, numbers: Numbers, texts: pa.Array) -> Iterator[_Line]:
     rules = built_in_rules()
     messages = change_matching(texts, _MAY_HAVE_PREFIX, lambda lines: remove(lines, PREFIX))
     # pip and CMake indent a child's whole traceback.
@@ -113,15 +127,30 @@ def _notable_lines(numbers: Numbers, texts: pa.Array) -> Iterator[_Line]:
     notable = is_excuse | at_error_level | of_traceback
     notable[list(found)] = True
     notable[np.add.outer(frames, np.arange(_LONGEST_FRAME)).clip(max=len(texts) - 1)] = True
+    is_progress = matches(texts, PROGRESS)
+    progress = np.flatnonzero(is_progress)  # only the first after an error matters
+    notable[progress[np.diff(np.cumsum(at_error_level)[progress], prepend=0) > 0]] = True
 
     places = np.flatnonzero(notable)
     texts, messages = texts.take(places), messages.take(places)
     of_code = first_rules(messages, [rule for rule in rules.causes if rule.in_source or rule.in_frame])
     ignored = is_excuse[places] | matches(texts, WARNING) | matches(messages, rules.excusing("line", "step"))
     routine = matches(texts, rules.excusing("fallback"))
-    flags = np.column_stack([is_excuse[places], ignored, routine, at_error_level[places]]).tolist()
+    flags = np.column_stack(
+        [is_excuse[places], ignored, routine, at_error_level[places], is_progress[places]]
+    )
+    processes = (
+        pc.extract_regex(log.raw.take(numbers[places] - 1), f"(?P<tag>{_PROCESS})").field(0).to_pylist()
+    )
     for at, (place, message) in enumerate(zip(places.tolist(), shorten(messages), strict=True)):
-        yield _Line(int(numbers[place]), message, found.get(place), of_code.get(at), *flags[at])
+        yield _Line(
+            int(numbers[place]),
+            message,
+            processes[at],
+            found.get(place),
+            of_code.get(at),
+            *flags[at].tolist(),
+        )
 
 
 class _Reader:
@@ -131,6 +160,8 @@ class _Reader:
         self.clues: list[Clue] = []
         self.chain = self.raised_at = self.frame_end = 0  # line numbers
         self.linked = self.excused = False
+        self.process = ""
+        self.logged: list[int] = []  # places in `clues` of errors that their process may yet get over
         self.excuse: _Line | None = None
         self.header: _Line | None = None  # of a traceback that has yet to reach its exception
         self.frame: _Line | None = None  # the frame that goes on up to the line before this one
@@ -139,7 +170,9 @@ class _Reader:
     def read(self, lines: Iterable[_Line]) -> list[Clue]:
         for line in lines:
             self.frame = self.frame if line.number == self.frame_end + 1 else None
+            count = len(self.clues)
             self._read(line)
+            self._forgive(line, self.clues[count:])
             self.excuse = line if line.is_excuse else None
         if self.header and not self.header.ignored:  # the traceback is cut off
             self.clues.append(Clue(self.header.number, replace(NO_RULE, rank=Rank.RELAY), None, self.excused))
@@ -151,7 +184,8 @@ class _Reader:
             self.linked = True
         elif _HEADER.search(line.message):
             if not self.linked:
-                self.chain, self.excused = line.number, introduced or line.is_excuse
+                self.chain, self.process = line.number, line.process
+                self.excused = introduced or line.is_excuse
             self.header, self.linked = line, False
         elif _FRAME.match(line.message):
             self.frame, self.frame_end, self.source_rule = line, line.number, None
@@ -173,6 +207,16 @@ class _Reader:
             if not (line.routine and clue.is_weak):
                 self.clues.append(clue)
 
+    def _forgive(self, line: _Line, new: list[Clue]) -> None:
+        """A logged error was handled if work goes well after it, and no process dies in between."""
+        if any(clue.rank in _DEATHS or (clue.chain and not line.at_error_level) for clue in new):
+            self.logged = []
+        elif new and line.at_error_level and new[0].stage != Stage.LOAD:
+            self.logged.append(len(self.clues) - 1)
+        while line.is_progress and not new and self.logged:
+            at = self.logged.pop()
+            self.clues[at] = replace(self.clues[at], excused=True)
+
     def _is_exception(self, line: _Line) -> bool:
         if self.header and self.frame:
             return bool(_ANY_NAME.match(line.message))
@@ -184,4 +228,4 @@ class _Reader:
             return Clue(line.number, replace(rule, rank=Rank.RELAY), excused=self.excused)
         if rule.cause == UNCLASSIFIED and self.frame:
             rule = self.frame.code_rule or rule
-        return Clue(line.number, rule, self.chain, self.excused)
+        return Clue(line.number, rule, self.chain, self.excused, self.process)

@@ -49,6 +49,7 @@ class Rule:
     stage: Stage | None = None
     detail: str = ""
     shown_at: str = ""
+    shown_before: str = ""
     in_source: bool = False
     in_frame: bool = False
 

@@ -46,7 +46,7 @@ _KNOWN_START = "|".join(
         # A logger's own prefix belongs to the line, since it holds the level.
         r"[DIWEFV]\d{4} \d\d:|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[|(?:ERROR|WARNING|INFO):[\w.]+:",
         r"[DIEF] [\d:.]+ executorch:|\[\w+\.cpp:\d+\] |(?:\d{4}-)?\d\d-\d\d [\d:.]+ +\d+[ -]+\d+ ",
-        r"[VDIWEFA]/[\w.]+ *\( *\d+\): ",
+        r"[VDIWEFA]/[\w.]+ *\( *\d+\): |[A-Z]{4,8} \d\d-\d\d [\d:.]+ \[",
     ]
 )
 _END_OF_PREFIX = rf"(?:^|[\s\]|>:])(?:{_KNOWN_START})"
