@@ -1,9 +1,10 @@
-"""The default store: a Parquet file for each run, and a SQLite catalogue.
+"""The default store: a Parquet file for each run, queried with DuckDB, and a SQLite catalogue.
 
-A file has its run's record in its footer, so that the catalogue can be rebuilt. Every read checks the whole
-file against the checksum in the catalogue.
+A file has its run's record in its footer, so that the catalogue can be rebuilt. DuckDB does not verify what
+it reads, so every read first checks the whole file against the checksum in the catalogue.
 """
 
+import glob
 import json
 import logging
 import time
@@ -11,7 +12,10 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,6 +39,9 @@ from benchlens.store.base import (
 from benchlens.store.catalogue import Catalogue
 from benchlens.store.disk import NoRoomError, delete_leftovers, explained, replace_files, size_of, write_whole
 from benchlens.table import is_constant
+
+if TYPE_CHECKING:
+    import duckdb
 
 logger = logging.getLogger("benchlens")
 
@@ -67,14 +74,33 @@ class FolderStore(Store):
         return self._catalogue.provenance(run)
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
-        schema = schema_of(columns)
-        found = (self.rows_of(run, columns, where).cast(schema) for run in runs)
-        return pa.concat_tables([schema.empty_table(), *filter(len, found)])
+        import duckdb  # late, since many commands only read runs one by one
+
+        schema, intact = schema_of(columns), list(filter(self._is_intact, runs))
+        if not intact or not all(where.values()):
+            return schema.empty_table()
+        names = ", ".join(f'"{name}"' for name in schema.names)
+        tests = [f'"{name}" IN ({", ".join("?" * len(where[name]))})' for name in schema_of(where).names]
+        query = f"SELECT {names} FROM read_parquet(?, hive_partitioning = false) WHERE "
+        # DuckDB reads every path as a pattern, and a store's folder may be called `results[1]`.
+        files = [glob.escape(str(self._path(run.revision))) for run in intact]
+        try:
+            with _duckdb().cursor() as cursor:  # threads that shared a connection would get wrong results
+                found = cursor.sql(
+                    query + (" AND ".join(tests) or "true"), params=[files, *chain(*where.values())]
+                )
+                return found.to_arrow_table().cast(schema)
+        except duckdb.Error:
+            if all(map(self._is_intact, intact)):
+                raise
+            raise StoreChangedError from None
 
     def rows_of(self, run: Run, columns: Sequence[str], where: Where | None = None) -> pa.Table:
+        """Read with Arrow, which unlike DuckDB leaves text dictionary-encoded."""
         where = where or {}
-        if (rows := self._read(run, list({*columns, *where}))) is None:
+        if (data := self._bytes(run)) is None:
             return schema_of(columns).empty_table()
+        rows = _opened(data).read(list({*columns, *where}), use_threads=False)
         for column, allowed in where.items():
             rows = rows.filter(pc.is_in(rows[column], pa.array(allowed, STORED_SCHEMA.field(column).type)))
         return rows.select(columns)
@@ -115,11 +141,14 @@ class FolderStore(Store):
     def _path(self, revision: str) -> Path:
         return self.folder / "runs" / f"{revision}.parquet"
 
-    def _read(self, run: Run, columns: Sequence[str]) -> pa.Table | None:
-        with suppress(*_UNREADABLE):
+    def _is_intact(self, run: Run) -> bool:
+        return self._bytes(run) is not None
+
+    def _bytes(self, run: Run) -> bytes | None:
+        with suppress(OSError):
             data = self._path(run.revision).read_bytes()
-            if run.revision not in self.damaged and run.checksum in (zlib.crc32(data), None):
-                return _opened(data).read(columns, use_threads=False)
+            if run.revision not in self.damaged and run.checksum == zlib.crc32(data):
+                return data
         self._cannot_read(run, _place(run))
         return None
 
@@ -155,6 +184,13 @@ class FolderStore(Store):
             except _UNREADABLE:
                 # Listed with a size that no file has, the run stays damaged instead of vanishing.
                 yield WholeRun(_salvaged(path), STORED_SCHEMA.empty_table(), Provenance()), -1
+
+
+@cache
+def _duckdb() -> "duckdb.DuckDBPyConnection":
+    import duckdb
+
+    return duckdb.connect(config={"enable_external_file_cache": False, "autoinstall_known_extensions": False})
 
 
 def _place(run: Run) -> str:
