@@ -10,11 +10,10 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.compare import Comparison, comment, coverage_line, explain_move
-from benchlens.metrics import PASS_RATE
 from benchlens.render.links import range_link
 from benchlens.render.markdown import escape
 from benchlens.table import DIMENSIONS
-from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column, url
+from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column
 from benchlens.verdict_types import MOVED, Outcome, Reason, Tone, Verdict
 
 _TONES: dict[str, Tone] = {
@@ -191,15 +190,11 @@ def aggregates(view: View, comparison: Comparison, metric: str | None = None) ->
     summary = comparison.summary[comparison.summary["count"] > 0]
     if summary.empty:
         return
-    words = {name: view.settings.metric(name).label for name in summary["metric"].unique()}
     with st.container(horizontal=True, vertical_alignment="bottom", horizontal_alignment="distribute"):
         convention = view.convention.for_project(summary["project"].iloc[0])
         title = f"{view.settings.metric(metric).label} by config" if metric else "By config"
         draw.heading(title, f"Convention **{escape(convention.name)}**: {convention.explanation}")
-        default = next((name for name in words if name != PASS_RATE), PASS_RATE)
-        metric = metric or url.select(
-            "Metric", "metric", words, default, width=220, label_visibility="collapsed"
-        )
+        metric = metric or metric_picker(view, summary["metric"].unique())
     summary = summary[summary["metric"] == metric]
     if summary.empty:
         draw.line("No model counts on both sides under this convention.")

@@ -1,4 +1,4 @@
-// What the pages need of the browser that Streamlit does not offer. This runs before Streamlit's own code; see page_routes.py.
+// What the pages need of the browser that Streamlit does not offer. This runs before Streamlit's own code; see server/app.py.
 (() => {
   // One history entry per action. A page may complete its address after the action, with the commits
   // that "latest" stands for, and Streamlit would add an entry each time.
@@ -78,3 +78,10 @@
     });
   }).observe(document, { childList: true, subtree: true, attributeFilter: ["data-test-script-state"] });
 })();
+
+// A field hands over its text when it loses the focus, and Escape would close its dialog before that.
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && event.target.matches("[role=dialog] :is(textarea, input:not([role]))")) {
+    event.target.blur();
+  }
+}, true);

@@ -10,7 +10,7 @@ from benchlens.overview import Board, Period, period
 from benchlens.overview.report import matrix_rows, trend_panels
 from benchlens.render import charts
 from benchlens.render.links import commit_link, config_query, page_link
-from benchlens.ui.shared import TIME_RANGE, View, draw, url
+from benchlens.ui.shared import TIME_RANGE, View, draw, metric_picker, url
 
 _OTHERS_SHOWN = 3
 _AGAINST = {"run": "Previous run", "week": "A week ago", "month": "A month ago"}
@@ -70,14 +70,12 @@ def show_trends(view: View, board: Board) -> None:
     draw.heading("Trends")
     metrics = {metric.name: metric for metric in board.metrics}
     with st.container(horizontal=True, vertical_alignment="center"):
-        words = {name: metric.label for name, metric in metrics.items()}
-        first_mean = next((name for name in words if name != PASS_RATE), PASS_RATE)
-        name = url.select("Metric", "metric", words, first_mean, width=220, label_visibility="collapsed")
+        name = metric_picker(view, metrics)
         fixed = url.toggle("Fixed set of models", "fixed", default=True, help=_FIXED_HELP)
         complete = url.toggle("Leave out incomplete runs", "complete", help=_COMPLETE_HELP)
     points = board.trend_lines(metrics[name], fixed_models=fixed, complete_only=complete)
     if points.empty:
-        draw.stop(f"No passing model reports {words[name].lower()} here.")
+        draw.stop(f"No passing model reports {metrics[name].label.lower()} here.")
     dashes = charts.dashes(view.configs["dtype"])
     drawn = charts.used(view.colours, points["backend"]), charts.used(dashes, points["dtype"])
     draw.html("legend", *drawn, points["incomplete"].any())
@@ -89,4 +87,4 @@ def show_trends(view: View, board: Board) -> None:
     for panel in trend_panels(points):
         with grid.container(gap=None):
             draw.line(panel.title, style="name")
-            draw.chart(panel.data, spec, 220, f"{words[name]} of {panel.title} over time", dense=True)
+            draw.chart(panel.data, spec, 220, f"{metrics[name].label} of {panel.title} over time", dense=True)

@@ -11,10 +11,9 @@ from benchlens.errors import BenchlensError
 from benchlens.hosting import current_host
 from benchlens.render.markdown import escape
 from benchlens.ui.alerts.notes import ask_author, author_of
-from benchlens.ui.shared import View, draw, url
+from benchlens.ui.shared import Column, View, draw, listing, url
 
 _PAGE, _ON_OVERVIEW, _IN_ONE_LINE = 25, 5, 3
-_MOST_FLAKY = 300
 _LONGEST_NOTE = 80
 _REFUSAL = "accept many refusal"
 
@@ -161,17 +160,11 @@ def _accept_many(view: View, alerts: Sequence[Alert]) -> None:
 
 def _flaky(view: View, watched: Watchlist) -> None:
     draw.line("These flip between passing and failing, so one failure of theirs raises no alert.")
-    rows = [
-        [
-            (series["model"], view.model_link(series)),
-            labels.config_name(series, view.model_columns()),
-            labels.counted(series["flips"], "flip"),
-            "✕ Failing" if series["failing"] else "Passing",
-        ]
-        for series in labels.records(watched.flaky.head(_MOST_FLAKY))
+    columns = [
+        Column("model", "Model", link=view.model_link),
+        Column("config", "Config"),
+        Column("flips", "Between passing and failing", lambda row: labels.counted(row["flips"], "flip")),
+        Column("failing", "Now", lambda row: "✕ Failing" if row["failing"] else "Passing"),
     ]
-    draw.html("table", ["Model", "Config", "Between passing and failing", "Now"], rows)
-    if len(watched.flaky) > _MOST_FLAKY:
-        draw.line(
-            f"{len(watched.flaky) - _MOST_FLAKY:,} more flip less often. Narrow the filters to see them."
-        )
+    configs = labels.config_names(watched.flaky, view.model_columns())
+    listing("flaky", watched.flaky.assign(config=configs), columns, _PAGE)

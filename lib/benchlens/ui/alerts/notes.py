@@ -33,15 +33,6 @@ _ACTIONS_WHEN = {
     AlertState.DISMISSED: [Action.NOTE, Action.REOPEN],
     AlertState.RECOVERED: [Action.NOTE],
 }
-# A field hands over its text when it loses the focus, and Escape would close the dialog before that.
-_KEEP_DRAFT = """<script>
-window.keepAlertDraft ??= (event) => {
-  if (event.key === "Escape" && event.target.matches("[role=dialog] :is(textarea, input:not([role]))")) {
-    event.target.blur();
-  }
-};
-addEventListener("keydown", keepAlertDraft, true);
-</script>"""
 _ACTED, _REFUSAL = "alert acted", "alert refusal"
 _COOKIE, _KEY = "benchlens_author", "author"
 _YEAR_SECONDS = 365 * 24 * 3600
@@ -78,7 +69,6 @@ def show(view: View, alert: Alert) -> None:
                 Action.DEPRIORITIZE if alert.priority == Priority.HIGH else Action.PRIORITIZE,
                 kind="tertiary",
             )
-    st.html(_KEEP_DRAFT, unsafe_allow_javascript=True)
     if current_host().temporary:
         draw.line("Notes last until this server stops. Serve with --store to keep them.")
 

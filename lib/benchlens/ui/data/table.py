@@ -10,7 +10,7 @@ from benchlens import labels, overview
 from benchlens.export import write_table
 from benchlens.render import charts, page_charts
 from benchlens.table import COLUMNS, DIMENSIONS
-from benchlens.ui.shared import View, draw, grid, url, value_name
+from benchlens.ui.shared import View, draw, grid, metric_picker, url, value_name
 
 _OF_RUNS = ["commit", "branch"]
 _RARE = ["run_id", "attempt", "trigger", "stage", "detail", "unit", "batch_size", "source"]
@@ -78,12 +78,9 @@ def _has_values(column: pd.Series) -> bool:
 
 
 def show_pivot(view: View) -> None:
-    measured = view.metrics()
-    if not measured:
-        draw.stop("These runs hold no measurement.")
     words = {column: labels.COLUMNS[column] for column in _AXES}
     with st.container(horizontal=True):
-        metric = url.select("Values", "values", {name: view.settings.metric(name).label for name in measured})
+        metric = metric_picker(view, view.metrics(), parameter="values", label="Values")
         statistic = url.select("Combined by", "statistic", overview.STATISTICS)
         down = url.select("Rows", "rows", words, "commit")
         others = {column: name for column, name in words.items() if column != down}
@@ -92,10 +89,7 @@ def show_pivot(view: View) -> None:
     if table.empty:
         draw.stop(f"No passing row has {view.settings.metric(metric).label.lower()} within these filters.")
     title = f"{statistic.capitalize()} of {view.settings.metric(metric).label.lower()}"
-    if "commit" in (down, across):
-        _over_time(view, table if down == "commit" else table.T, title)
-    else:
-        _bars(view, table, title)
+    _chart(view, table, title)
     _grid(view, table)
     draw.csv_button("pivot.csv", table.reset_index)
     draw.line("A pivot takes every passing row, re-runs too, and does not match models across its cells.")
@@ -132,43 +126,30 @@ def _branches(view: View) -> dict[str, str]:
     return {point.commit: point.branch for point in view.points if point not in on_main}
 
 
-def _over_time(view: View, table: pd.DataFrame, title: str) -> None:
-    data = _drawn(view, table, len(table))
-    off_main = data["key"].isin(_branches(view))
-    spec = page_charts.pivot_lines_spec(title, _legend(view, table), list(_names(view, table.index).values()))
-    draw.chart(data.assign(apart=off_main), spec, 340, title)
-    if off_main.any():
+def _chart(view: View, table: pd.DataFrame, title: str) -> None:
+    """Commits are drawn as lines through time, and anything else as bars."""
+    table = table.T if table.columns.name == "commit" else table
+    over_time = table.index.name == "commit"
+    cells = table.iloc[: None if over_time else _GROUPS_DRAWN, :_LINES_DRAWN]
+    rows, lines = _names(view, cells.index), _names(view, cells.columns)
+    palette = view.colours if cells.columns.name == "backend" else charts.colours(lines)
+    colours = {name: palette.get(value, charts.QUIET) for value, name in lines.items()}
+    draw.html("legend", colours, {}, False)  # Vega's own would cut long names short
+    data = cells.rename(columns=lines).rename_axis(index="key", columns="column").melt(ignore_index=False)
+    data = data.assign(row=data.index.map(rows), apart=data.index.isin(_branches(view) if over_time else []))
+    if over_time:
+        spec, height = page_charts.pivot_lines_spec(title, colours, list(rows.values())), 340
+    else:
+        spec, height = (
+            page_charts.pivot_bars_spec(title, colours),
+            len(rows) * max(22, 7 * len(lines) + 6) + 50,
+        )
+    draw.chart(data.reset_index(), spec, height, title)
+    if data["apart"].any():
         draw.line("◆ A commit of another branch, which is no part of the main branch's line")
-    _say_what_is_left_out(table, len(table))
-
-
-def _bars(view: View, table: pd.DataFrame, title: str) -> None:
-    data = _drawn(view, table, _GROUPS_DRAWN)
-    group_height = max(22, 7 * data["column"].nunique() + 6)
-    spec = page_charts.pivot_bars_spec(title, _legend(view, table))
-    draw.chart(data, spec, data["row"].nunique() * group_height + 50, title)
-    _say_what_is_left_out(table, _GROUPS_DRAWN)
-
-
-def _drawn(view: View, table: pd.DataFrame, most_rows: int) -> pd.DataFrame:
-    cells = table.iloc[:most_rows, :_LINES_DRAWN].rename(columns=_names(view, table.columns))
-    data = cells.rename_axis(index="key", columns="column").melt(ignore_index=False).reset_index()
-    return data.assign(row=data["key"].map(_names(view, table.index)))
-
-
-def _legend(view: View, table: pd.DataFrame) -> dict[str, str]:
-    """Draw the legend, where no name is cut short, and return its colours."""
-    names = _names(view, table.columns[:_LINES_DRAWN])
-    palette = view.colours if table.columns.name == "backend" else charts.colours(names)
-    colours = {name: palette.get(value, charts.QUIET) for value, name in names.items()}
-    draw.html("legend", colours, {}, False)
-    return colours
-
-
-def _say_what_is_left_out(table: pd.DataFrame, most_rows: int) -> None:
-    for values, most in [(table.index, most_rows), (table.columns, _LINES_DRAWN)]:
-        if len(values) > most:
+    for drawn, values in zip(cells.shape, table.axes, strict=True):
+        if drawn < len(values):
             column = labels.COLUMNS[str(values.name)]
             draw.line(
-                f"The chart has the first {most} of {len(values):,} values of {column}; the table has all."
+                f"The chart has the first {drawn} of {len(values):,} values of {column}; the table has all."
             )

@@ -1,5 +1,7 @@
 """Each model's difference between two commits, backends, dtypes, modes, devices or platforms."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -9,18 +11,35 @@ import streamlit as st
 from benchlens import labels
 from benchlens.compare import Comparison
 from benchlens.metrics import Metric, in_order_of_interest
-from benchlens.overview import metric_of_worst_loss
+from benchlens.overview import ConfigPair, metric_of_worst_loss
 from benchlens.project_view import Point
 from benchlens.render import page_charts
-from benchlens.render.charts import axis_title
+from benchlens.render.charts import axis_title, backend_order
 from benchlens.ui import comparison as parts
 from benchlens.ui.models import answers, links
 from benchlens.ui.models.answers import Question
-from benchlens.ui.models.config_picker import config_picker
-from benchlens.ui.shared import Column, Row, View, commit_picker, draw, listing, url
+from benchlens.ui.shared import (
+    Column,
+    Row,
+    View,
+    commit_picker,
+    commit_words,
+    draw,
+    listing,
+    metric_picker,
+    named_commit,
+    newest_commit,
+    url,
+    value_name,
+)
 from benchlens.verdict_types import MOVED, Verdict
 
 _CHART_HEIGHT = 235
+_VARIABLE = ["backend", "dtype", "mode", "device", "platform", "os", "params"]
+_PLURALS = {"os": "OS versions", "params": "settings"}
+_NARROWING = ["base_is", "head_is"]
+
+Narrowing = tuple[tuple[str, str], ...]
 
 
 def show_difference(view: View, dimension: str) -> Question:
@@ -30,7 +49,7 @@ def show_difference(view: View, dimension: str) -> Question:
         question = Question(partial(answers.between_commits, view, base, head), commits=(base, head))
     else:
         free = view.within(view.selection.without(dimension))
-        base_side, head_side, at = config_picker(free, dimension)
+        base_side, head_side, at = _config_picker(free, dimension)
         comparison, sides = free.diff(base_side, head_side, at), (base_side, head_side)
         head = next(point for point in view.points if point.commit == comparison.head.commit)
         question = Question(partial(answers.between_configs, view, comparison, sides), configs=sides)
@@ -53,9 +72,8 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
         draw.heading("Models, worst first")
         default = metric_of_worst_loss(losses) if comparison.of_commits else None
         units = every_row[["metric", "unit"]][is_judged].groupby("metric")["unit"].first()
-        metric = links.metric_switch(
-            view, {name: units[name] for name in in_order_of_interest(units.index)}, default
-        )
+        name = metric_picker(view, in_order_of_interest(units.index), default)
+        metric = view.settings.metric(name, units[name])
         rows = every_row[is_judged & (every_row["metric"] == metric.name)]
         rows = links.search(view, rows, comparison.telling_columns)
         if url.toggle("Only significant", "significant"):
@@ -132,3 +150,58 @@ def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
             with column:
                 links.model_chart(drawn, spec, rows, _CHART_HEIGHT, description)
         draw.html("legend", page_charts.KIND_COLOURS, {}, False)
+
+
+def choose_dimension(view: View) -> str:
+    varying = [column for column in _VARIABLE if view.configs[column].nunique() > 1]
+    words = {column: f"Between two {_PLURALS.get(column, column + 's')}" for column in ["commit", *varying]}
+    resets = ["a", "b", *_NARROWING]
+    return url.select("What differs", "by", words, resets=resets, width=230, label_visibility="collapsed")
+
+
+def _config_picker(view: View, dimension: str) -> tuple[dict[str, str], dict[str, str], Point]:
+    """Return what sets base and head apart, and the commit. The filters must leave `dimension` free."""
+    values = sorted(view.values_of(dimension), key=backend_order)
+    if len(values) < 2:
+        draw.stop(f"The filters leave fewer than two {_PLURALS.get(dimension, dimension + 's')}.")
+    at = named_commit(view, "head") or newest_commit(view)
+    url.put(head=url.get("head") or at.commit)
+    bases, heads = ((url.get(name),) if url.get_all(name) else tuple(values) for name in ("a", "b"))
+    pairs = view.config_pairs(at, dimension, bases, heads)
+    any_two = ((one, other) for one in bases for other in heads if one != other)
+    first, second = pairs[0][:2] if pairs else next(any_two, (bases[0], heads[0]))
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        url.select("Base", "a", _named(dimension, [*values, first]), first, resets=_NARROWING)
+        swapped = {"base_is": url.get_all("head_is"), "head_is": url.get_all("base_is")}
+        url.button("Swap", swapped | {"a": [second], "b": [first]}, icon=":material/swap_horiz:")
+        url.select("Head", "b", _named(dimension, [*values, second]), second, resets=_NARROWING)
+        commits = commit_words(view, [*view.in_range(), at])
+        url.select("At commit", "head", commits, at.commit, resets=["base"])
+    url.put(a=first, b=second)
+    base, head = _closest_configs(pairs)
+    return {dimension: first} | base, {dimension: second} | head, at
+
+
+def _named(dimension: str, values: list[str]) -> dict[str, str]:
+    return {value: value_name(dimension, value) for value in values}
+
+
+def _closest_configs(pairs: list[ConfigPair]) -> tuple[dict[str, str], dict[str, str]]:
+    """Let the reader choose what else differs, such as each side's phone, where something has to."""
+    if not pairs or not pairs[0].base_also:
+        return {}, {}
+    with st.container(horizontal=True):
+        base = _narrowing("base", (pair.base_also for pair in pairs))
+        head = _narrowing("head", (pair.head_also for pair in pairs if pair.base_also == base))
+    others = labels.listed(labels.COLUMNS[column] for column, _ in base)
+    draw.line(
+        f"No model has lately run with both {pairs[0].base} and {pairs[0].head} in otherwise equal configs. "
+        f"The closest also differ in: {others}."
+    )
+    return dict(base), dict(head)
+
+
+def _narrowing(side: str, choices: Iterable[Narrowing]) -> Narrowing:
+    options = {json.dumps(dict(choice)): choice for choice in choices}
+    words = {key: " · ".join(value_name(*part) for part in choice) for key, choice in options.items()}
+    return options[url.select(f"The {side} side ran as", f"{side}_is", words)]

@@ -7,12 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.metrics import Metric
 from benchlens.render.charts import Spec
 from benchlens.render.links import series_query
 from benchlens.render.page_charts import PICK
 from benchlens.table import DIMENSIONS
-from benchlens.ui.shared import Column, View, draw, url
+from benchlens.ui.shared import Column, View, url
 
 OPEN_METRIC = f"{url.OPEN_MODEL}metric"  # apart from the list's own, which the dialog must leave as it is
 _OPEN = {column: f"{url.OPEN_MODEL}{column}" for column in DIMENSIONS}
@@ -69,11 +68,3 @@ def searched(view: View, rows: pd.DataFrame, among: Sequence[str] = ()) -> pd.Da
     for word in url.get("q").split():
         rows = rows[(rows["model"] + " " + rows["config"]).str.contains(word, case=False, regex=False)]
     return rows
-
-
-def metric_switch(view: View, units: Mapping[str, str], default: str | None = None) -> Metric:
-    words = {name: view.settings.metric(name).label for name in units}
-    if not words:
-        draw.stop("Nothing here has a measurement to show.")
-    chosen = url.select("Metric", "metric", words, default, width=170, label_visibility="collapsed")
-    return view.settings.metric(chosen, units[chosen])

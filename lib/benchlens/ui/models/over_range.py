@@ -11,7 +11,7 @@ from benchlens.overview import RangeChanges, stability_by_device
 from benchlens.render.links import range_link
 from benchlens.ui.models import links
 from benchlens.ui.models.answers import VERDICT_TONES, Answer, Question, Series
-from benchlens.ui.shared import Column, Row, View, draw, listing, percent_column, url
+from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column, url
 from benchlens.verdict_types import Tone, Verdict
 
 _ENDS = "Each end is the median of several runs, where the range has them"
@@ -23,7 +23,7 @@ _VARIATION = percent_column(
 def show_since_start(view: View) -> Question:
     sentence = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
-        metric = links.metric_switch(view, view.metrics())
+        metric = _chosen_metric(view)
         found = view.since_start(metric)
         rows = links.search(view, found.moved)
         rows = rows if url.toggle("Improvements too", "better") else rows[rows["verdict"] != Verdict.IMPROVED]
@@ -39,6 +39,11 @@ def show_since_start(view: View) -> Question:
         since = Column("failing_since", "Failing since", _day_of_failure, tone=lambda _: Tone.BAD)
         listing("broken", broken, [links.model_column(), since])
     return Question(partial(_since_start_answer, view), metric.name)
+
+
+def _chosen_metric(view: View) -> Metric:
+    name = metric_picker(view, units := view.metrics())
+    return view.settings.metric(name, units[name])
 
 
 def _headline(found: RangeChanges, metric: Metric) -> None:
@@ -138,7 +143,7 @@ def _day_of_failure(row: Row) -> str:
 def show_stability(view: View) -> Question:
     sentence = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
-        metric = links.metric_switch(view, view.metrics())
+        metric = _chosen_metric(view)
         found = view.stability(metric)
         rows = links.search(view, found)
         st.space("stretch")

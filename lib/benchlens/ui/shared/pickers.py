@@ -1,10 +1,12 @@
-"""Choose base and head. The commits are written into the URL, so that a copied link never drifts."""
+"""Choose commits or a metric. Commits are written into the URL, so that a copied link never drifts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import streamlit as st
 
 from benchlens import labels
+from benchlens.metrics import PASS_RATE
 from benchlens.project_view import Point
 from benchlens.ui.shared import draw, url
 from benchlens.ui.shared.view import View
@@ -71,6 +73,18 @@ def commit_words(view: View, points: list[Point]) -> dict[str, str]:
         parts = [labels.short_commit(point.commit), date, what_ran[point.commit], point.title[:_TITLE_LENGTH]]
         words[point.commit] = " · ".join(filter(None, parts))
     return words
+
+
+def metric_picker(
+    view: View, names: Iterable[str], default: str | None = None, parameter: str = "metric", label: str = ""
+) -> str:
+    """By default it opens on the first that is not the pass rate. With no `label` it takes little room."""
+    words = {name: view.settings.metric(name).label for name in names}
+    if not words:
+        draw.stop("Nothing here has a measurement to show.")
+    default = default if default in words else min(words, key=lambda name: name == PASS_RATE)
+    layout: dict[str, Any] = {} if label else {"width": 220, "label_visibility": "collapsed"}
+    return url.select(label or "Metric", parameter, words, default, **layout)
 
 
 def _side(view: View, label: str, name: str, chosen: Point) -> None:
