@@ -37,6 +37,11 @@ FAILED = {
         [TRACE, ">KeyError: 'w'", TRACE, "RuntimeError: Start-up failed. See root cause above."],
         "unclassified",
     ),
+    "a parent whose pipe closes": ([TRACE, ">KeyError: 'w'", TRACE, "EOFError"], "unclassified"),
+    "the compiler's line before Inductor's": (
+        [">/bin/ld: cannot find -lcuda", TRACE, "torch._inductor.exc.InductorError: CalledProcessError: gcc"],
+        "Build failed",
+    ),
     "the rank that died first": (
         [
             behind("[rank1]: ", TRACE, ">KeyError: 'w'"),

@@ -51,11 +51,11 @@ def logs(
     failures = failure_table((name, failure) for name, one in analyses for failure in one.failures)
     failures = failures[failures["model"].isin(model)] if model else failures
     remarks = log_text.remarks(analyses, without_log)
-    answer = log_text.nothing_failed(analyses, model or [], without_log) if failures.empty else ""
+    answer, is_clear = log_text.nothing_failed(analyses, model or [], without_log)
     if failures.empty and form in (Format.TABLE, Format.MARKDOWN):
         say("\n".join(filter(None, [answer, *remarks])))
         return
-    if answer and not answer.startswith(log_text.NO_FAILURES):  # an empty list alone would read as clean
+    if failures.empty and answer and not is_clear:  # an empty list alone would read as clean
         warn(answer)
     if form == Format.TABLE:
         _print_problems(failures)

@@ -1,6 +1,7 @@
 """Sentences about logs that the command and the page share."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,25 +11,28 @@ from benchlens.table import UNKNOWN_MODEL
 
 Named = Sequence[tuple[str, Analysis]]
 
-NO_FAILURES = "No failures"
+
+class Answer(NamedTuple):
+    sentence: str
+    is_clear: bool = False
 
 
-def nothing_failed(logs: Named, models: Sequence[str], without_log: Sequence[str]) -> str:
+def nothing_failed(logs: Named, models: Sequence[str], without_log: Sequence[str]) -> Answer:
     """Say "No failures" only if logs were read and nothing contradicts it; "" leaves it to `remarks`."""
     read = [analysis for _, analysis in logs if not analysis.is_torch_trace]
     if without_log or any(analysis.bad_tensor for analysis in read) or (logs and not read):
-        return ""
+        return Answer("")
     last = [section for analysis in read for section in analysis.sections[-1:] if section.passed is None]
-    if unfinished := [one.model or UNKNOWN_MODEL for one in last if not models or one.model in models]:
-        return f"Cannot judge: no error was found, but {labels.listed(unfinished)} started and has no result."
+    if cut := labels.listed(one.model or UNKNOWN_MODEL for one in last if not models or one.model in models):
+        return Answer(f"Cannot judge: no error was found, but {cut} started and has no result.")
     seen = {section.model for analysis in read for section in analysis.sections}
     if absent := [model for model in models if model not in seen]:
-        return f"No log shows a run of {labels.listed(absent)}."
-    doubts = [f"{name}:{analysis.doubt}" for name, analysis in logs if analysis.doubt]
+        return Answer(f"No log shows a run of {labels.listed(absent)}.")
+    doubts = labels.listed(f"{name}:{analysis.doubt}" for name, analysis in logs if analysis.doubt)
     if doubts and not seen:
-        return f"Cannot judge: no result and no known error was found, but see {labels.listed(doubts)}."
+        return Answer(f"Cannot judge: no result and no known error was found, but see {doubts}.")
     whose = f" of {labels.listed(models)}" if models else ""
-    return f"{NO_FAILURES}{whose} in {labels.counted(len(read), 'log')}."
+    return Answer(f"No failures{whose} in {labels.counted(len(read), 'log')}.", is_clear=True)
 
 
 def remarks(logs: Named, without_log: Sequence[str]) -> list[str]:
@@ -46,13 +50,9 @@ def remarks(logs: Named, without_log: Sequence[str]) -> list[str]:
 
 def no_run_recognised(logs: Named) -> str:
     """Return the caveat for logs that give "No failures" little to rest on; else ""."""
-    if not logs or any(_shows_a_run(analysis) for _, analysis in logs):
-        return ""
-    return "No model's run was recognised, so only errors and crashes were looked for."
-
-
-def _shows_a_run(analysis: Analysis) -> bool:
-    return bool(analysis.sections or analysis.failures or analysis.has_tensors or analysis.is_torch_trace)
+    shown = (one.sections or one.failures or one.has_tensors or one.is_torch_trace for _, one in logs)
+    caveat = "No model's run was recognised, so only errors and crashes were looked for."
+    return caveat if logs and not any(shown) else ""
 
 
 def no_log(models: Sequence[str]) -> str:

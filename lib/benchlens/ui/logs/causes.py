@@ -33,11 +33,11 @@ def show_headline(view: View, source: LogSource) -> None:
     elif review.logs:
         named = [(log.name, log.analysis) for log in review.logs]
         ran = not view.selection.where(DIMENSIONS) or any(log.analysis.sections for log in review.logs)
-        sentence = log_text.nothing_failed(named, view.selection.get("model") or [], without_log)
+        sentence, is_clear = log_text.nothing_failed(named, view.selection.get("model") or [], without_log)
         caveat = log_text.no_run_recognised(named)
         draw.banner(
             sentence,
-            Tone.GOOD if ran and sentence.startswith(log_text.NO_FAILURES) and not caveat else Tone.WARN,
+            Tone.GOOD if ran and is_clear and not caveat else Tone.WARN,
             caveat,
         )
     elif source.point and not any(run.logs for run in source.point.runs):
