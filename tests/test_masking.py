@@ -10,6 +10,7 @@ KEY = f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\nAb3=\n-----END RSA 
 SECRETS = [
     ("+ HF_TOKEN=hf_FAKEnew python run.py", "+ HF_TOKEN=*** python run.py"),
     ("export DB_PASSWORD='two words'; ls", "export DB_PASSWORD='***'; ls"),
+    ("MY_TOKEN=s3cr!t run --token abc --hub_token=abc", "MY_TOKEN=*** run --token *** --hub_token=***"),
     ("DB_PASS=1234; ls", "DB_PASS=***; ls"),
     (f"HF_TOKEN_READ={RANDOM} OPENAI_KEY=1{RANDOM}", "HF_TOKEN_READ=*** OPENAI_KEY=***"),
     (f"  AWS_SECRET_ACCESS_KEY: a/{RANDOM}", "  AWS_SECRET_ACCESS_KEY: ***"),
@@ -42,6 +43,7 @@ HARMLESS = [
     "max_tokens=128 token_per_sec: 45.2 --max-new-tokens 100 TOKEN_PER_SEC=12345.678",
     "tokenizer=meta-llama/Llama-3 --tokenizer tokenizer.model TOKENIZERS_PARALLELISM=false",
     "eos_token_id=128001 pad_token='<|endoftext|>' eos_token=end_of_text time_to_first_token=0.123456789",
+    "MAX_TOKEN=512 --eos-token end inter-token: 5ms token: hello",
     "ms/token: 12.345678ms, SyntaxError: Unexpected token: something",
     'HF_TOKEN=$HF_TOKEN PASSWORD="${PASSWORD}" --password-stdin HF_TOKEN=*** persist-credentials: false',
     "HF_TOKEN_PATH=secrets/hf.txt CACHE_KEY=linux-build-12 cache_key=fabc123456789 use_auth_token=True",

@@ -22,6 +22,7 @@ _PASSWORD = (
     r"(?:(?i:secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|account)[_-]?key"
     r"|authorization|cookie|webhook(?:_url)?)|(?:SECRET|PASSWORD|API_KEY|ACCESS_KEY)_[A-Z\d_]{1,40}|_PASS|_PWD)"
 )
+_ACCESS_TOKEN = r"(?:TOKEN|-token|(?i:(?:auth|access|api|hf|hub)_?token))"
 # These words also name pieces of text and keys of caches, so their value must look like a secret too.
 _TOKEN = r"(?:(?i:token|[_-]auth)|TOKEN_[A-Z\d_]{1,40}|_KEY|_PAT)"
 _TOKEN_VALUE = r"(?:[A-Za-z_][\w.~+/=:|-]{7,}|\d[\d-]*[A-Za-z:][\w.~+/=:|-]{7,}|\d{16,})"
@@ -47,6 +48,7 @@ _SHAPES = (
 _BY_NAME = (
     r"((?i:cookie): +)([\w-]+=[^\r\n'\"]+)",
     rf"({_PASSWORD}{_GIVEN}{_SCHEME}|{_FLAG}{_PASSWORD}{_AFTER_FLAG})({_VALUE})",
+    rf"""((?:{_ACCESS_TOKEN}{_GIVEN}|{_FLAG}token{_AFTER_FLAG}){_QUOTE})([A-Za-z][^\s"'\\\x1b]*)""",
     rf"((?:{_TOKEN}{_GIVEN}|{_FLAG}{_TOKEN}{_AFTER_FLAG}){_QUOTE})({_TOKEN_VALUE})",
 )
 _BY_SHAPE = (

@@ -32,7 +32,10 @@ def store(tmp_path_factory):
         for night in range(12):
             is_bad = night >= 8
             results = performance_csv(a=1.0 if is_bad else 2.0, b=0 if is_bad else 2.0)
-            variables = {"HF_TOKEN": f"{SECRET}{is_bad}", "INDEX": f"https://me:{SECRET}@v{is_bad:d}.example.com"}
+            variables = {
+                "HF_TOKEN": f"{SECRET}{is_bad}",
+                "INDEX": f"https://me:{SECRET}@v{is_bad:d}.example.com",
+            }
             files = {PERFORMANCE: results, "job.log": log(is_bad)}
             add_night(bench, root, night, files, environment={"env": variables})
     assert any(SECRET in file.read_text() for file in (root / "store").glob("logs/*.json"))
@@ -48,7 +51,7 @@ def store(tmp_path_factory):
         ("logs --format csv", 'HF_TOKEN=""$HF_TOKEN""'),
         ("alerts --format json", ERROR.format("***")),
         ("export", "abs_latency"),
-        ("runs --format json", "c8"),
+        ("runs list --format json", "c8"),
     ],
 )
 def test_no_command_prints_one(store, command, shows):

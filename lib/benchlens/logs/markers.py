@@ -23,8 +23,8 @@ _LONGEST_RESULT = 60
 # A shell's trace, CI's mark, or a prompt such as `(env) me@host:~/pytorch$ `.
 _PROMPT = r"(?:\++ |\[command\]|(?:\(\S+\) )?(?:\[[^\]]*\]|\S*@\S+(?: \S+)? ?|[~/]\S* ?|\w+-[\d.]+)?[$#%] )"
 _WORD = r"""(?:'[^']*'|"[^"$`\\]*"|[^\s'"$`\\;|&<>])*"""
-_LAUNCHERS = r"(?:time|timeout|env|nohup|nice|stdbuf|taskset|numactl|srun) (?:\S+ )*?"
-_PYTHON = rf"(?:\w+={_WORD} )*(?:{_LAUNCHERS})?\S*python[\d.]* "
+_LAUNCHERS = r"(?:time|timeout|env|nohup|nice|stdbuf|taskset|numactl|srun) (?:\S+ ){0,12}?"
+_PYTHON = rf"""(?:\w+=(?:['"][^'" ]* [^'"]*['"]|\S*) )*(?:{_LAUNCHERS})?\S*python[\d.]* """
 _ASSIGNMENT = re.compile(rf"(\w+)(?:={_WORD})?")
 _PLACE = re.compile(r"(?:PATH|DIR|HOME|ROOT)$")  # such a variable is true only of the machine that ran
 

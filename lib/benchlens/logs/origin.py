@@ -63,7 +63,7 @@ def read_dump(
     tensors = read_tensors(log, lines)
     table, origin, unfinished = tensor_table(tensors), find_origin(tensors), _find_unfinished(tensors)
     healthy = "No NaN or infinity arises in a written buffer." if len(table) else NO_STATISTICS
-    findings = [(origin.sentence, origin.line) if origin else (healthy, None)]
+    findings: list[tuple[str, int | None]] = [(origin.sentence, origin.line) if origin else (healthy, None)]
     if unfinished:
         findings.append((unfinished.sentence, unfinished.line))
     divergence = None

@@ -131,9 +131,8 @@ def _find(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFrame:
     whole_jobs.sort(key=lambda pair: _STAGE_ORDER.get(pair[0]["stage"], len(STAGES)))
     for failure, covered in whole_jobs:
         found.setdefault(covered, failure)
-    types = dict.fromkeys(_TEXTS, "str") | {"line": "Int64"}
-    columns = {name: pd.array([row.get(name) for row in found.values()], types[name]) for name in types}
-    return pd.DataFrame(columns, pd.Index(list(found), dtype="int64"))
+    table = pd.DataFrame(list(found.values()), pd.Index(list(found), dtype="int64"), [*_TEXTS, "line"])
+    return table.astype(dict.fromkeys(_TEXTS, "str") | {"line": "Int64"})
 
 
 def _failed_rows(snapshot: Snapshot, run: Run) -> dict[int, list[Row]]:

@@ -214,7 +214,7 @@ def _learn_prefix(lines: pa.Array) -> str:
     for place in sorted(np.flatnonzero((ends > 0) & (ends < _LONGEST_PREFIX)), key=lambda at: -ends[at]):
         prefix = lines[place].as_py().encode()[: ends[place] + 1].decode()
         if _PREFIX_LIKE.match(prefix):
-            seen_at.setdefault(_shape(prefix), []).append(place)
+            seen_at.setdefault(_shape(prefix), []).append(int(place))
     if indent := pc.min(pc.find_substring_regex(lines, "[^ ]")).as_py():
         seen_at.setdefault(" " * indent, [])
     commonest = sorted(seen_at, key=lambda shape: -len(seen_at[shape]))[:_MOST_SHAPES]
