@@ -14,7 +14,7 @@ from benchlens.logs.harness import harness_sections
 from benchlens.logs.markers import Kind, Marker, find_markers
 from benchlens.logs.origin import find_origin
 from benchlens.logs.records import Analysis, Failure, Section
-from benchlens.logs.rules import NO_RULE, Rank, built_in_rules, first_rules, team_rules
+from benchlens.logs.rules import NO_RULE, Rank, Rule, built_in_rules, first_rules
 from benchlens.logs.tensors import read_tensors
 from benchlens.logs.text import Log, matches
 from benchlens.settings import Pattern
@@ -48,7 +48,7 @@ def analyse(log: Log, patterns: Sequence[Pattern] = ()) -> Analysis:
 
     spans = [section.lines for section in sections if not section.passed or section.stage == Stage.DEVICE]
     spans += [*job.spans(sections), *(range(row.line, row.line + 1) for row in rows)]
-    clues = Clues(log, spans, in_script, team_rules(patterns))
+    clues = Clues(log, spans, in_script, [Rule(**one.model_dump(), rank=Rank.TEAM) for one in patterns])
 
     failures = list(filter(None, (_section_failure(log, section, clues) for section in sections)))
     judged = {failure.section.first_line: failure.section for failure in failures if failure.section}

@@ -50,7 +50,7 @@ _DEATHS = (Rank.WRAPPER, Rank.SIGNAL)
 _LONGEST_FRAME = 12  # lines, up to the exception
 # These only pass on the failure of a process whose own traceback came first.
 _RELAY = re.compile(
-    r"CalledProcessError|ChildFailedError|^SystemExit|^EOFError$|^RuntimeError: Command .* failed with exit code"
+    r"CalledProcessError|ChildFailedError|^SystemExit|^EOFError$|Error: Command .* failed with exit code"
     r"|(?i:\b(?:see|check)\b.{0,30}\b(?:root cause|stack ?trace|above)\b|(?:engine|actor)(?:dead|died)error"
     r"|(?:worker|engine|process).{0,60}\b(?:died|exited unexpectedly|failed to start|terminated with exit))"
 )

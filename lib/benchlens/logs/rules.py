@@ -12,7 +12,6 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from benchlens.logs.text import matches
-from benchlens.settings import Pattern
 from benchlens.table import Stage
 
 UNCLASSIFIED = "unclassified"
@@ -95,10 +94,6 @@ def built_in_rules() -> Rules:
     harmless = [entry for table in tables for entry in table.get("harmless", [])]
     causes.sort(key=lambda entry: entry["rank"])
     return TypeAdapter(Rules).validate_python({"causes": causes, "harmless": harmless})
-
-
-def team_rules(patterns: Sequence[Pattern]) -> list[Rule]:
-    return [Rule(**pattern.model_dump(), rank=Rank.TEAM) for pattern in patterns]
 
 
 def first_rules(messages: pa.Array, rules: Sequence[Rule]) -> dict[int, Rule]:
