@@ -42,6 +42,12 @@ def test_a_command_loads_neither_the_others_nor_the_dashboard():
     assert not {"benchlens.cli.serve", "streamlit", "altair", "duckdb", "clickhouse_connect"} & loaded
 
 
+def test_a_comparison_that_says_why_loads_no_alert_and_no_runner(failing_gate):
+    loaded = modules_loaded_by(*map(str, failing_gate[:5]))
+    assert "benchlens.explain" in loaded
+    assert not {"benchlens.alerts", "benchlens.runner", "streamlit", "altair"} & loaded
+
+
 def test_the_public_names_are_listed_and_others_are_refused():
     assert set(benchlens.__all__) <= set(dir(benchlens))
     assert [getattr(benchlens, name).__name__ for name in benchlens.__all__] == benchlens.__all__

@@ -1,8 +1,8 @@
 """The parts of a comparison, for the commits page and the other pages that show one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -84,18 +84,16 @@ def the_rest(view: View, comparison: Comparison) -> None:
             chosen = rows[rows["outcome"] == outcome]
             if chosen.empty or outcome in _leading(comparison):
                 continue
-            label = escape(f"{comparison.outcome_names[outcome]} ({len(chosen):,})")
-            expanded = outcome in _OPEN_WHEN_SHORT and len(chosen) <= _LISTED
-            with draw.folded(label, outcome, expanded=expanded) as is_open:
-                if is_open:
-                    _outcome_list(view, comparison, outcome, chosen.sort_values("model", kind="stable"))
-        unjudged = rows[rows["verdict"].isin([Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED])]
-        if len(unjudged):
-            with draw.folded(
-                f"Not comparable, or on one side only ({len(unjudged):,})", "unjudged"
-            ) as is_open:
-                if is_open:
-                    _change_list(view, comparison, "unjudged", unjudged)
+            label = f"{comparison.outcome_names[outcome]} ({len(chosen):,})"
+            listed = partial(
+                _outcome_list, view, comparison, outcome, chosen.sort_values("model", kind="stable")
+            )
+            draw.folded(
+                label, outcome, listed, expanded=outcome in _OPEN_WHEN_SHORT and len(chosen) <= _LISTED
+            )
+        if len(unjudged := rows[rows["verdict"].isin([Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED])]):
+            label = f"Not comparable, or on one side only ({len(unjudged):,})"
+            draw.folded(label, "unjudged", partial(_change_list, view, comparison, "unjudged", unjudged))
 
 
 def log_link_of(view: View, comparison: Comparison, row: Row) -> str | None:
@@ -112,11 +110,8 @@ def _outcome_list(view: View, comparison: Comparison, outcome: Outcome, rows: pd
     def remark(row: Row) -> str | None:
         if row["issue"] and outcome != Outcome.DISABLED:
             return "Still on the disabled list"
-        return (
-            "Known to be flaky"
-            if row["flaky"] and outcome in (Outcome.NEW_FAILURE, Outcome.FAILING)
-            else None
-        )
+        failing = outcome in (Outcome.NEW_FAILURE, Outcome.FAILING)
+        return "Known to be flaky" if failing and row["flaky"] else None
 
     tone = _outcome_tone(comparison, outcome)
     columns = [
@@ -177,11 +172,12 @@ def model_column(view: View, comparison: Comparison) -> Column:
 
 
 def change_columns(view: View, comparison: Comparison) -> list[Column]:
+    threshold = percent_column("threshold", "Threshold", "The change that it needed to count", signed=False)
     return [
-        replace(_change_column(), words=labels.change_of),
+        Column("change", "Change", labels.change_of, numeric=True),
         *_side_columns(view),
-        _verdict_column(comparison, lambda row: _remarks(row, of_commits=comparison.of_commits)),
-        percent_column("threshold", "Threshold", "The change that this series needed to count", signed=False),
+        replace(_verdict_column(comparison), detail=partial(_remarks, of_commits=comparison.of_commits)),
+        replace(threshold, detail=basis),
     ]
 
 
@@ -207,9 +203,9 @@ def aggregates(view: View, comparison: Comparison, metric: str | None = None) ->
     )
     columns = [
         Column("config", "Config", detail=_models_counted),
-        _change_column("On the models that count on both sides"),
+        percent_column("change", "Change", "On the models that count on both sides"),
         *_side_columns(view),
-        _verdict_column(comparison, lambda _: None),
+        _verdict_column(comparison),
         Column("movers", "Models behind the change", explanation="Each with its part of the config's change"),
     ]
     listing("configs", table, columns, 8)
@@ -222,10 +218,6 @@ def _models_counted(row: Row) -> str:
     return f"{counted}. Counting the others too would add {labels.percent(row['mix_change'])}"
 
 
-def _change_column(explanation: str = "") -> Column:
-    return percent_column("change", "Change", explanation)
-
-
 def _side_columns(view: View) -> list[Column]:
     def side(field: str) -> Column:
         def words(row: Row) -> str:
@@ -236,18 +228,19 @@ def _side_columns(view: View) -> list[Column]:
     return [side("base"), side("head")]
 
 
-def _verdict_column(comparison: Comparison, remarks: Callable[[Row], str | None]) -> Column:
+def _verdict_column(comparison: Comparison) -> Column:
     names = comparison.verdict_names
-    return Column(
-        "verdict",
-        "Verdict",
-        lambda row: names[row["verdict"]],
-        detail=remarks,
-        tone=lambda row: row["verdict"],
-    )
+    return Column("verdict", "Verdict", lambda row: names[row["verdict"]], tone=lambda row: row["verdict"])
 
 
-def _remarks(row: Mapping[str, Any], *, of_commits: bool) -> str:
+def basis(row: Row) -> str:
+    """Say what a row's threshold rests on."""
+    noise: str = "" if pd.isna(row["noise"]) else f"noise {labels.share(row['noise'])}"
+    runs = labels.counted(int(row["runs"]), "run") if pd.notna(row["runs"]) and row["runs"] else ""
+    return ", ".join(filter(None, [noise, runs]))
+
+
+def _remarks(row: Row, *, of_commits: bool) -> str:
     """Give the reason where it is not the usual one, and what else a reader should weigh."""
     remarks = [
         "fails the gate" if row["fails_gate"] and of_commits else "",

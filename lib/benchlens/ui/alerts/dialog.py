@@ -220,9 +220,7 @@ def _suspects(view: View, alert: Alert) -> None:
         draw.line(words.suspects_headline(suspects))
         _suspects_table(view, suspects[:shown])
     if rest := suspects[shown:]:
-        with draw.folded(labels.counted(len(rest), "more commit"), "suspects") as is_open:
-            if is_open:
-                _suspects_table(view, rest)
+        draw.folded(labels.counted(len(rest), "more commit"), "suspects", lambda: _suspects_table(view, rest))
     if len(suspects) > 1 and not bisected and not alert.is_gap:
         draw.line(f"To find the one, start with: benchlens bisect {alert.id}")
 

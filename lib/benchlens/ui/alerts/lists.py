@@ -5,17 +5,15 @@ from collections.abc import Sequence
 import streamlit as st
 
 from benchlens import labels
-from benchlens.alerts import Action, Alert, AlertState, Priority, Watchlist
+from benchlens.alerts import Alert, AlertState, Priority, Watchlist
 from benchlens.alerts.messages import commits_of, full_title
-from benchlens.errors import BenchlensError
 from benchlens.hosting import current_host
 from benchlens.render.markdown import escape
-from benchlens.ui.alerts.notes import ask_author, author_of
+from benchlens.ui.alerts.notes import accept_many, show_refusal
 from benchlens.ui.shared import Column, View, draw, listing, url
 
 _PAGE, _ON_OVERVIEW, _IN_ONE_LINE = 25, 5, 3
 _LONGEST_NOTE = 80
-_REFUSAL = "accept many refusal"
 
 
 def watchlist_of(view: View) -> Watchlist:
@@ -82,9 +80,8 @@ def show_lists(view: View, watched: Watchlist) -> None:
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         chosen = url.segments("List", "list", words, resets=["shown", "shown_low"])
         if chosen == "open" and len(watched.open) > 1 and not current_host().read_only:
-            _accept_many(view, watched.open)
-    if refusal := st.session_state.pop(_REFUSAL, ""):
-        draw.line(refusal, style="bad")
+            accept_many(view, watched.open)
+    show_refusal("many")
     if not sizes[chosen]:
         draw.line("None within these filters.")
     elif chosen == "flaky":
@@ -105,8 +102,8 @@ def _open(alerts: Sequence[Alert]) -> None:
     if low:
         new = sum(alert.is_new for alert in low)
         label = f"{len(low):,} of low priority" + (f", {new:,} new" if new else "")
-        with draw.folded(label, "low", expanded=not high) as is_open, st.container(gap="xsmall"):
-            _alerts(sorted(low, key=lambda alert: not alert.is_new) if is_open else [], "shown_low")
+        new_first = sorted(low, key=lambda alert: not alert.is_new)
+        draw.folded(label, "low", lambda: _alerts(new_first, "shown_low"), expanded=not high)
 
 
 def _alerts(alerts: Sequence[Alert], parameter: str) -> None:
@@ -131,31 +128,6 @@ def _alerts(alerts: Sequence[Alert], parameter: str) -> None:
             type="tertiary",
             key=f"more:{parameter}",
         )
-
-
-def _accept_many(view: View, alerts: Sequence[Alert]) -> None:
-    def accept(chosen: Sequence[Alert]) -> None:
-        try:
-            view.bench.act_on(chosen, Action.ACCEPT, author_of(view), st.session_state["accept many note"])
-        except BenchlensError as error:
-            st.session_state[_REFUSAL] = str(error)
-
-    choices = {
-        "of low priority": [alert for alert in alerts if alert.priority == Priority.LOW],
-        "older than a week": [alert for alert in alerts if alert.lasted.days >= 7],
-        "that are open": alerts,
-    }
-    with st.popover("Accept many", icon=":material/done_all:", type="tertiary"):
-        draw.line(
-            "For a start on an old history. It covers the series within the filters, at today's levels."
-        )
-        st.text_input("Why", key="accept many note")
-        ask_author(view, "many")
-        for words, chosen in choices.items():
-            if chosen:
-                st.button(
-                    f"Accept the {len(chosen):,} {words}", on_click=accept, args=(chosen,), width="stretch"
-                )
 
 
 def _flaky(view: View, watched: Watchlist) -> None:

@@ -1,10 +1,11 @@
-"""What people have said about an alert, and the form that adds to it.
+"""What people have said about an alert, and the forms that add to it.
 
 Without a proxy that signs people in, the author's name is typed once and kept in a cookie.
 """
 
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
 from urllib.parse import quote, unquote
 
 import streamlit as st
@@ -33,7 +34,7 @@ _ACTIONS_WHEN = {
     AlertState.DISMISSED: [Action.NOTE, Action.REOPEN],
     AlertState.RECOVERED: [Action.NOTE],
 }
-_ACTED, _REFUSAL = "alert acted", "alert refusal"
+_ACTED = "alert acted"
 _COOKIE, _KEY = "benchlens_author", "author"
 _YEAR_SECONDS = 365 * 24 * 3600
 _LONGEST = 200
@@ -47,8 +48,7 @@ def show(view: View, alert: Alert) -> None:
     if current_host().read_only:
         draw.line("This server is read-only, so alerts cannot be changed here.")
         return
-    if refusal := st.session_state.pop(_REFUSAL, ""):
-        draw.line(refusal, style=Tone.BAD)
+    show_refusal("alert")
     with st.container(gap="xsmall"):
         st.text_area(
             "Note",
@@ -58,17 +58,13 @@ def show(view: View, alert: Alert) -> None:
             persist_state="session",
         )
         st.text_input("Issue link", placeholder="https://", key=f"issue:{alert.id}", persist_state="session")
-        ask_author(view, "alert")
+        _ask_author(view, "alert")
         for place, action in enumerate(_ACTIONS_WHEN[alert.state]):
-            _button(view, alert, action, kind="secondary" if place else "primary")
+            _button(view, alert, action, type="secondary" if place else "primary")
         if alert.is_open:
             _closing(view, alert)
-            _button(
-                view,
-                alert,
-                Action.DEPRIORITIZE if alert.priority == Priority.HIGH else Action.PRIORITIZE,
-                kind="tertiary",
-            )
+            other = Action.DEPRIORITIZE if alert.priority == Priority.HIGH else Action.PRIORITIZE
+            _button(view, alert, other, type="tertiary")
     if current_host().temporary:
         draw.line("Notes last until this server stops. Serve with --store to keep them.")
 
@@ -108,50 +104,71 @@ def _closing(view: View, alert: Alert) -> None:
 
 
 def _button(
-    view: View,
-    alert: Alert,
-    action: Action,
-    *,
-    kind: Literal["primary", "secondary", "tertiary"] = "secondary",
-    series: Collection[int] | None = None,
-    disabled: bool = False,
+    view: View, alert: Alert, action: Action, series: Collection[int] | None = None, **look: Any
 ) -> None:
     """A callback keeps the alert as it was drawn, so the action is about what the reader saw."""
 
     def save() -> None:
-        drafts = [f"note:{alert.id}", f"issue:{alert.id}"]
-        try:
-            said = [st.session_state[key] for key in drafts]
-            view.bench.act_on([alert], action, author_of(view), *said, series=series)
-        except BenchlensError as error:
-            st.session_state[_REFUSAL] = str(error)
-        else:
-            st.session_state.update(dict.fromkeys(drafts, ""))
-            st.session_state.pop(f"some:{alert.id}", None)
+        _act(view, [alert], action, "alert", [f"note:{alert.id}", f"issue:{alert.id}"], series)
         st.session_state[_ACTED] = True
 
-    st.button(
-        _BUTTONS[action],
-        key=f"do {action}:{alert.id}",
-        type=kind,
-        width="stretch",
-        on_click=save,
-        disabled=disabled,
-    )
+    st.button(_BUTTONS[action], key=f"do {action}:{alert.id}", width="stretch", on_click=save, **look)
 
 
-def author_of(view: View) -> str:
+def accept_many(view: View, alerts: Sequence[Alert]) -> None:
+    choices = {
+        "of low priority": [alert for alert in alerts if alert.priority == Priority.LOW],
+        "older than a week": [alert for alert in alerts if alert.lasted.days >= 7],
+        "that are open": alerts,
+    }
+    with st.popover("Accept many", icon=":material/done_all:", type="tertiary"):
+        draw.line(
+            "For a start on an old history. It covers the series within the filters, at today's levels."
+        )
+        st.text_input("Why", key="note:many")
+        _ask_author(view, "many")
+        for words, chosen in choices.items():
+            if chosen:
+                accept = partial(_act, view, chosen, Action.ACCEPT, "many", ["note:many"])
+                st.button(f"Accept the {len(chosen):,} {words}", on_click=accept, width="stretch")
+
+
+def _act(
+    view: View,
+    alerts: Sequence[Alert],
+    action: Action,
+    form: str,
+    drafts: list[str],
+    series: Collection[int] | None = None,
+) -> None:
+    """Save an action with the text of the fields `drafts`, and empty those."""
+    said = [st.session_state[key] for key in drafts]
+    try:
+        view.bench.act_on(alerts, action, _author(view), *said, series=series)
+    except BenchlensError as error:
+        st.session_state[f"refusal:{form}"] = str(error)
+    else:
+        st.session_state.update(dict.fromkeys(drafts, ""))
+        st.session_state.pop(f"some:{alerts[0].id}", None)
+
+
+def show_refusal(form: str) -> None:
+    if refusal := st.session_state.pop(f"refusal:{form}", ""):
+        draw.line(refusal, style=Tone.BAD)
+
+
+def _author(view: View) -> str:
     if header := view.settings.server.user_header:
         return st.context.headers.get(header, "")
     return str(st.session_state.get(_KEY, unquote(st.context.cookies.get(_COOKIE, ""))))
 
 
-def ask_author(view: View, place: str) -> None:
+def _ask_author(view: View, place: str) -> None:
     """`place` tells apart the forms of one page."""
     if view.settings.server.user_header:
         return
     key = f"{_KEY}:{place}"
-    st.session_state[key] = author_of(view)
+    st.session_state[key] = _author(view)
     st.text_input(
         "Your name",
         key=key,
@@ -160,5 +177,5 @@ def ask_author(view: View, place: str) -> None:
     )
     if _KEY in st.session_state:
         # Percent-encoding leaves nothing of the name that a script or a cookie could take for its own.
-        cookie = f"{_COOKIE}={quote(author_of(view), safe='')}; max-age={_YEAR_SECONDS}; path=/; samesite=lax"
+        cookie = f"{_COOKIE}={quote(_author(view), safe='')}; max-age={_YEAR_SECONDS}; path=/; samesite=lax"
         st.html(f'<script>document.cookie = "{cookie}"</script>', unsafe_allow_javascript=True)

@@ -1,10 +1,11 @@
-"""A window onto one log, with search, the same model at base, and a trial of a team's own pattern."""
+"""A window onto one log: search, the same model at base, its tensor statistics, and a trial of a pattern."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 import tomli_w
@@ -13,18 +14,22 @@ from benchlens import labels
 from benchlens.errors import BenchlensError
 from benchlens.logs import (
     MOST_MATCHES,
+    NO_STATISTICS,
+    STATISTICS,
     BrowsedLog,
     Line,
     command_for,
     pattern_hits,
+    ranges_by_launch,
+    read_dump,
     same_section,
     search,
     short_names,
     spans,
 )
+from benchlens.render import page_charts
 from benchlens.ui.logs.source import LogSource, go_to, link_to
-from benchlens.ui.logs.tensors import show_tensors
-from benchlens.ui.shared import Column, draw, listing, url
+from benchlens.ui.shared import Column, draw, grid, listing, url
 from benchlens.verdict_types import Tone
 
 _BEFORE, _LINES, _SECTION_LINES = 8, 40, 150
@@ -32,6 +37,7 @@ _TABS = {"log": "Log", "base": "Beside base", "tensors": "Tensors", "pattern": "
 
 Place = tuple[str, int]  # a log's key, and a line
 _MOST_HITS, _TEXT_LENGTH = 2000, 300
+_MOST_TENSORS = 5000
 
 
 def show_viewer(source: LogSource, failures: pd.DataFrame) -> None:
@@ -69,7 +75,7 @@ def show_viewer(source: LogSource, failures: pd.DataFrame) -> None:
         case "base":
             _beside_base(source, log, line)
         case "tensors":
-            show_tensors(source, log, line)
+            _tensors(source, log, line)
         case "pattern":
             _try_pattern(source)
 
@@ -214,3 +220,57 @@ def _try_pattern(source: LogSource) -> None:
     entry = {"cause": cause or regex, "regex": regex, "owner": "product", "example": hits["text"].iloc[0]}
     draw.line("To name failures with it, add this to benchlens.toml:")
     st.code(f"[[patterns]]\n{tomli_w.dumps(entry)}", "toml", wrap_lines=True)
+
+
+def _tensors(source: LogSource, log: BrowsedLog, line: int | None) -> None:
+    names = short_names(source.review.logs)
+    others = {one.key: (one, f"At base: {one.name}") for one in source.base_logs if one.analysis.has_tensors}
+    beside = [one for one in source.review.logs if one.analysis.has_tensors and one.key != log.key]
+    others |= {one.key: (one, names[one.key]) for one in beside}
+    if not log.analysis.has_tensors:
+        draw.line(NO_STATISTICS)
+        if beside:
+            links = [(names[one.key], link_to(one.key, tab="tensors")) for one in beside]
+            draw.line("Other logs have some.", *links)
+        return
+    verdict = st.container()
+    words = {"": "No other log"} | {key: name for key, (_, name) in others.items()}
+    other = others[key][0] if (key := url.select("Find where it diverges from", "other", words)) else None
+    section = log.section_at(line)
+    same = same_section([other], section) if other and section else None
+    dump = read_dump(
+        log.open(),
+        other.open() if other else None,
+        section.lines if section else None,
+        same[1].lines if same else None,
+    )
+    parts: list[draw.Part] = []
+    for sentence, at in dump.findings:
+        parts += [sentence, (f"See line {at}", link_to(log.key, at)) if at else None]
+    with verdict:
+        whose = f"{section.model}: " if section and section.model else ""
+        draw.banner(f"{whose}{parts[0]}", Tone.BAD if dump.origin else Tone.PLAIN, *parts[1:])
+    if dump.tensors.empty:
+        return
+    description = "Range and mean of the written tensors at each launch"
+    draw.chart(ranges_by_launch(dump.tensors), page_charts.ranges_spec(), 240, description)
+    tensors = dump.tensors.head(_MOST_TENSORS)
+    state = np.select(
+        [~tensors["written"], tensors["nan"], np.isinf(tensors[["min", "max"]]).any(axis=1)],
+        ["Not written yet", "✕ NaN", "∞"],
+        "",
+    )
+    numbers = {name: st.column_config.NumberColumn(name.title(), format="%.4g") for name in STATISTICS}
+    columns = {
+        "launch": "Launch",
+        "kernel": "Kernel",
+        "phase": "When",
+        "buffer": "Buffer",
+        "state": "State",
+        "shape": "Shape",
+        "dtype": "Dtype",
+    }
+    grid(tensors.assign(state=state), columns | numbers | {"line": "Line"}, name="tensors")
+    if len(dump.tensors) > _MOST_TENSORS:
+        draw.line(f"These are the first {_MOST_TENSORS:,} of {len(dump.tensors):,} tensors. The CSV has all.")
+    draw.csv_button("tensors.csv", lambda: dump.tensors)

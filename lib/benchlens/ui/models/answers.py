@@ -12,7 +12,7 @@ from benchlens.metrics import Metric
 from benchlens.project_view import Point
 from benchlens.render.links import commit_link
 from benchlens.table import SERIES
-from benchlens.ui.comparison import log_link_of
+from benchlens.ui.comparison import basis, log_link_of
 from benchlens.ui.shared import Row, View, draw
 from benchlens.verdict_types import MOVED, Outcome, Tone, Verdict
 
@@ -108,9 +108,9 @@ def _row_for(rows: pd.DataFrame, series: Series, metric: Metric) -> Row | None:
 
 
 def _threshold(row: Row) -> str | None:
-    if pd.isna(row["threshold"]):
-        return None
-    runs = (
-        f", from {labels.counted(int(row['runs']), 'run')}" if pd.notna(row["runs"]) and row["runs"] else ""
+    known = pd.notna(row["threshold"])
+    return (
+        ", ".join(filter(None, [f"Threshold {labels.share(row['threshold'])}", basis(row)]))
+        if known
+        else None
     )
-    return f"Threshold {labels.share(row['threshold'])}{runs}"

@@ -20,7 +20,6 @@ from benchlens.ui.models import answers, links
 from benchlens.ui.models.answers import Question
 from benchlens.ui.shared import (
     Column,
-    Row,
     View,
     commit_picker,
     commit_words,
@@ -85,19 +84,12 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
         draw.line("No model is left. Clear the search, or switch off “Only significant”.")
         return metric
     _charts(comparison, rows, metric)
-    *changes, threshold = parts.change_columns(view, comparison)
     columns = [
         replace(parts.model_column(view, comparison), link=links.model_link),
-        *changes,
-        replace(threshold, detail=_basis),
+        *parts.change_columns(view, comparison),
         Column("spark", "Recent runs", sparkline=True),
     ]
-    listing(
-        "models",
-        rows,
-        columns,
-        complete=partial(view.with_sparks, head, metric.name),
-    )
+    listing("models", rows, columns, complete=partial(view.with_sparks, head, metric.name))
     if metric.definition:
         draw.line(f"{metric.label}: {metric.definition}")
     return metric
@@ -108,19 +100,13 @@ def _other_losses(view: View, losses: pd.DataFrame) -> None:
     worse = losses.groupby("metric", sort=False)["model"].nunique()
     others = [
         (
-            f"{view.settings.metric(str(name)).label} ({labels.counted(count, 'model')})",
-            url.here(metric=str(name)),
+            f"{view.settings.metric(name).label} ({labels.counted(worse[name], 'model')})",
+            url.here(metric=name),
         )
-        for name, count in worse.items()
+        for name in worse.index
     ]
     if others:
         draw.line("Worse in other metrics", *others)
-
-
-def _basis(row: Row) -> str:
-    noise: str = "" if pd.isna(row["noise"]) else f"noise {labels.share(row['noise'])}"
-    runs = labels.counted(row["runs"], "run") if pd.notna(row["runs"]) and row["runs"] else ""
-    return ", ".join(filter(None, [noise, runs]))
 
 
 def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
@@ -133,22 +119,15 @@ def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
         for side in (comparison.base, comparison.head)
     ]
     logarithmic = bool((data[["base", "head"]] > 0).all(axis=None))
-    charts = [
-        (
-            "The first models of the ranking",
-            page_charts.leaders(rows),
-            page_charts.change_bars_spec(named=True),
-        )
-    ]
+    bars = page_charts.change_bars_spec
+    charts = {"The first models of the ranking": (page_charts.leaders(rows), bars(named=True))}
     if len(data) > page_charts.NAMED_BARS:
-        charts.append(("Every change, worst to best", data, page_charts.change_bars_spec(named=False)))
-    charts.append(("Base against head", data, page_charts.scatter_spec(*sides, logarithmic=logarithmic)))
+        charts["Every change, worst to best"] = data, bars(named=False)
+    charts["Base against head"] = data, page_charts.scatter_spec(*sides, logarithmic=logarithmic)
     with st.container(gap=None):
-        for column, (description, drawn, spec) in zip(
-            st.columns([3, 2, 2][: len(charts)]), charts, strict=True
-        ):
+        for column, description in zip(st.columns([3, 2, 2][: len(charts)]), charts, strict=True):
             with column:
-                links.model_chart(drawn, spec, rows, _CHART_HEIGHT, description)
+                links.model_chart(*charts[description], rows, _CHART_HEIGHT, description)
         draw.html("legend", page_charts.KIND_COLOURS, {}, False)
 
 

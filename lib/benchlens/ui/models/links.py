@@ -1,4 +1,4 @@
-"""What the models page's lists share: links and charts that open a model, the search and the metric."""
+"""What the models page's lists share: links and charts that open a model, and the search."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,6 @@
 """Small things that every page draws. Whatever may hold users' text is escaped here."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import pandas as pd
@@ -77,9 +76,9 @@ def download(label: str, name: str, data: Callable[[], str | bytes], mime: str, 
     st.download_button(label, data, name, mime, **options)
 
 
-@contextmanager
-def folded(label: str, key: str, *, expanded: bool = False) -> Iterator[bool]:
-    """Yield whether the fold is open, so that a closed one costs nothing. `label` is Markdown."""
+def folded(label: str, key: str, contents: Callable[[], None], *, expanded: bool = False) -> None:
+    """`contents` is drawn only while the fold is open, so that a closed one costs nothing."""
     is_open, bound = url.flag(f"fold_{key}", default=expanded)
-    with st.expander(label, expanded=is_open, **bound):
-        yield is_open
+    with st.expander(escape(label), expanded=is_open, **bound), st.container(gap="xsmall"):
+        if is_open:
+            contents()
