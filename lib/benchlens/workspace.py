@@ -317,7 +317,7 @@ class AppWorkspace(Workspace):
         from benchlens.alerts.messages import issue_text
 
         snapshot = self._snapshot()
-        excerpt, why = alerts.log_excerpt(snapshot, alert), explain.why_line(snapshot, alert)
+        excerpt, why = alerts.log_excerpt(snapshot, alert), explain.explain_alert(snapshot, alert).line
         return issue_text(alert, self.settings, excerpt, why, runner.which_commit_markdown(snapshot, alert))
 
     def act(self, id: str, action: Action, author: str, text: str, issue: str = "", **filters: Any) -> Alert:
@@ -338,12 +338,16 @@ class AppWorkspace(Workspace):
         """Post the news to the webhook, and return them. `on_stopped` hears of each project that stopped."""
         from benchlens.alerts import notify
         from benchlens.alerts.messages import webhook
-        from benchlens.explain import why_line
+        from benchlens.explain import explain_alert
 
         hook = webhook.Webhook(self.settings)
 
         def send(news: Sequence[News]) -> None:
-            hook.post(webhook.message(news, self.settings, lambda alert: why_line(self._snapshot(), alert)))
+            hook.post(
+                webhook.message(
+                    news, self.settings, lambda alert: explain_alert(self._snapshot(), alert).line
+                )
+            )
 
         def send_stopped(stop: Stopped) -> None:
             hook.post(webhook.stopped_message(stop, self.settings))

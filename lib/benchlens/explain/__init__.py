@@ -15,6 +15,5 @@ from benchlens.explain.gathering import (
     explain_alert,
     explain_named,
     explain_points,
-    why_line,
     why_line_between,
 )

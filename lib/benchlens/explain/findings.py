@@ -73,6 +73,11 @@ class Part:
         raise NotImplementedError
 
 
+def in_order(parts: Iterable[Part], total_delta: float) -> list[Part]:
+    """Put first what moved the way that the total did, and of that the largest."""
+    return sorted(parts, key=lambda one: ((one.times.delta > 0) != (total_delta >= 0), -abs(one.times.delta)))
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """One series between two commits. Each list holds what moved beyond noise, the most responsible first."""
@@ -168,12 +173,9 @@ def blamed_phases(series: Sequence[Findings]) -> list[Shared]:
 
 def phases_below_the_total(series: Sequence[Findings]) -> list[Shared]:
     """Return the phases that moved where compile time as a whole did not, unless that distracts from more."""
-    named, steady = (
-        {one.name for one in blamed_phases(series)},
-        [one for one in series if not one.compile_move],
-    )
+    named = {one.name for one in blamed_phases(series)}
+    found = shared([one for one in series if not one.compile_move], lambda one: one.phases)
     least = _WIDESPREAD * len({one.model for one in series}) if any(one.moves for one in series) else 0
-    found = shared(steady, lambda one: one.phases)
     return [one for one in found if one.name not in named and len(one.models) >= least]
 
 

@@ -15,7 +15,7 @@ from benchlens.compare import judged_rows, opened_sides
 from benchlens.errors import BenchlensError
 from benchlens.explain.explanation import Explanation
 from benchlens.explain.findings import ComponentChanges, Findings, Move
-from benchlens.explain.operators import between_traces, with_operators
+from benchlens.explain.operators import with_operators
 from benchlens.explain.phases import PhasesOfCommits
 from benchlens.history import (
     EVERYTHING,
@@ -59,7 +59,9 @@ def explain_named(
             )
         if other := next((path for path in paths if not traces.is_trace_file(path)), None):
             raise BenchlensError(f"{other} is not a profiler trace. Name two traces, or two sets of results.")
-        return Explanation([between_traces(*map(traces.read_file, paths))])
+        return Explanation(
+            [with_operators(Findings(dict.fromkeys(SERIES, "")), *map(traces.read_file, paths))]
+        )
     with opened_sides(snapshot, base, head, selection, options) as sides:
         parts = [explain_points(sides.snapshot, *pair, sides.selection) for pair in sides.pairs]
         notes = [*sides.hints, *sides.base.notes, *sides.head.notes]
@@ -97,11 +99,6 @@ def explain_alert(snapshot: Snapshot, alert: "Alert", selection: Selection = EVE
                 [one.model for one in found if one.phases][:_CONTROL_MODELS]
             )
     return Explanation(findings, controls=controls)
-
-
-def why_line(snapshot: Snapshot, alert: "Alert") -> str:
-    """Return the alert's causes in one line of plain text, or "" when none is known."""
-    return explain_alert(snapshot, alert).line
 
 
 def why_line_between(

@@ -1,14 +1,13 @@
 """The rule for profiler traces: find the operators and GPU kernels that account for a difference."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from benchlens.explain.findings import Control, Findings, Move, Part, Times, who_lacks
+from benchlens.explain.findings import Control, Findings, Move, Part, Times, in_order, who_lacks
 from benchlens.history import differences
 from benchlens.metrics import Metric
 from benchlens.readers.evidence import FactGroup, traces
-from benchlens.table import EXECUTORCH, INDUCTOR, SERIES
+from benchlens.table import EXECUTORCH, INDUCTOR
 
 
 class _Limits(NamedTuple):
@@ -26,6 +25,9 @@ _ON_GPU = _Limits(ratio=1.25, ratio_alone=1.25, share=0.02, ms=0.01)
 _LEAST_SHARE_OF_CALLS = 0.01  # a count has no noise, so it only has to matter
 _WAITS_FOR_THE_GPU = "Synchronize"  # cudaDeviceSynchronize and the like only repeat the kernels' time
 _TRACED_TIME = Metric("traced_time", "Traced time", "ms", "lower")
+_ABSENT = traces.OperatorTotal("", False, 0, 0.0)
+_FROM_THE_HARNESS = "run the harness with --export-profiler-trace"
+_FROM_THE_PROFILER = "add a torch.profiler export that is named after the model"
 _LABELS = {
     traces.OUTSIDE_OPERATORS: "the time outside any operator",
     "CompiledFxGraph": "the time in generated code (CompiledFxGraph)",
@@ -60,65 +62,39 @@ class Operator(Part):
 def with_operators(one: Findings, base: traces.Trace | None, head: traces.Trace | None) -> Findings:
     """Add what two traces show: their operators, and the GPU and driver that they were taken on."""
     if base is None or head is None:
-        reasons = {
-            EXECUTORCH: "ExecuTorch's benchmarks write no trace to say where",
-            INDUCTOR: f"{who_lacks(base, head)} a trace; run the harness with --export-profiler-trace",
-        }
-        usual = f"{who_lacks(base, head)} a trace; add a torch.profiler export that is named after the model"
-        return one.lacking(Operator, reasons.get(one.columns["project"], usual))
+        if one.columns["project"] == EXECUTORCH:
+            return one.lacking(Operator, "ExecuTorch's benchmarks write no trace to say where")
+        how = _FROM_THE_HARNESS if one.columns["project"] == INDUCTOR else _FROM_THE_PROFILER
+        return one.lacking(Operator, f"{who_lacks(base, head)} a trace; {how}")
+    every = _paired(base, head)
+    host, gpu = ([part for part in every if part.on_gpu == place] for place in (False, True))
+    # The host and the GPU work at the same time, so the longer of the two is the length of the run.
+    whole = Times(*map(max, _total(host), _total(gpu)))
+    # Inductor gives a kernel's launch on the host the kernel's own name, and then the kernel counts.
+    moved = {part.name: part for part in [*_moved(host, whole, _ON_HOST), *_moved(gpu, whole, _ON_GPU)]}
     machine = differences({FactGroup.RUNNER: base.environment}, {FactGroup.RUNNER: head.environment})
     return replace(
         one,
-        operators=_changes(base, head),
+        # Two traces alone have no results. One sample of their total is no move unless a part stands out.
+        run_move=Move(_TRACED_TIME, *whole) if moved and not one.points else one.run_move,
+        operators=in_order(moved.values(), whole.delta),
         environment=list(dict.fromkeys([*one.environment, *machine])),
         sources=[*one.sources, head.source],
     )
 
 
-def between_traces(base: traces.Trace, head: traces.Trace) -> Findings:
-    """With no results to judge, one sample of the total is no move unless a part of it stands out."""
-    found = with_operators(Findings(dict.fromkeys(SERIES, "")), base, head)
-    move = Move(_TRACED_TIME, _busy_time(base), _busy_time(head))
-    return replace(found, run_move=move) if found.operators else found
-
-
-def _changes(base: traces.Trace, head: traces.Trace) -> list[Operator]:
-    """Return what moved beyond noise, the largest first. Head is scaled to base's number of iterations."""
+def _paired(base: traces.Trace, head: traces.Trace) -> list[Operator]:
+    """Return the operators of both sides. Head is scaled to base's number of iterations."""
     scale = base.iterations / head.iterations if base.iterations and head.iterations else 1.0
-    sides = [_by_name(base), _by_name(head)]
-    absent = traces.OperatorTotal("", False, 0, 0.0)
+    sides = [{(one.name, one.on_gpu): one for one in trace.operators} for trace in (base, head)]
+    has_kernels = any(on_gpu for side in sides for _, on_gpu in side)
     every = []
     for name, on_gpu in sides[0] | sides[1]:
-        old, new = (side.get((name, on_gpu), absent) for side in sides)
-        calls = new.calls if scale == 1 else round(new.calls * scale, 2)
-        every.append(
-            Operator(name, Times(old.own_ms, new.own_ms * scale), on_gpu, calls=Times(old.calls, calls))
-        )
-    host, gpu = ([one for one in every if one.on_gpu == place] for place in (False, True))
-    # The host and the GPU work at the same time, so the longer of the two is the length of the run.
-    whole = Times(*map(max, _total(host), _total(gpu)))
-    kernels = _moved(gpu, whole, _ON_GPU)
-    # Inductor gives a kernel's launch on the host the kernel's own name.
-    launches = {kernel.name for kernel in kernels}
-    found = [*kernels, *(one for one in _moved(host, whole, _ON_HOST) if one.name not in launches)]
-    direction = math.copysign(1, whole.delta)
-    return sorted(found, key=lambda one: (one.times.delta * direction < 0, -abs(one.times.delta)))
-
-
-def _busy_time(trace: traces.Trace) -> float:
-    """Return the milliseconds of one iteration on the host or the GPU, whichever is more."""
-    totals = _by_name(trace).values()
-    longer = max(sum(one.own_ms for one in totals if one.on_gpu == place) for place in (False, True))
-    return longer / (trace.iterations or 1)
-
-
-def _by_name(trace: traces.Trace) -> dict[tuple[str, bool], traces.OperatorTotal]:
-    has_kernels = any(one.on_gpu for one in trace.operators)
-    return {
-        (one.name, one.on_gpu): one
-        for one in trace.operators
-        if not (has_kernels and not one.on_gpu and _WAITS_FOR_THE_GPU in one.name)
-    }
+        if on_gpu or not has_kernels or _WAITS_FOR_THE_GPU not in name:
+            old, new = (side.get((name, on_gpu), _ABSENT) for side in sides)
+            calls = Times(old.calls, new.calls if scale == 1 else round(new.calls * scale, 2))
+            every.append(Operator(name, Times(old.own_ms, new.own_ms * scale), on_gpu, calls=calls))
+    return every
 
 
 def _total(changes: list[Operator]) -> Times:

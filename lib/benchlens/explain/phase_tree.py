@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 from itertools import takewhile
@@ -32,103 +32,73 @@ class Component(Enum):
         self.label, self.folder = label, folder
 
 
-class KnownPhase(NamedTuple):
-    parent: str | None
-    component: Component
-
-
 FRAME = "_compile.compile_inner"
-ATTEMPTS = "compile_attempt"  # compile_attempt_0, and _1 and on after a graph break
-FORWARD, BACKWARD = "compile_fx.<locals>.fw_compiler_base", "compile_fx.<locals>.bw_compiler"
+_ATTEMPTS = "compile_attempt"  # compile_attempt_0, and _1 and on after a graph break
+_BACKEND, _AOT = "OutputGraph.call_user_compiler", "create_aot_dispatcher_function"
+_FORWARD, _BACKWARD = "compile_fx.<locals>.fw_compiler_base", "compile_fx.<locals>.bw_compiler"
 # Inductor's phases run under both of these and are reported as one sum, so the two share their children.
-GRAPH_COMPILERS = "compile_fx"
-AUTOTUNING = "CachingAutotuner.benchmark_all_configs"
+_GRAPH_COMPILERS = "compile_fx"
+_AUTOTUNING = "CachingAutotuner.benchmark_all_configs"
+_PRE, _JOINT, _POST = (f"_recursive_{kind}_passes" for kind in ("pre_grad", "joint_graph", "post_grad"))
+_TRAINING = ("aot_trace_joint_graph", "min_cut_rematerialization_partition")
 
-# A phase's name, its component and its children. A child belongs to its parent's component unless it is
-# listed here with another.
-_TREE: dict[str, tuple[Component, list[str]]] = {
-    FRAME: (Component.DYNAMO, [ATTEMPTS, "build_guards"]),
-    ATTEMPTS: (
-        Component.DYNAMO,
-        ["bytecode_tracing", "insert_deferred_runtime_asserts", "OutputGraph.call_user_compiler"],
-    ),
-    "bytecode_tracing": (Component.DYNAMO, ["get_fake_value", "create_proxy", "variable_builder_call"]),
-    "variable_builder_call": (Component.DYNAMO, ["wrap_to_fake_tensor_and_record"]),
-    "gc": (Component.DYNAMO, []),
-    "OutputGraph.call_user_compiler": (
-        Component.INDUCTOR,
-        ["inductor_import", "_recursive_pre_grad_passes", "create_aot_dispatcher_function"],
-    ),
-    "create_aot_dispatcher_function": (
-        Component.AOT_AUTOGRAD,
-        ["aot_collect_metadata", "aot_trace_joint_graph", "min_cut_rematerialization_partition", FORWARD],
-    ),
-    "backward._backward_impl": (Component.AOT_AUTOGRAD, [BACKWARD]),
-    GRAPH_COMPILERS: (Component.INDUCTOR, ["compile_fx_inner"]),
-    "compile_fx_inner": (Component.INDUCTOR, ["fx_codegen_and_compile", "cudagraphify"]),
-    "fx_codegen_and_compile": (
-        Component.INDUCTOR,
-        [
-            "additional_fake_tensor_prop",
-            "_recursive_post_grad_passes",
-            "GraphLowering.run",
-            "GraphLowering.compile_to_fn",
-        ],
-    ),
-    "_recursive_pre_grad_passes": (Component.GRAPH_PASSES, []),
-    "_recursive_post_grad_passes": (Component.GRAPH_PASSES, []),
-    "GraphLowering.run": (Component.LOWERING, []),
-    "GraphLowering.compile_to_fn": (
-        Component.INDUCTOR,
-        ["GraphLowering.compile_to_module", "AotCodeCompiler.compile"],
-    ),
-    "GraphLowering.compile_to_module": (
-        Component.KERNEL_COMPILATION,
-        ["GraphLowering.codegen", "PyCodeCache.load_by_key_path"],
-    ),
-    "AotCodeCompiler.compile": (Component.KERNEL_COMPILATION, []),
-    "PyCodeCache.load_by_key_path": (Component.KERNEL_COMPILATION, ["async_compile.wait"]),
-    "GraphLowering.codegen": (
-        Component.CODE_GENERATION,
-        ["Scheduler.__init__", "Scheduler.codegen", "PythonWrapperCodegen.generate"],
-    ),
-    "Scheduler.__init__": (Component.SCHEDULER, ["Scheduler.fused_nodes"]),
-    "Scheduler.codegen": (Component.SCHEDULER, []),
-    "cudagraphify": (Component.CUDA_GRAPHS, []),
+_CHILDREN = {
+    FRAME: [_ATTEMPTS, "build_guards"],
+    _ATTEMPTS: ["bytecode_tracing", "insert_deferred_runtime_asserts", _BACKEND],
+    "bytecode_tracing": ["get_fake_value", "create_proxy", "variable_builder_call"],
+    "variable_builder_call": ["wrap_to_fake_tensor_and_record"],
+    "gc": [],
+    _BACKEND: ["inductor_import", _PRE, _AOT],
+    _AOT: ["aot_collect_metadata", *_TRAINING, _GRAPH_COMPILERS],
+    "backward._backward_impl": [_BACKWARD],
+    _GRAPH_COMPILERS: [_JOINT, "compile_fx_inner"],
+    "compile_fx_inner": ["fx_codegen_and_compile", "cudagraphify"],
+    "fx_codegen_and_compile": [
+        "additional_fake_tensor_prop",
+        _POST,
+        "GraphLowering.run",
+        "GraphLowering.compile_to_fn",
+    ],
+    "GraphLowering.compile_to_fn": ["GraphLowering.compile_to_module", "AotCodeCompiler.compile"],
+    "GraphLowering.compile_to_module": ["GraphLowering.codegen", "PyCodeCache.load_by_key_path"],
+    "PyCodeCache.load_by_key_path": ["async_compile.wait"],
+    "GraphLowering.codegen": ["Scheduler.__init__", "Scheduler.codegen", "PythonWrapperCodegen.generate"],
+    "Scheduler.__init__": ["Scheduler.fused_nodes"],
 }
-# The joint graph's passes run in the forward compiler for inference, and beside it for training.
-JOINT_PASSES = "_recursive_joint_graph_passes"
-# These run under several parents, in part outside all of them, or in parallel.
-_UNPLACED = {
-    AUTOTUNING: Component.AUTOTUNING,
-    "CachingAutotuner.coordinate_descent_tuning": Component.AUTOTUNING,
-    "pad_mm_benchmark": Component.AUTOTUNING,
-    "compile_file": Component.KERNEL_COMPILATION,
-    "async_compile.precompile": Component.KERNEL_COMPILATION,
-    "CUDAGraphNode.record": Component.CUDA_GRAPHS,
+_PARENT = {child: parent for parent, children in _CHILDREN.items() for child in children}
+# Any other phase belongs where its parent does. Some of these have no place in the tree: they run under
+# several parents, in part outside all of them, or in parallel.
+_PHASES_OF = {
+    Component.DYNAMO: [FRAME, "gc"],
+    Component.AOT_AUTOGRAD: [_AOT, "backward._backward_impl"],
+    Component.INDUCTOR: [_BACKEND, _GRAPH_COMPILERS],
+    Component.GRAPH_PASSES: [_PRE, _JOINT, _POST],
+    Component.LOWERING: ["GraphLowering.run"],
+    Component.SCHEDULER: ["Scheduler.__init__", "Scheduler.codegen"],
+    Component.CODE_GENERATION: ["GraphLowering.codegen"],
+    Component.KERNEL_COMPILATION: [
+        *("GraphLowering.compile_to_module", "AotCodeCompiler.compile"),
+        *("compile_file", "async_compile.precompile"),
+    ],
+    Component.AUTOTUNING: [_AUTOTUNING, "CachingAutotuner.coordinate_descent_tuning", "pad_mm_benchmark"],
+    Component.CUDA_GRAPHS: ["cudagraphify", "CUDAGraphNode.record"],
 }
+_COMPONENT = {name: component for component, names in _PHASES_OF.items() for name in names}
 _EARLIER_NAMES = {
     "_compile": FRAME,
     "_compile.<locals>.compile_inner": FRAME,
-    "compile_fx.<locals>.fw_compiler": FORWARD,
-    "CachingAutotuner.autotune_to_one_config": AUTOTUNING,
+    "compile_fx.<locals>.fw_compiler": _FORWARD,
+    "CachingAutotuner.autotune_to_one_config": _AUTOTUNING,
     "WrapperCodeGen.generate": "PythonWrapperCodegen.generate",
 }
 _ATTEMPT = re.compile(r"compile_attempt_\d+")
 _PASS = re.compile(r"pass\.((?:pre_grad|joint_graph|post_grad)_passes)\..*")
 
-_KNOWN = {name: KnownPhase(None, component) for name, (component, _) in _TREE.items()} | {
-    child: KnownPhase(parent, _TREE.get(child, (component,))[0])
-    for parent, (component, children) in _TREE.items()
-    for child in children
-}
 
 # Every compilation that has these at all begins them in this order, before any phase that is not here.
 _OPENING = {
-    *(FRAME, "compile_attempt_0", "bytecode_tracing", "OutputGraph.call_user_compiler"),
-    *("create_aot_dispatcher_function", FORWARD, "GraphLowering.run"),
-    *("GraphLowering.compile_to_module", "Scheduler.__init__", "Scheduler.codegen"),
-    "PythonWrapperCodegen.generate",
+    *(FRAME, "compile_attempt_0", "bytecode_tracing", _BACKEND, _AOT, _FORWARD, "GraphLowering.run"),
+    *("GraphLowering.compile_to_module", *_CHILDREN["GraphLowering.codegen"]),
 }
 _LATER_ATTEMPT = re.compile(r"compile_attempt_[1-9]\d*")
 _ENDS_A_FRAME = ("build_guards", "gc")
@@ -136,79 +106,67 @@ _NEST_LOOSELY = {"bytecode_tracing", "variable_builder_call"}  # their children 
 _SLACK, _SLACK_SECONDS = 0.02, 0.01  # children may add up to this much more than their parent
 
 
+class Nested(NamedTuple):
+    """One model's times by node: a phase under today's name, or several that share their children."""
+
+    whole: dict[str, float]
+    own: dict[str, float]  # outside its known children
+    ancestors: dict[str, list[str]]  # nearest first, for the nodes that have a known place
+    total: float
+
+
+def nested(times: PhaseTimes) -> Nested:
+    places = _places_among(tuple(times))
+    whole: dict[str, float] = defaultdict(float)
+    for name, seconds in times.items():
+        whole[node_of(name)] += seconds
+    own = dict(whole)
+    for name, above in places.items():
+        if above:
+            own[above[0]] -= times[name]
+    known = {name: seconds for name, seconds in times.items() if not math.isnan(seconds)}
+    outermost = sum(known.get(name, 0.0) for name, above in places.items() if not above)
+    by_node = {node_of(name): above for name, above in reversed(places.items())}
+    return Nested(dict(whole), own, by_node, max([outermost, *known.values()]))
+
+
 def current_name(name: str) -> str:
-    """Return what today's PyTorch calls a phase."""
     return _EARLIER_NAMES.get(name, name)
 
 
-def node_of(name: str) -> str:
-    """Return the name under which a phase has its children, which it may share with other phases."""
-    if name in (FORWARD, BACKWARD):
-        return GRAPH_COMPILERS
-    return ATTEMPTS if _ATTEMPT.fullmatch(name) else name
-
-
 @lru_cache(maxsize=4096)
-def known_phase(name: str, *, training: bool = False) -> KnownPhase | None:
-    """Return a phase's place in the tree, or None when it has no certain one."""
-    if name == JOINT_PASSES:
-        parent = "create_aot_dispatcher_function" if training else GRAPH_COMPILERS
-        return KnownPhase(parent, Component.GRAPH_PASSES)
-    if match := _PASS.fullmatch(name):
-        return KnownPhase(f"_recursive_{match[1]}", Component.GRAPH_PASSES)
-    if name in (FORWARD, BACKWARD):
-        return _KNOWN[name]._replace(component=Component.INDUCTOR)
-    return _KNOWN.get(node_of(name))
+def node_of(name: str) -> str:
+    if current_name(name) in (_FORWARD, _BACKWARD):
+        return _GRAPH_COMPILERS
+    return _ATTEMPTS if _ATTEMPT.fullmatch(name) else current_name(name)
 
 
-def ancestors(name: str, *, training: bool = False) -> list[str]:
-    """Return the nodes that a phase is known to run inside, nearest first."""
-    found = []
-    while (known := known_phase(name, training=training)) and known.parent:
-        found.append(known.parent)
-        name = FORWARD if known.parent == GRAPH_COMPILERS else known.parent
-    return found
+def ancestors(name: str, *, training: bool = False) -> list[str] | None:
+    """Return the nodes that a phase runs inside, nearest first, or None when it has no certain place."""
+    parent = _PARENT.get(name) or _PARENT.get(node_of(name))
+    if name == _JOINT and training:  # they run in the forward compiler for inference, and else beside it
+        parent = _AOT
+    elif match := _PASS.fullmatch(name):
+        parent = f"_recursive_{match[1]}"
+    if parent is None:
+        return [] if node_of(name) in _CHILDREN else None
+    return [parent, *(ancestors(parent, training=training) or ())]
 
 
 def component_of(name: str) -> Component | None:
-    known = known_phase(current_name(name))
-    return known.component if known else _UNPLACED.get(current_name(name))
-
-
-@dataclass(frozen=True)
-class Nesting:
-    """How one list of phases nests. Phases are given by their place in that list."""
-
-    members: dict[str, list[int]]  # by node, in the order in which they began
-    children: dict[str, list[int]]  # by node
-    ancestors: dict[str, list[str]]  # by node, for the nodes that have a known place
-    outermost: list[int]
-
-    def whole(self, seconds: Sequence[float]) -> dict[str, float]:
-        return {node: sum(map(seconds.__getitem__, places)) for node, places in self.members.items()}
-
-    def own(self, seconds: Sequence[float]) -> dict[str, float]:
-        """Return each node's time outside its known children."""
-        own = self.whole(seconds)
-        for node, children in self.children.items():
-            own[node] -= sum(map(seconds.__getitem__, children))
-        return own
+    return next(
+        (_COMPONENT[one] for one in [node_of(name), *(ancestors(name) or ())] if one in _COMPONENT), None
+    )
 
 
 @lru_cache(maxsize=1024)  # a night has few distinct lists
-def nesting_of(names: tuple[str, ...]) -> Nesting:
-    training = not {BACKWARD, "aot_trace_joint_graph", "min_cut_rematerialization_partition"}.isdisjoint(
-        names
-    )
-    nodes = [node_of(name) for name in names]
-    nesting = Nesting({}, {}, {}, [])
-    for place, (name, node) in enumerate(zip(names, nodes, strict=True)):
-        nesting.members.setdefault(node, []).append(place)
-        if known_phase(name):
-            above = [ancestor for ancestor in ancestors(name, training=training) if ancestor in nodes]
-            nesting.ancestors.setdefault(node, above)
-            (nesting.children.setdefault(above[0], []) if above else nesting.outermost).append(place)
-    return nesting
+def _places_among(names: tuple[str, ...]) -> dict[str, list[str]]:
+    """Return, for each of these phases that has a known place, its ancestors among them."""
+    nodes, training = set(map(node_of, names)), not {_BACKWARD, *_TRAINING}.isdisjoint(names)
+    places = {name: ancestors(name, training=training) for name in names}
+    return {
+        name: [one for one in above if one in nodes] for name, above in places.items() if above is not None
+    }
 
 
 def named_times(table: phases.PhaseTable, model: str) -> PhaseTimes:
@@ -239,19 +197,13 @@ def _without_graph_breaks(names: Sequence[str]) -> list[str]:
     if not any(map(_LATER_ATTEMPT.fullmatch, names)):
         return []
     rest = [name for name in names if name not in _ENDS_A_FRAME and not _LATER_ATTEMPT.fullmatch(name)]
-    forward = list(takewhile(lambda name: name not in ("backward._backward_impl", BACKWARD), rest))
+    forward = list(takewhile(lambda name: name not in ("backward._backward_impl", _BACKWARD), rest))
     return [*forward, *(name for name in _ENDS_A_FRAME if name in names), *rest[len(forward) :]]
 
 
-def _own_and_whole(times: Mapping[str, float]) -> tuple[dict[str, float], dict[str, float]]:
-    nesting = nesting_of(tuple(map(current_name, times)))
-    seconds = list(times.values())
-    return nesting.own(seconds), nesting.whole(seconds)
-
-
-def _overfull(times: Mapping[str, float]) -> set[str]:
+def _overfull(times: PhaseTimes) -> set[str]:
     """Return the phases that took less time than those inside them."""
-    own, whole = _own_and_whole(times)
+    whole, own, *_ = nested(times)
     return {node for node in own if -own[node] > whole[node] * _SLACK + _SLACK_SECONDS}
 
 
@@ -261,9 +213,9 @@ def _has_backward_swapped(times: PhaseTimes) -> bool:
     Both rows are equally long. The graph compilers do next to nothing outside their children, which tells.
     """
     written = {current_name(name): name for name in times}
-    if AUTOTUNING not in written or BACKWARD not in written:
+    if _AUTOTUNING not in written or _BACKWARD not in written:
         return False
-    autotuning, backward = written[AUTOTUNING], written[BACKWARD]
+    autotuning, backward = written[_AUTOTUNING], written[_BACKWARD]
     swapped = times | {autotuning: times[backward], backward: times[autotuning]}
-    as_written, as_swapped = (abs(_own_and_whole(one)[0][GRAPH_COMPILERS]) for one in (times, swapped))
-    return as_swapped < as_written / 2 and GRAPH_COMPILERS not in _overfull(swapped)
+    as_written, as_swapped = (abs(nested(one).own[_GRAPH_COMPILERS]) for one in (times, swapped))
+    return as_swapped < as_written / 2 and _GRAPH_COMPILERS not in _overfull(swapped)

@@ -8,19 +8,9 @@ from functools import cache
 from statistics import median
 from typing import Any
 
-from benchlens.explain.findings import Control, Findings, Part, Times, who_lacks
-from benchlens.explain.phase_tree import (
-    FRAME,
-    Component,
-    PhaseTimes,
-    ancestors,
-    component_of,
-    current_name,
-    known_phase,
-    named_times,
-    nesting_of,
-    node_of,
-)
+from benchlens.explain import phase_tree
+from benchlens.explain.findings import ComponentChanges, Control, Findings, Part, Times, in_order, who_lacks
+from benchlens.explain.phase_tree import PhaseTimes, ancestors, component_of, node_of
 from benchlens.history import EvidenceOfRun
 from benchlens.readers.evidence import phases
 from benchlens.table import INDUCTOR
@@ -34,12 +24,9 @@ _LEAST_MODELS, _LEAST_AGREEMENT, _LEAST_MEDIAN_RATIO = 5, 0.75, 1.25
 _LEAST_RATIO_IN_COMPANY, _LEAST_SHARE_IN_COMPANY = 1.1, 0.01
 _MOST_OF_IT = 0.6  # a phase accounts for a change when it is this much of it
 
-_HOW_TO_GET = (
-    "ingest the *_compilation_metrics files that the harness writes beside its results with --performance"
-)
-_UNNAMED = (
-    "the compile phases in the CSV file do not match its header; ingest its twin, *_compilation_metrics.json"
-)
+
+_HOW_TO_GET = "ingest the *_compilation_metrics files that the harness writes with --performance"
+_UNNAMED = "the compile phases in the CSV file do not match its header; ingest *_compilation_metrics.json"
 
 
 @dataclass(frozen=True)
@@ -50,18 +37,14 @@ class Phase(Part):
 
     @property
     def label(self) -> str:
-        if self.own and current_name(self.name) == FRAME:
+        if self.own and node_of(self.name) == phase_tree.FRAME:
             return f"Dynamo's own time ({self.name})"
         name = f"the own time of {self.name}" if self.own else self.name
         return f"{name} ({self.component.label})" if self.component else name
 
     def record(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            **self.times._asdict(),
-            "delta": round(self.times.delta, 6),
-            "own": self.own,
-        }
+        times = {"base": self.times.base, "head": self.times.head, "delta": round(self.times.delta, 6)}
+        return {"name": self.name, **times, "own": self.own}
 
 
 class PhasesOfCommits:
@@ -90,93 +73,71 @@ class PhasesOfCommits:
         return one if one.phases or comparison.is_whole else one.lacking(Phase, _UNNAMED)
 
     def _compare(self, series: int) -> "_Comparison | None":
-        base, head = (
-            named_times(*side[series]) if series in side else {} for side in (self._base, self._head)
-        )
-        return _Comparison(base, head, self._compile_deltas.get(series, 0.0)) if base and head else None
+        tables = [side[series] for side in (self._base, self._head) if series in side]
+        sides = [times for table in tables if (times := phase_tree.named_times(*table))]
+        return _Comparison(sides[0], sides[1], self._compile_deltas.get(series, 0.0)) if sides[1:] else None
 
 
 def _tables_by_series(runs: Sequence[EvidenceOfRun]) -> dict[int, tuple[phases.PhaseTable, str]]:
     """Return each series' table and model. The newest counts, and a JSON twin before its CSV."""
-    found = {}
+    found: dict[int, tuple[phases.PhaseTable, str]] = {}
     for run in runs:
         from_csv = [table for sheet in run.files.read(phases.PhaseSheet) for table in phases.tables_in(sheet)]
         for table in [*from_csv, *run.files.read(phases.PhaseTable)]:
             for model in table.seconds:
-                if (series := run.owner(table.source, table.config, model)) is not None:
-                    found[series] = table, model
+                found |= dict.fromkeys(run.owner(table.source, table.config, model), (table, model))
     return found
 
 
 class _Comparison:
-    """One model's phases on two sides. A node is a phase, or several that share their children."""
+    """One model's phases on two sides."""
 
     def __init__(self, base: PhaseTimes, head: PhaseTimes, measured_delta: float) -> None:
         """`measured_delta` is the change in the model's compile time, which some phases run outside of."""
-        base, head = _with_same_attempts(_under_names_of(head, base), head)
-        shared = [name for name in head if name in base]
-        self._nesting = nesting = nesting_of(tuple(map(current_name, shared)))
-        sides = [[side[name] for name in shared] for side in (base, head)]
-        self._whole = _paired(*map(nesting.whole, sides))
+        base = _under_names_of(head, base)
+        both = set(map(node_of, base)) & set(map(node_of, head))
         # A phase that only one side times is not taken out of its parent: the other side's parent holds it.
-        self.own = _paired(*map(nesting.own, sides))
-        self._one_sided = {
-            name: times
-            for name in [*base, *head]
-            if name not in shared and max(times := Times(base.get(name, 0.0), head.get(name, 0.0))) > 0
-        }
-        self._names = {
-            node: shared[max(places, key=lambda place: abs(sides[1][place] - sides[0][place]))]
-            for node, places in nesting.members.items()
-        }
-        self._order = {node_of(current_name(name)): n for side in (base, head) for n, name in enumerate(side)}
-        self._order |= {name: self._order[node_of(current_name(name))] for name in self._one_sided}
-        self.total = Times(*(_total(side, nesting.outermost) for side in sides))
+        old, new = (
+            phase_tree.nested({name: time for name, time in side.items() if node_of(name) in both})
+            for side in (base, head)
+        )
+        self._whole, self.own = _paired(old.whole, new.whole), _paired(old.own, new.own)
+        self.is_whole = len(self.own) == len(both)  # whether every phase's time is known by name
+        self._tree, self.total = new.ancestors, Times(old.total, new.total)
+        self._parents = list(dict.fromkeys(above[0] for above in self._tree.values() if above))
         self._delta = max(self.total.delta, measured_delta, key=abs)
+        every = {name: Times(base.get(name, 0.0), head.get(name, 0.0)) for name in base | head}
+        self._one_sided = {name: times for name, times in every.items() if node_of(name) not in both}
+        by_change = sorted(every.keys() - self._one_sided, key=lambda name: (abs(every[name].delta), name))
+        self._names = {node_of(name): name for name in by_change}  # a node goes by the phase that moved most
+        self._order = {node_of(name): place for side in (base, head) for place, name in enumerate(side)}
 
-    def changes(self, config_wide: Mapping[str, float]) -> list[Phase]:
+    def changes(self, config_wide: Mapping[str, float]) -> list[Part]:
         """Return what moved beyond noise, the largest first. `config_wide` is from `_shared_moves`."""
         moved = {node: times for node, times in self.own.items() if self._moved(node, config_wide)}
         moved |= {name: times for name, times in self._one_sided.items() if self._is_large(times)}
         moved = self._counted_once(moved)
-        found = [
-            self._change(node, times, own=node in self._nesting.children) for node, times in moved.items()
-        ]
-        found += [self._change(node, self._whole[node], own=False) for node in self._branches(moved)]
-        direction = math.copysign(1, self._delta)
-        return sorted(found, key=lambda one: (one.times.delta * direction < 0, -abs(one.times.delta)))
+        found = [self._phase(node, times, own=node in self._parents) for node, times in moved.items()]
+        found += [self._phase(node, self._whole[node], own=False) for node in self._branches(moved)]
+        return in_order(found, self._delta)
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether every phase that both sides have is known by name."""
-        return len(self.own) == len(self._nesting.members)
-
-    def component_changes(self) -> dict[Component, float]:
+    def component_changes(self) -> ComponentChanges:
         """Return the relative change of each part of the compiler that takes a notable share of the time."""
-        sums: dict[Component, Times] = {}
+        sums: dict[phase_tree.Component, Times] = {}
         for node, times in self.own.items():
-            if component := component_of(self._name_of(node)):
+            if component := component_of(node):
                 base, head = sums.get(component, (0.0, 0.0))
                 sums[component] = Times(base + times.base, head + times.head)
         least = _LEAST_SHARE * self.total.base
-        return {
-            component: times.delta / times.base for component, times in sums.items() if times.base > least
-        }
+        return {part: times.delta / times.base for part, times in sums.items() if times.base > least}
 
     def unexplained_move(self, node: str) -> float:
-        times = self.own[node]
-        if abs(times.move) < math.log(_LEAST_RATIO_IN_COMPANY):
-            return 0.0
-        return self._control_for([node]).unexplained_move(times)
+        is_notable = abs(self.own[node].move) >= math.log(_LEAST_RATIO_IN_COMPANY)
+        return self._control_for([node]).unexplained_move(self.own[node]) if is_notable else 0.0
 
-    def _name_of(self, node: str) -> str:
-        return self._names.get(node, node)
-
-    def _change(self, node: str, times: Times, *, own: bool) -> Phase:
-        name = self._name_of(node)
-        return Phase(
-            name, Times(round(times.base, 6), round(times.head, 6)), own, component=component_of(name)
-        )
+    def _phase(self, node: str, times: Times, *, own: bool) -> Phase:
+        rounded = Times(round(times.base, 6), round(times.head, 6))
+        return Phase(self._names.get(node, node), rounded, own, component=component_of(node))
 
     def _control_for(self, nodes: Sequence[str]) -> Control:
         return Control.of((times for node, times in self.own.items() if node not in nodes), self.total)
@@ -190,38 +151,31 @@ class _Comparison:
             is_notable = abs(times.delta) >= _LEAST_SHARE_IN_COMPANY * max(self.total)
             if is_notable and abs(times.move) >= math.log(_LEAST_RATIO_IN_COMPANY):
                 return True
-        if not self._is_large(times) or abs(times.move) < math.log(_LEAST_RATIO):
-            return False
-        return self._control_for([node]).stands_out(times, _LEAST_RATIO)
+        return self._is_large(times) and self._control_for([node]).stands_out(times, _LEAST_RATIO)
 
     def _counted_once(self, moved: dict[str, Times]) -> dict[str, Times]:
         """A phase with no known place is still part of some other phase's time. Keep the inner of the two."""
-        moved = dict(moved)
-        unplaced = [node for node in moved if node not in self._nesting.ancestors]
-        if not unplaced:
-            return moved
-        drift = self.total.base * math.expm1(self._control_for(list(moved)).drift)
-        for node in sorted(unplaced, key=self._order.__getitem__, reverse=True):
-            if node not in moved:
+        moved, order = dict(moved), {node: self._order[node_of(node)] for node in moved}
+        accounted = self._delta - self.total.base * math.expm1(self._control_for(list(moved)).drift)
+        for node in sorted((one for one in moved if one not in self._tree), key=lambda one: -order[one]):
+            counted_twice = sum(times.delta for times in moved.values()) - accounted
+            if node not in moved or counted_twice / moved[node].delta < 0.5:
                 continue
-            delta = moved[node].delta
-            counted_twice = sum(times.delta for times in moved.values()) - (self._delta - drift)
-            if counted_twice / delta < 0.5:
-                continue
-            if hosts := self._hosts(node, moved):
-                for host in hosts:
-                    del moved[host]
-            elif node in self._one_sided or self._is_covered_by_later(node, moved):
-                del moved[node]  # only newly timed, or itself the outer one
+            later = sum(times.delta for other, times in moved.items() if order[other] > order[node])
+            is_outer = component_of(node) is None and later / moved[node].delta >= _MOST_OF_IT
+            if hosts := self._hosts(node, moved, order):
+                moved = {other: times for other, times in moved.items() if other not in hosts}
+            elif is_outer or node in self._one_sided:  # which is then only newly timed
+                del moved[node]
         return moved
 
-    def _hosts(self, node: str, moved: Mapping[str, Times]) -> list[str]:
+    def _hosts(self, node: str, moved: Mapping[str, Times], order: Mapping[str, int]) -> list[str]:
         """Return the phases that began earlier, and whose change is mostly that of this one."""
-        name, left, hosts = current_name(self._name_of(node)), moved[node].delta, []
-        possible = [other for other in moved if self._order[other] < self._order[node]]
-        if known_phase(name):
-            possible = [other for other in possible if node_of(current_name(other)) in ancestors(name)]
-        elif component_of(name):  # such as the C++ compiler, which is first called in a kernel's codegen
+        left, hosts = moved[node].delta, []
+        possible = [other for other in moved if order[other] < order[node]]
+        if (above := ancestors(node)) is not None:
+            possible = [other for other in possible if node_of(other) in above]
+        elif component_of(node):  # such as the C++ compiler, which is first called in a kernel's codegen
             possible = [other for other in moved if other != node]
         for other in sorted(possible, key=lambda other: abs(moved[other].delta - left)):
             if left / moved[other].delta >= _MOST_OF_IT:
@@ -229,17 +183,13 @@ class _Comparison:
                 left -= moved[other].delta
         return hosts
 
-    def _is_covered_by_later(self, node: str, moved: Mapping[str, Times]) -> bool:
-        later = sum(times.delta for other, times in moved.items() if self._order[other] > self._order[node])
-        return component_of(self._name_of(node)) is None and later / moved[node].delta >= _MOST_OF_IT
-
     def _branches(self, moved: Mapping[str, Times]) -> list[str]:
         """Return the phases that moved as a whole, with no phase inside them to account for it."""
-        tree = self._nesting.ancestors
+        tree = self._tree
         found: list[str] = []
         if sum(times.delta for times in moved.values()) * self._delta >= _MOST_OF_IT * self._delta**2:
             return []
-        for node in sorted(self._nesting.children, key=lambda node: -len(tree[node])):
+        for node in sorted(self._parents, key=lambda node: -len(tree[node])):
             if node not in self._whole or not self._is_large(self._whole[node]):
                 continue
             times, inside = self._whole[node], [node, *(other for other in tree if node in tree[other])]
@@ -278,25 +228,12 @@ def _paired(base: Mapping[str, float], head: Mapping[str, float]) -> dict[str, T
     return {node: Times(max(base[node], 0.0), max(head[node], 0.0)) for node in known}
 
 
-def _total(seconds: Sequence[float], outermost: Sequence[int]) -> float:
-    known = {place: time for place, time in enumerate(seconds) if not math.isnan(time)}
-    return max([sum(known.get(place, 0.0) for place in outermost), *known.values()])
-
-
 def _under_names_of(head: PhaseTimes, base: PhaseTimes) -> PhaseTimes:
     """Return `base` with head's name for each phase that was renamed, be it a known renaming or not."""
-    written = {current_name(name): name for name in head}
-    base = {written.get(current_name(name), name): time for name, time in base.items()}
-    renamed = {}
-    for old, new in zip(base, head, strict=False):
-        if old not in head and new not in base and not (known_phase(old) and known_phase(new)):
-            renamed[old] = new
+    written = {phase_tree.current_name(name): name for name in head}
+    base = {written.get(phase_tree.current_name(name), name): time for name, time in base.items()}
+    unmatched = [
+        (old, new) for old, new in zip(base, head, strict=False) if old not in head and new not in base
+    ]
+    renamed = {old: new for old, new in unmatched if None in (ancestors(old), ancestors(new))}
     return {renamed.get(name, name): time for name, time in base.items()}
-
-
-def _with_same_attempts(base: PhaseTimes, head: PhaseTimes) -> tuple[PhaseTimes, PhaseTimes]:
-    """An attempt that a new graph break adds holds its share of the children, so both sides need it."""
-    if "compile_attempt_0" not in base or "compile_attempt_0" not in head:
-        return base, head
-    none = {name: 0.0 for name in [*base, *head] if node_of(name) == node_of("compile_attempt_0")}
-    return base | none | base, head | none | head  # in the side's own order

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -50,47 +50,54 @@ class _Config(NamedTuple):
 class EvidenceOfRun:
     """The evidence of one run, whose attempts share it. Series are given by their id."""
 
-    def __init__(self, snapshot: Snapshot, project: Project, attempts: Sequence[Run], *, alone: bool) -> None:
-        """`alone` says that no other run of the commit has any of this one's configs."""
-        self._snapshot, self._project, self._attempts, self._alone = snapshot, project, attempts, alone
-        self.files = _files_of(snapshot, attempts[0])
+    def __init__(self, snapshot: Snapshot, project: Project, point: Point, run_id: str) -> None:
+        self._snapshot, self._project = snapshot, project
+        self._attempts = [run for run in point.runs if run.run_id == run_id]
+        self._config_ids = {config for run in self._attempts for config in run.configs}
+        self._alone = all(
+            self._config_ids.isdisjoint(run.configs) for run in point.runs if run.run_id != run_id
+        )
         self._fitting = cache(lambda *stated: [one for one in self._configs if _fits(stated, one.columns)])
+        self.files = _files_of(snapshot, self._attempts[0])
 
-    def owner(self, source: str, config: Mapping[str, str], model: str) -> int | None:
-        """Return the series that a file measured. If it could be of several, it explains none."""
-        series = self._nearest(source, self._series_of(config, model))
-        return series[0] if len(series) == 1 else None
+    def series_of(self, file: str, config: Mapping[str, str], model: str) -> list[int]:
+        """Return the series that fit and, of several, those whose results lie closest to the file."""
+        series = [one.series[model] for one in self._fitting(*config.items()) if model in one.series]
+        if self._alone and (len(series) < 2 or not file):
+            return series
+        # Characters count, not folders: try1_compilation_metrics.csv is nearer try1.csv than try2.csv.
+        closeness = {
+            one: max(len(os.path.commonprefix([file, source])) for source in self._sources[one])  # noqa: RUF071
+            for one in series
+            if one in self._sources
+        }
+        return [one for one in closeness if closeness[one] == max(closeness.values())]
+
+    def owner(self, file: str, config: Mapping[str, str], model: str) -> list[int]:
+        """A measurement is of one series. If it could be of several, it explains none."""
+        series = self.series_of(file, config, model)
+        return series if len(series) == 1 else []
 
     def by_file_name(self, kind: type[E]) -> dict[int, E]:
         """Return each series' newest piece, of a kind whose files are named after their model."""
-        found = {}
-        for piece in self.files.read(kind):
+        found: dict[int, E] = {}
+        for piece in (one for one in self.files.read(kind) if not _LATER_RANK.search(one.source)):
             stem = _FILE_ENDING.sub("", piece.source).removesuffix("/trace")
             model = self._model_named_in(stem)
             named = readers.config_from_name(stem.removesuffix(_file_safe(model)).rstrip("_-."))
             # The harness's default prefix, "inductor", is no more than a guess at the backend.
-            series = self.owner(piece.source, (named if "device" in named else {}) | piece.config, model)
-            if series is not None and not _LATER_RANK.search(piece.source):
-                found[series] = piece
+            config = (named if "device" in named else {}) | piece.config
+            found |= dict.fromkeys(self.owner(piece.source, config, model), piece)
         return found
-
-    def environments(self, models: Collection[str] | None) -> Iterable[tuple[int, FactGroup, dict[str, str]]]:
-        """Yield the series of these models with each group of facts that they ran under, oldest first."""
-        for piece in self.files.read(Environment):
-            facts, own = piece.facts, set(piece.models or self._models.values())
-            for model in own if models is None else own.intersection(models):
-                series = self._series_of(piece.config, model)
-                for one in self._nearest(piece.source, series) if piece.models else series:
-                    yield one, piece.group, facts
 
     @cached_property
     def _configs(self) -> list[_Config]:
         project = self._project
         every = self._snapshot.remember(("series by config", project.name), lambda: _configs_of(project))
-        return [every[one] for one in every.keys() & {one for run in self._attempts for one in run.configs}]
+        return [every[one] for one in every.keys() & self._config_ids]
 
     @cached_property
-    def _models(self) -> dict[str, str]:
+    def models(self) -> dict[str, str]:
         """The run's models, by their name in a file's."""
         return {_file_safe(name): name for name in {name for one in self._configs for name in one.series}}
 
@@ -103,43 +110,21 @@ class EvidenceOfRun:
             sources[row["series_id"]].add(row["source"])
         return dict(sources)
 
-    def _series_of(self, config: Mapping[str, str], model: str) -> list[int]:
-        series = [one.series[model] for one in self._fitting(*config.items()) if model in one.series]
-        return series if self._alone else [one for one in series if one in self._sources]
-
-    def _nearest(self, file: str, series: list[int]) -> list[int]:
-        """Of series that fit equally, return those whose results lie closest to the evidence's file."""
-        if len(series) < 2:
-            return series
-        closeness = {
-            one: max(_shared_start(file, source) for source in self._sources[one])
-            for one in series
-            if one in self._sources
-        }
-        return [one for one in closeness if closeness[one] == max(closeness.values())]
-
     def _model_named_in(self, stem: str) -> str:
         """Return the model whose name a file's ends in. Where a run has one model, any file is its."""
         starts = [0, *(delimiter.end() for delimiter in _DELIMITER.finditer(stem))]
         for start in starts:  # the longest first: hf_T5 before T5
-            if model := self._models.get(stem[start:]):
+            if model := self.models.get(stem[start:]):
                 return model
         # A name that gives a config is the harness's, and so is of some other model.
         is_free = "device" not in readers.config_from_name(stem)
-        return next(iter(self._models.values())) if is_free and len(self._models) == 1 else ""
+        return next(iter(self.models.values())) if is_free and len(self.models) == 1 else ""
 
 
 def evidence_at(snapshot: Snapshot, project: Project, point: Point) -> list[EvidenceOfRun]:
     """Return the evidence of each run of a commit, oldest run first."""
-    attempts: dict[str, list[Run]] = {}
-    for run in point.runs:
-        attempts[run.run_id] = [*attempts.pop(run.run_id, []), run]
-    found = []
-    for run_id, own in attempts.items():
-        elsewhere = {config for run in point.runs if run.run_id != run_id for config in run.configs}
-        alone = all(elsewhere.isdisjoint(run.configs) for run in own)
-        found.append(EvidenceOfRun(snapshot, project, own, alone=alone))
-    return found
+    newest_first = dict.fromkeys(run.run_id for run in reversed(point.runs))
+    return [EvidenceOfRun(snapshot, project, point, run_id) for run_id in reversed(newest_first)]
 
 
 def evidence_version(snapshot: Snapshot, points: Sequence[Point]) -> Hashable:
@@ -152,8 +137,6 @@ def environment_changes(
 ) -> list[EnvironmentChange]:
     """Return what differs for the series within the filters, first what holds for most of them."""
     changes = changes_by_series(snapshot, project, base, head)
-    if not changes:
-        return []
     return most_common(changes.get(one, []) for one in project.ids[project.choose(selection).rows].tolist())
 
 
@@ -202,12 +185,10 @@ def environment_marks(
     chosen = project.choose(Selection.of(**{column: series[column] for column in SERIES}))
     series_id, shown = next(iter(project.ids[chosen.rows].tolist()), 0), set(commits["commit"])
     known: list[tuple[Point, Facts]] = []
-    for point in project.points:
-        if point.commit in shown:
-            facts = _facts_at(snapshot, project, point, [series["model"]]).get(series_id)
-            if facts:
-                # A run that says nothing of a group must not hide a change between its neighbours.
-                known.append((point, {**known[-1][1], **facts} if known else facts))
+    for point in (point for point in project.points if point.commit in shown):
+        if facts := _facts_at(snapshot, project, point, series["model"]).get(series_id):
+            # A run that says nothing of a group must not hide a change between its neighbours.
+            known.append((point, {**known[-1][1], **facts} if known else facts))
     steps = [(point, differences(before, after)) for (_, before), (point, after) in pairwise(known)]
     # A nightly build of a dependency, or a pool of unlike runners, would mark every point.
     times_changed = Counter(change.name for _, changes in steps for change in changes)
@@ -220,13 +201,14 @@ def environment_marks(
     return pd.DataFrame(marks, columns=["commit", "time", "note"]).astype({"time": commits["time"].dtype})
 
 
-def _facts_at(
-    snapshot: Snapshot, project: Project, point: Point, models: Collection[str] | None = None
-) -> Mapping[int, Facts]:
+def _facts_at(snapshot: Snapshot, project: Project, point: Point, only: str = "") -> Mapping[int, Facts]:
+    """Return the newest facts of each series, or of those of one model."""
     facts: dict[int, dict[FactGroup, Mapping[str, str]]] = defaultdict(dict)
     for run in evidence_at(snapshot, project, point):
-        for series, group, own in run.environments(models):
-            facts[series][group] = own
+        for piece in run.files.read(Environment):
+            for model in (one for one in piece.models or run.models.values() if only in ("", one)):
+                for series in run.series_of(piece.source if piece.models else "", piece.config, model):
+                    facts[series][piece.group] = piece.facts
     return facts
 
 
@@ -241,11 +223,6 @@ def _configs_of(project: Project) -> dict[int, _Config]:
     for config, model, series in zip(*columns, strict=True):
         configs[config].series[model] = series
     return configs
-
-
-def _shared_start(one: str, other: str) -> int:
-    """Count characters, not folders: try1_compilation_metrics.csv is nearer try1.csv than try2.csv."""
-    return len(os.path.commonprefix([one, other]))  # noqa: RUF071
 
 
 def _file_safe(model: str) -> str:
