@@ -1,22 +1,15 @@
 """The answer to "why?", as a sentence, as JSON, as tables and as the bars of the "Why" panel."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from benchlens import labels
-from benchlens.explain import sentences
-from benchlens.explain.findings import (
-    ComponentChanges,
-    Findings,
-    Part,
-    Shared,
-    blamed_operators,
-    blamed_phases,
-    phases_below_the_total,
-)
+from benchlens.explain import findings, sentences
+from benchlens.explain.findings import Findings, Part, Shared, blamed_operators, blamed_phases
 from benchlens.history import most_common
 from benchlens.render.markdown import escape, markdown_table
 from benchlens.table import SERIES
@@ -38,25 +31,21 @@ class Bar(NamedTuple):
     head_share: float
 
 
+@dataclass(eq=False, repr=False)
 class Explanation:
     """`summary` answers across all series. `series` and `environment` are as in the command's JSON."""
 
-    def __init__(
-        self,
-        findings: Sequence[Findings],
-        notes: Sequence[str] = (),
-        *,
-        instead: str = "",  # why there is nothing to explain
-        controls: Sequence[ComponentChanges] = (),  # of the same models in other configs
-        broken: Sequence[str] = (),  # the models that newly fail or have no result
-    ) -> None:
-        self.findings, self.notes, self.broken = sorted(findings, key=_rank), notes, broken
-        self._instead, self._controls = instead, controls
+    findings: Sequence[Findings]
+    notes: Sequence[str] = ()
+    instead: str = ""  # why there is nothing to explain
+    broken: Sequence[str] = ()  # the models that newly fail or have no result
+
+    def __post_init__(self) -> None:
+        self.findings = sorted(self.findings, key=_rank)
 
     @cached_property
     def summary(self) -> str:
-        text = self._instead or sentences.summary(self.findings, self._controls)
-        return f"{text} {sentences.broken_sentence(self.broken)}" if self.broken else text
+        return self.instead or sentences.summary(self.findings, self.broken)
 
     @cached_property
     def line(self) -> str:
@@ -66,7 +55,7 @@ class Explanation:
     @cached_property
     def phases(self) -> list[Shared]:
         """The phases that moved, across the series, the most responsible first."""
-        return [*blamed_phases(self.findings), *phases_below_the_total(self.findings)]
+        return [*blamed_phases(self.findings), *findings.phases_below_the_total(self.findings)]
 
     @cached_property
     def operators(self) -> list[Shared]:
@@ -116,9 +105,8 @@ class Explanation:
 
     def to_markdown(self, *, everything: bool = False) -> str:
         tables, notes = self.details(everything=everything)
-        return "\n\n".join(
-            [f"**Why:** {escape(self.summary)}", *map(markdown_table, tables), *map(escape, notes)]
-        )
+        parts = [f"**Why:** {escape(self.summary)}", *map(markdown_table, tables), *map(escape, notes)]
+        return "\n\n".join(parts)
 
     def bars(self) -> list[Bar]:
         """Return the operators and phases that moved. One that several models share has typical times."""
@@ -128,12 +116,9 @@ class Explanation:
             for part, _, models in kind:
                 (label, before, after, change, calls), (base, head) = _cells(part), part.times
                 where = models[0] if len(models) == 1 else f"typical of {len(models):,} models"
-                detail = " · ".join(
-                    filter(None, [calls and f"Calls: {calls}", where if self.findings[1:] else ""])
-                )
-                found.append(
-                    Bar(label, detail, before, after, change, head > base, base / longest, head / longest)
-                )
+                details = [calls and f"Calls: {calls}", where if len(self.findings) > 1 else ""]
+                detail, shares = " · ".join(filter(None, details)), (base / longest, head / longest)
+                found.append(Bar(label, detail, before, after, change, head > base, *shares))
         return found
 
     def __repr__(self) -> str:
@@ -142,11 +127,8 @@ class Explanation:
 
 def _rank(one: Findings) -> tuple[bool, bool, float]:
     """Put first what got worse and has a cause, and among equals what moved most."""
-    return (
-        not one.is_worse,
-        not one.has_cause,
-        -max((abs(move.change or 0) for move in one.moves), default=0.0),
-    )
+    largest = max((abs(move.change or 0) for move in one.moves), default=0.0)
+    return not one.is_worse, not one.has_cause, -largest
 
 
 def _series_record(one: Findings) -> dict[str, Any]:
@@ -155,35 +137,22 @@ def _series_record(one: Findings) -> dict[str, Any]:
         "summary": sentences.summary([one]),
         "phases": [phase.record() for phase in one.phases],
         "operators": [operator.record() for operator in one.operators],
-        "counters": [
-            {"name": counter.metric.name, "base": counter.base, "head": counter.head}
-            for counter in one.counters
-        ],
+        "counters": [{"name": it.metric.name, "base": it.base, "head": it.head} for it in one.counters],
         "sources": list(one.sources),
     }
 
 
-def _causes_table(findings: Sequence[Findings], most: int | None) -> pd.DataFrame:
-    telling = labels.telling_columns(pd.DataFrame([one.columns for one in findings], columns=SERIES))
-    rows = [
-        (one.model, labels.config_name(one.columns, telling), *cells)
-        for one in findings
-        for cells in [
-            *map(_cells, [*one.operators[:most], *one.phases[:most]]),
-            *(
-                (
-                    it.metric.label,
-                    f"{it.base:,g}",
-                    f"{it.head:,g}",
-                    f"{it.head - it.base:+,g}".replace("-", "−"),
-                    "",
-                )
-                for it in one.counters[:most]
-            ),
-        ]
-    ]
+def _causes_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
+    telling = labels.telling_columns(pd.DataFrame([one.columns for one in series], columns=SERIES))
+    rows = []
+    for one in series:
+        cells = list(map(_cells, [*one.operators[:most], *one.phases[:most]]))
+        for metric, base, head in one.counters[:most]:
+            change = f"{head - base:+,g}".replace("-", "−")
+            cells.append((metric.label, f"{base:,g}", f"{head:,g}", change, ""))
+        rows += [(one.model, labels.config_name(one.columns, telling), *own) for own in cells]
     table = pd.DataFrame(rows, columns=["Model", "Config", "What moved", "Base", "Head", "Change", "Calls"])
-    if not any(one.model for one in findings):  # two traces alone
+    if not any(one.model for one in series):  # two traces alone
         table = table.drop(columns=["Model", "Config"])
     return table if table["Calls"].any() else table.drop(columns="Calls")
 

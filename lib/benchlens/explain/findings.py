@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median_high
 from typing import Any, ClassVar, NamedTuple
 
 from benchlens.explain.phase_tree import Component
@@ -120,15 +121,13 @@ class Findings:
 
 def who_lacks(base: object, head: object) -> str:
     """Begin the reason why the evidence of two sides cannot be compared."""
-    if base is None:
-        return "neither side has" if head is None else "base lacks"
-    return "head lacks"
+    return "head lacks" if base else "base lacks" if head else "neither side has"
 
 
 class Shared(NamedTuple):
     """A part that moved the same way in some series."""
 
-    typical: Part  # that of the series whose ratio is in the middle
+    typical: Part  # with the median times and calls
     total_delta: float
     models: list[str]
 
@@ -150,11 +149,16 @@ def shared(series: Sequence[Findings], parts_of: Callable[[Findings], Sequence[P
             alike[part.name, part.times.delta > 0].append((one.model, part))
     found = []
     for members in alike.values():
-        parts = sorted((part for _, part in members), key=lambda one: (one.times.move, one.times.delta))
-        models = list(dict.fromkeys(model for model, _ in members))
-        found.append(Shared(parts[len(parts) // 2], sum(part.times.delta for part in parts), models))
+        models, parts = zip(*members, strict=True)
+        calls = _medians(part.calls for part in parts) if parts[0].calls else None
+        typical = replace(parts[0], times=_medians(part.times for part in parts), calls=calls)
+        found.append(Shared(typical, sum(part.times.delta for part in parts), list(dict.fromkeys(models))))
     rose = sum(one.total_delta for one in found) >= 0
     return sorted(found, key=lambda one: ((one.total_delta > 0) != rose, -abs(one.total_delta)))
+
+
+def _medians(pairs: Iterable[Times]) -> Times:
+    return Times(*map(median_high, zip(*pairs, strict=True)))
 
 
 def moved_in(series: Sequence[Findings], move_of: Callable[[Findings], Move | None]) -> dict[Findings, Move]:

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,19 +14,10 @@ from benchlens import labels
 from benchlens.compare import judged_rows, opened_sides
 from benchlens.errors import BenchlensError
 from benchlens.explain.explanation import Explanation
-from benchlens.explain.findings import ComponentChanges, Findings, Move
+from benchlens.explain.findings import Findings, Move
 from benchlens.explain.operators import with_operators
 from benchlens.explain.phases import PhasesOfCommits
-from benchlens.history import (
-    EVERYTHING,
-    Point,
-    Project,
-    Selection,
-    Snapshot,
-    changes_by_series,
-    evidence_at,
-    evidence_version,
-)
+from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, run_evidence
 from benchlens.metrics import in_order_of_interest
 from benchlens.readers import Options
 from benchlens.readers.evidence import traces
@@ -43,7 +34,6 @@ Moves = Mapping[int, Sequence[Move]]  # by the series' place in `Project.series`
 _COMPILE_TIME = ("compilation_latency", "compilation_time")
 _NOT_RUN_TIME = (*_COMPILE_TIME, "compression_ratio", "compile_time_instruction_count")
 _LATENCY, _EAGER_LATENCY = "abs_latency", "eager_latency"
-_CONTROL_MODELS = 30  # enough for a steady median
 _TORCH_TRACE = "dedicated_log_torch_trace"  # how PyTorch begins the name of each file under $TORCH_TRACE
 
 
@@ -54,14 +44,9 @@ def explain_named(
     paths = [Path(name) for name in (base, head) if name is not None]
     if any(map(traces.is_trace_file, paths)):
         if base is None:
-            raise BenchlensError(
-                "One trace explains nothing by itself. Name the trace of the base before it."
-            )
-        if other := next((path for path in paths if not traces.is_trace_file(path)), None):
-            raise BenchlensError(f"{other} is not a profiler trace. Name two traces, or two sets of results.")
-        return Explanation(
-            [with_operators(Findings(dict.fromkeys(SERIES, "")), *map(traces.read_file, paths))]
-        )
+            raise BenchlensError("One trace explains nothing by itself. Name that of the base before it.")
+        nameless = Findings(dict.fromkeys(SERIES, ""))
+        return Explanation([with_operators(nameless, *map(traces.read_file, paths))])
     with opened_sides(snapshot, base, head, selection, options) as sides:
         parts = [explain_points(sides.snapshot, *pair, sides.selection) for pair in sides.pairs]
         notes = [*sides.hints, *sides.base.notes, *sides.head.notes]
@@ -89,16 +74,10 @@ def explain_alert(snapshot: Snapshot, alert: "Alert", selection: Selection = EVE
     project = snapshot.project(alert.project)
     chosen = set(project.choose(selection).rows.tolist())
     findings: list[Findings] = []
-    controls: list[ComponentChanges] = []
     for (base, head), moves in _steps_of(snapshot, project, alert).items():
         if wanted := {place: own for place, own in moves.items() if place in chosen}:
-            commits = _two_commits(snapshot, project, base, head)
-            findings += (found := commits.findings(wanted))
-            # An alert on the eager backend holds no series with a scheduler, but its models have one.
-            controls += commits.component_changes(
-                [one.model for one in found if one.phases][:_CONTROL_MODELS]
-            )
-    return Explanation(findings, controls=controls)
+            findings += _two_commits(snapshot, project, base, head).findings(wanted)
+    return Explanation(findings)
 
 
 def why_line_between(
@@ -128,16 +107,9 @@ class _TwoCommits:
         for place, name, before, after in moved.itertuples():
             self._moves[place][name] = Move(metrics[name], before, after)
 
-        runs = [evidence_at(snapshot, project, point) for point in self._points]
-        self._environment = changes_by_series(snapshot, project, base, head)
-        self._traces = [
-            {
-                series: (run.files, one)
-                for run in side
-                for series, one in run.by_file_name(traces.Trace).items()
-            }
-            for side in runs
-        ]
+        runs = [run_evidence.evidence_at(snapshot, project, point) for point in self._points]
+        self._environment = run_evidence.changes_by_series(snapshot, project, base, head)
+        self._traces = [run_evidence.by_file_name(side, traces.Trace) for side in runs]
         deltas = rows.loc[rows["metric"] == _COMPILE_TIME[0], "delta"].dropna()
         self._phases = PhasesOfCommits(runs, deltas.set_axis(project.ids[deltas.index]).to_dict())
         self.nbytes = 10_000 * len(self._moves)  # an estimate for the cache
@@ -145,45 +117,25 @@ class _TwoCommits:
     def moves_within(self, selection: Selection) -> Moves:
         places = self._snapshot.choose(self._project, self._points, selection).rows.tolist()
         wanted = selection.get("metric")
-        return {
-            place: [
-                one for name, one in self._moves.get(place, {}).items() if wanted is None or name in wanted
-            ]
-            for place in places
-        }
+        moves = ((place, self._moves.get(place, {})) for place in places)
+        return {place: [own[name] for name in own if not wanted or name in wanted] for place, own in moves}
 
     def findings(self, moves: Moves) -> list[Findings]:
         """Explain these moves, where the series passed on both sides, by a rule for each kind of evidence."""
         places, series = [place for place in moves if place in self._moves], self._project.series
         rows = labels.records(series.take(places))
         # All models of a config, so that no answer depends on what the reader has filtered away.
-        ids = {
-            one: tuple(series["id"][series["config_id"] == one]) for one in {row["config_id"] for row in rows}
-        }
+        ids = cache(lambda config: tuple(series["id"][series["config_id"] == config]))
         found = []
         for place, row in zip(places, rows, strict=True):
             one = self._judged(row, place, moves[place])
-            one = with_operators(one, *(self._trace(side, row["id"]) for side in (0, 1)))
-            found.append(self._phases.added_to(one, row["id"], ids[row["config_id"]]))
+            one = with_operators(one, *(_whole(side.get(row["id"])) for side in self._traces))
+            found.append(self._phases.added_to(one, row["id"], ids(row["config_id"])))
         return found
 
     def broken_models(self, places: Collection[int]) -> list[str]:
         """Return the models that newly fail or have no result, and so have no time to explain."""
         return self._project.series["model"].take(sorted(self._broken.intersection(places))).tolist()
-
-    def component_changes(self, models: Collection[str]) -> list[ComponentChanges]:
-        """Return how the parts of the compiler moved in these models, in all of their configs."""
-        ids = self._project.series.loc[self._project.series["model"].isin(models), "id"]
-        return [
-            one.component_changes() for series in ids.tolist() if (one := self._phases.comparison(series))
-        ]
-
-    def _trace(self, side: int, series: int) -> traces.Trace | None:
-        if series not in self._traces[side]:
-            return None
-        files, trace = self._traces[side][series]
-        operators = files.records(trace.operators_file, traces.OperatorTotal)
-        return replace(trace, operators=operators) if operators else None
 
     def _judged(self, row: Mapping[str, Any], place: int, moves: Sequence[Move]) -> Findings:
         """Sort the moves by what could account for them. Of each sort, what got worse comes first."""
@@ -206,8 +158,13 @@ class _TwoCommits:
         )
 
 
+def _whole(stored: run_evidence.Stored[traces.Trace] | None) -> traces.Trace | None:
+    operators = stored and stored.files.records(stored.piece.file("operators"), traces.OperatorTotal)
+    return replace(stored.piece, operators=operators) if stored and operators else None
+
+
 def _two_commits(snapshot: Snapshot, project: Project, base: Point, head: Point) -> _TwoCommits:
-    key = ("explain", project.name, base.key, head.key, evidence_version(snapshot, [base, head]))
+    key = ("explain", project.name, base.key, head.key, run_evidence.evidence_version(snapshot, [base, head]))
     return snapshot.remember(key, lambda: _TwoCommits(snapshot, project, base, head))
 
 
@@ -249,10 +206,11 @@ def downloads_for(snapshot: Snapshot, project: Project, point: Point, series: Ma
     """Return a series' trace for Perfetto, and its logs for tlparse."""
     series_id, config_id = (id_of(series[column] for column in columns) for columns in (SERIES, CONFIG))
     trace = None
-    for run in evidence_at(snapshot, project, point):
-        if found := run.by_file_name(traces.Trace).get(series_id):
-            name = f"{PurePosixPath(found.source).name.removesuffix('.gz')}.gz"
-            trace = Download(name, partial(run.files.attachment, found.whole_file))
+    if stored := run_evidence.by_file_name(
+        run_evidence.evidence_at(snapshot, project, point), traces.Trace
+    ).get(series_id):
+        name = f"{PurePosixPath(stored.piece.source).name.removesuffix('.gz')}.gz"
+        trace = Download(name, partial(stored.files.attachment, stored.piece.file("trace")))
     logs = [
         (PurePosixPath(log.name), partial(snapshot.storage_of(run).logs.get, log.digest))
         for run in point.runs

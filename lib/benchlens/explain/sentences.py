@@ -8,119 +8,89 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import median
 
 from benchlens import labels
-from benchlens.explain.findings import (
-    ComponentChanges,
-    Findings,
-    Move,
-    Shared,
-    blamed_operators,
-    blamed_phases,
-    moved_in,
-    phases_below_the_total,
-)
+from benchlens.explain import findings
+from benchlens.explain.findings import Findings, Move, Part, Shared, moved_in
 from benchlens.explain.operators import Operator
 from benchlens.explain.phase_tree import Component
 from benchlens.explain.phases import Phase
 from benchlens.history import environment_note, most_common
 from benchlens.table import INDUCTOR
 
+Moved = Mapping[Findings, Move]
+
 _NAMED = 2  # phases, operators or counters in one sentence
-_WORTH_NAMING = 0.15  # of the largest one's time
+_NOTABLE = 0.15  # of the largest one's time
 _STAYED_WITHIN = 0.05
 _TIMES_AS_LONG = 3  # from here on a ratio reads better than a percentage
 _TOO_MANY_TIMES = 20  # and from here on the two times say more than their ratio
 
 
-def summary(series: Sequence[Findings], controls: Sequence[ComponentChanges] = ()) -> str:
-    """Say all that was found, and what was looked for in vain."""
-    if not series:
-        return "No model passed on both sides, so there is nothing to explain."
-    sentences = _sentences(series, controls, brief=False)
+def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
+    """Say all that was found, and what was looked for in vain. `broken` models have no time to explain."""
+    sentences = _sentences(series, brief=False)
     if unlike := [one for one in series if one.incomparable]:
         where = _where([one.model for one in unlike], series)
         sentences.append(f"The results cannot be compared{where}: {unlike[0].incomparable.lower()}.")
     elif not any(one.moves or one.has_cause for one in series):
         sentences.insert(0, _nothing_moved(series))
+    if broken:  # an answer about times must not read as if all else were well
+        who = f"{labels.listed(broken)} newly {'fails or has' if len(set(broken)) == 1 else 'fail or have'}"
+        sentences.append(f"{who} no result, which `benchlens compare` shows with the cause.")
     return " ".join(sentences)
 
 
 def one_line(series: Sequence[Findings]) -> str:
-    """Say only what accounts for the series that got worse; "" when there was no evidence to look at."""
-    return " ".join(_sentences([one for one in series if one.is_worse], (), brief=True))
+    return " ".join(_sentences([one for one in series if one.is_worse], brief=True))
 
 
-def broken_sentence(models: Sequence[str]) -> str:
-    """An answer about times must not read as if all else were well."""
-    verbs = "fails or has" if len(set(models)) == 1 else "fail or have"
-    return f"{labels.listed(models)} newly {verbs} no result, which `benchlens compare` shows with the cause."
+def _sentences(series: Sequence[Findings], *, brief: bool) -> list[str]:
+    """Operators account for the time of a run and phases for compile time. What got worse most is first."""
+    operators, phases = findings.blamed_operators(series), findings.blamed_phases(series)
+    running = moved_in(series, lambda one: one.run_move)
+    compiling = moved_in(series, lambda one: one.compile_move)
+    areas = [(running, Operator, operators), (compiling, Phase, phases)]
+    areas.sort(key=lambda area: -sum(one.is_worse for one in area[0]))
+    sentences = [_move_sentence(series, *area, brief=brief) for area in areas if area[0]]
+    if not brief:
+        if not sentences and (others := moved_in(series, lambda one: one.other_move)):
+            sentences.append(f"{_opening(series, others)}, which no compile phase or trace can account for.")
+        if operators and not running:
+            sentences.append(f"In the traces: {_parts(_largest(operators), (), series)}.")
+        if below := _largest(findings.phases_below_the_total(series)):
+            words = _parts(below, (), series) + _stayed(series, below)
+            sentences.append(f"Among the compile phases: {words}.")
+    environment = environment_note(most_common(one.environment for one in series))
+    return list(filter(None, [*sentences, _counters_sentence(series), environment]))
 
 
-def _sentences(series: Sequence[Findings], controls: Sequence[ComponentChanges], *, brief: bool) -> list[str]:
-    running, compiling = (
-        moved_in(series, lambda one: one.run_move),
-        moved_in(series, lambda one: one.compile_move),
-    )
-    sentences = [
-        _run_sentence(series, running, brief=brief),
-        _compile_sentence(series, compiling, controls, brief=brief) if compiling else "",
-    ]
-    if sum(one.is_worse for one in compiling) > sum(one.is_worse for one in running):
-        sentences.reverse()
-    if not (brief or running or compiling) and (others := moved_in(series, lambda one: one.other_move)):
-        sentences.append(
-            f"{_opening(series, others)}, which neither compile phases nor a trace can account for."
-        )
-    if not brief and (named := _worth_naming(phases_below_the_total(series))):
-        stayed = _what_stayed([one.component_changes for one in series], named)
-        sentences.append(f"Among the compile phases: {_parts(named, (), series)}{stayed}.")
-    sentences += [
-        _counters_sentence(series),
-        environment_note(most_common(one.environment for one in series)),
-    ]
-    return [sentence for sentence in sentences if sentence]
-
-
-def _run_sentence(series: Sequence[Findings], moved: Mapping[Findings, Move], *, brief: bool) -> str:
-    named = _parts(_worth_naming(blamed_operators(series), _NAMED if brief else _NAMED + 1), moved, series)
-    if not moved:
-        return f"In the traces: {named}." if named and not brief else ""
-    opening = _opening(series, moved)
-    if named:
-        return f"{opening}: {named}."
-    missing, eager = _missing(moved, Operator.kind), _eager_sentence(moved, series)
-    if missing and brief:
-        return f"{opening}.{eager}" if eager else ""
-    return f"{opening}: {missing or 'no operator stands out'}.{eager}"
-
-
-def _compile_sentence(
-    series: Sequence[Findings],
-    moved: Mapping[Findings, Move],
-    controls: Sequence[ComponentChanges],
-    *,
-    brief: bool,
+def _move_sentence(
+    series: Sequence[Findings], moved: Moved, part: type[Part], blamed: Sequence[Shared], *, brief: bool
 ) -> str:
-    opening, blamed = _opening(series, moved), blamed_phases(series)
-    rose = any(move.is_worse for move in moved.values())
-    if named := _worth_naming([one for one in blamed if (one.total_delta > 0) == rose]):
-        rest = "" if brief else _what_stayed(controls or [one.component_changes for one in moved], named)
-        return f"{opening}: {_parts(named, moved, series)}{rest}."
+    opening, rose = _opening(series, moved), any(move.is_worse for move in moved.values())
+    blamed = _largest(sorted(blamed, key=lambda one: (one.total_delta > 0) != rose))
+    if blamed and (blamed[0].total_delta > 0) == rose:
+        stayed = _stayed(moved, blamed) if part is Phase and not brief else ""
+        return f"{opening}: {_parts(blamed, moved, series)}{stayed}."
+    eager = _eager_sentence(moved, series) if part is Operator else ""
     if blamed:
-        return f"{opening}: no phase accounts for it, though {_parts(blamed[:1], moved, series)}."
-    if missing := _missing(moved, Phase.kind):
-        return "" if brief else f"{opening}: {missing}."
-    hint = "" if brief else " A change that is spread over many often comes from the machine."
-    return f"{opening}: no phase stands out.{hint}"
+        opposite = _parts(blamed[:1], moved, series)
+        return f"{opening}: no {part.kind} accounts for it, though {opposite}.{eager}"
+    if not (missing := _missing(moved, part.kind)):
+        hint = "" if brief else " A change that is spread over many often comes from the machine."
+        return f"{opening}: no {part.kind} stands out.{eager or hint}"
+    if brief:
+        return f"{opening}.{eager}" if eager else ""
+    return f"{opening}: {missing}.{eager}"
 
 
-def _eager_sentence(moved: Mapping[Findings, Move], series: Sequence[Findings]) -> str:
+def _eager_sentence(moved: Moved, series: Sequence[Findings]) -> str:
     """Eager mode runs no compiled code, so what it shares is not the compiler's doing."""
     direction = median(move.head - move.base for move in moved.values())
     eager = {one: one.eager_move.change for one in moved if one.eager_move}
     alike = {one: change for one, change in eager.items() if change and change * direction > 0}
     if len(alike) <= len(moved) / 2:
         return ""
-    where = _of_these([one.model for one in alike], moved, series)
+    where = _where([one.model for one in alike], series, moved)
     return f" Eager latency {_by_how_much(median(alike.values()))}{where}, which the compiler has no part in."
 
 
@@ -146,6 +116,8 @@ def _counters_sentence(series: Sequence[Findings]) -> str:
 
 def _nothing_moved(series: Sequence[Findings]) -> str:
     """Claim only what was looked at."""
+    if not series:
+        return "No model passed on both sides, so there is nothing to explain."
     if not series[0].points:  # two traces alone
         return "No operator stands out from the noise."
     missing = {"compile phase": _missing(series, Phase.kind), "operator": _missing(series, Operator.kind)}
@@ -161,18 +133,18 @@ def _missing(series: Collection[Findings], kind: str) -> str:
     return Counter(one.missing.get(kind, "") for one in series).most_common(1)[0][0]
 
 
-def _what_stayed(each_series: Sequence[ComponentChanges], blamed: Sequence[Shared]) -> str:
+def _stayed(series: Collection[Findings], blamed: Sequence[Shared]) -> str:
     """Name the parts of the compiler whose time typically stayed, which rules out a slower machine."""
     moved = {one.typical.component for one in blamed} | {Component.INDUCTOR}  # which holds several others
     steady = []
     for component in Component:
-        changes = [own[component] for own in each_series if component in own]
+        changes = [one.component_changes[component] for one in series if component in one.component_changes]
         if changes and component not in moved and abs(median(changes)) <= _STAYED_WITHIN:
             steady.append(component.label)
     return f", while the time of {labels.listed(steady, len(steady))} stayed" if steady else ""
 
 
-def _opening(series: Sequence[Findings], moved: Mapping[Findings, Move]) -> str:
+def _opening(series: Sequence[Findings], moved: Moved) -> str:
     """Say how the most frequent metric moved, as in "Latency rose 22% in 3 models"."""
     [(metric, _)] = Counter(move.metric for move in moved.values()).most_common(1)
     alike = {one: move for one, move in moved.items() if move.metric == metric}
@@ -182,31 +154,22 @@ def _opening(series: Sequence[Findings], moved: Mapping[Findings, Move]) -> str:
     return f"{metric.label} went from 0 to {labels.number(next(iter(alike.values())).head)}{where}"
 
 
-def _where(models: Sequence[str], among: Sequence[Findings]) -> str:
-    """Name the models that a finding holds for. It is "" where they are all that is being spoken of."""
+def _where(models: Sequence[str], series: Sequence[Findings], named: Collection[Findings] = ()) -> str:
+    """Name the models that a finding holds for, unless they are all that there are or that were `named`."""
     distinct = list(dict.fromkeys(models))
-    if len(among) == 1:
+    if len(series) == 1 or len(distinct) == len({one.model for one in named}):
         return ""
-    return f" in {labels.listed(distinct) if len(distinct) <= 2 else labels.counted(len(distinct), 'model')}"
+    if len(distinct) <= 2:
+        return f" in {labels.listed(distinct)}"
+    return f" in {len(distinct):,} {'of them' if named else 'models'}"
 
 
-def _of_these(models: Sequence[str], moved: Collection[Findings], series: Sequence[Findings]) -> str:
-    """Like `_where`, after an opening that has named the models in `moved`: "" for all of them."""
-    if not moved:
-        return _where(models, series)
-    if len(models) == len({one.model for one in moved}):
-        return ""
-    return _where(models, series) if len(models) <= 2 else f" in {len(models):,} of them"
+def _parts(named: Sequence[Shared], moved: Collection[Findings], series: Sequence[Findings]) -> str:
+    return "; ".join(_part(one, _where(one.models, series, moved)) for one in named)
 
 
-def _worth_naming(blamed: Sequence[Shared], most: int = _NAMED) -> list[Shared]:
-    return [
-        one for one in blamed[:most] if abs(one.total_delta) >= _WORTH_NAMING * abs(blamed[0].total_delta)
-    ]
-
-
-def _parts(blamed: Sequence[Shared], moved: Collection[Findings], series: Sequence[Findings]) -> str:
-    return "; ".join(_part(one, _of_these(one.models, moved, series)) for one in blamed)
+def _largest(blamed: Sequence[Shared]) -> list[Shared]:
+    return [one for one in blamed[:_NAMED] if abs(one.total_delta) >= _NOTABLE * abs(blamed[0].total_delta)]
 
 
 def _part(shared: Shared, where: str) -> str:
@@ -214,9 +177,7 @@ def _part(shared: Shared, where: str) -> str:
     part, typically = shared.typical, "typically " if len(shared.models) > 1 else ""
     name, times, calls = part.label, part.times, part.calls
     base, head = (f"{labels.number(time)} {part.unit}" for time in times)
-    before, after = (
-        (f"{count:,g} call{'' if count == 1 else 's'}, " for count in calls) if calls else ("", "")
-    )
+    before, after = (f"{count:,g} call{'s' * (count != 1)}, " if calls else "" for count in calls or times)
     if not (calls or times).base:
         return f"{name} is new{where} ({typically}{after}{head})"
     if not (calls or times).head:

@@ -1,5 +1,6 @@
 """The store at one version: its commits, what a name means, filters, matrices and caches."""
 
+from benchlens.history import run_evidence
 from benchlens.history.cache import Cache
 from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
 from benchlens.history.hints import unknown_values
@@ -23,12 +24,10 @@ from benchlens.history.refs import (
 from benchlens.history.run_evidence import (
     EnvironmentChange,
     EvidenceOfRun,
-    changes_by_series,
     differences,
     environment_changes,
     environment_marks,
     environment_note,
-    evidence_at,
     evidence_version,
     most_common,
 )

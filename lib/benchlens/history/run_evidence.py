@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -40,6 +40,11 @@ class EnvironmentChange(NamedTuple):
     name: str
     base: str | None  # None when that side did not set it
     head: str | None
+
+
+class Stored(NamedTuple, Generic[E]):
+    piece: E
+    files: EvidenceFiles  # where its attachments are
 
 
 class _Config(NamedTuple):
@@ -78,17 +83,13 @@ class EvidenceOfRun:
         series = self.series_of(file, config, model)
         return series if len(series) == 1 else []
 
-    def by_file_name(self, kind: type[E]) -> dict[int, E]:
-        """Return each series' newest piece, of a kind whose files are named after their model."""
-        found: dict[int, E] = {}
-        for piece in (one for one in self.files.read(kind) if not _LATER_RANK.search(one.source)):
-            stem = _FILE_ENDING.sub("", piece.source).removesuffix("/trace")
-            model = self._model_named_in(stem)
-            named = readers.config_from_name(stem.removesuffix(_file_safe(model)).rstrip("_-."))
-            # The harness's default prefix, "inductor", is no more than a guess at the backend.
-            config = (named if "device" in named else {}) | piece.config
-            found |= dict.fromkeys(self.owner(piece.source, config, model), piece)
-        return found
+    def named_in(self, piece: Evidence) -> list[int]:
+        """Return the owner of a file that is named after its model."""
+        stem = _FILE_ENDING.sub("", piece.source).removesuffix("/trace")
+        model = self._model_named_in(stem)
+        named = readers.config_from_name(stem.removesuffix(_file_safe(model)).rstrip("_-."))
+        # The harness's default prefix, "inductor", is no more than a guess at the backend.
+        return self.owner(piece.source, (named if "device" in named else {}) | piece.config, model)
 
     @cached_property
     def _configs(self) -> list[_Config]:
@@ -125,6 +126,14 @@ def evidence_at(snapshot: Snapshot, project: Project, point: Point) -> list[Evid
     """Return the evidence of each run of a commit, oldest run first."""
     newest_first = dict.fromkeys(run.run_id for run in reversed(point.runs))
     return [EvidenceOfRun(snapshot, project, point, run_id) for run_id in reversed(newest_first)]
+
+
+def by_file_name(runs: Iterable[EvidenceOfRun], kind: type[E]) -> dict[int, Stored[E]]:
+    """Return each series' newest piece of a kind that has a file for each model."""
+    pieces = (
+        (run, one) for run in runs for one in run.files.read(kind) if not _LATER_RANK.search(one.source)
+    )
+    return {series: Stored(piece, run.files) for run, piece in pieces for series in run.named_in(piece)}
 
 
 def evidence_version(snapshot: Snapshot, points: Sequence[Point]) -> Hashable:

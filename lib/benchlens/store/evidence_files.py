@@ -31,13 +31,13 @@ class EvidenceFiles:
 
     def __init__(self, store_folder: Path, commit: str, run_id: str) -> None:
         key = sha256(json.dumps([commit, run_id]).encode()).hexdigest()[:24]
-        self._folder = store_folder / "evidence" / key
+        self.folder = store_folder / "evidence" / key
 
     def add(self, attempt: int, pieces: Sequence[Evidence]) -> None:
         """Keep a delivery. The caller holds the store's write lock."""
         for piece in pieces:
             for name, packed in piece.attachments.items():
-                write_whole(self._folder / name, packed)
+                write_whole(self.folder / name, packed)
         for kind in dict.fromkeys(map(type, pieces)):
             own = [msgspec.structs.replace(one, attachments={}) for one in pieces if type(one) is kind]
             data, earlier = msgspec.json.encode(own), self.names(kind)
@@ -45,13 +45,13 @@ class EvidenceFiles:
             # What was delivered before keeps its place in the order, and is mended if it was damaged.
             same = [name for name in earlier if name.endswith(tail)]
             name = same[0] if same else f"{attempt:04}-{len(earlier):06}-{tail}"
-            write_whole(self._folder / name, gzip.compress(data, compresslevel=1, mtime=0))
+            write_whole(self.folder / name, gzip.compress(data, compresslevel=1, mtime=0))
 
     def names(self, kind: type[Evidence] | None = None) -> list[str]:
         """Return the files of one kind, oldest first, or all files. What a name holds never changes."""
         ending = f".{kind.stored_as}.json.gz" if kind else ".gz"
         try:
-            return sorted(name for name in os.listdir(self._folder) if name.endswith(ending))  # noqa: PTH208
+            return sorted(name for name in os.listdir(self.folder) if name.endswith(ending))  # noqa: PTH208
         except OSError:
             return []
 
@@ -62,30 +62,26 @@ class EvidenceFiles:
     def records(self, name: str, kind: type[S]) -> list[S]:
         """Return the list in one file. A damaged file costs only its own evidence."""
         try:
-            data = gzip.decompress((self._folder / name).read_bytes())
+            data = gzip.decompress((self.folder / name).read_bytes())
             return msgspec.json.decode(data, type=list[kind])  # type: ignore[valid-type]
         except (OSError, EOFError, zlib.error, msgspec.DecodeError):
             logger.warning(
                 "The store file evidence/%s/%s is damaged and left out. Ingest its run again with --force.",
-                self._folder.name,
+                self.folder.name,
                 name,
             )
             return []
 
     def attachment(self, name: str) -> bytes:
         try:
-            return (self._folder / name).read_bytes()
+            return (self.folder / name).read_bytes()
         except OSError:
             raise BenchlensError("The file is gone from the store. Ingest it again with --force.") from None
-
-    def remove(self) -> None:
-        with explained(self._folder):
-            if self._folder.exists():
-                shutil.rmtree(self._folder)
 
 
 def remove_evidence(store_folder: Path, going: Sequence[Run], staying: Sequence[Run]) -> None:
     """Remove the evidence of the runs of which no attempt stays."""
     gone, kept = ({(run.commit, run.run_id) for run in runs} for runs in (going, staying))
-    for commit, run_id in gone - kept:
-        EvidenceFiles(store_folder, commit, run_id).remove()
+    for folder in filter(Path.exists, (EvidenceFiles(store_folder, *run).folder for run in gone - kept)):
+        with explained(folder):
+            shutil.rmtree(folder)

@@ -156,9 +156,8 @@ class RecordEvidence:
         if record.metric_name == TAG:  # the harness writes a line's tag before its phases
             self._tags[record.run, model] = record.word
         elif (seconds := self._phase_seconds(record)) is not None:
-            phases = self._phases[
-                record.run, file_name, device, self._tags.get((record.run, model), ""), model
-            ]
+            tag = self._tags.get((record.run, model), "")
+            phases = self._phases[record.run, file_name, device, tag, model]
             if phases.get(record.metric_name, seconds) != seconds:  # the model ran again
                 phases.clear()
             phases[record.metric_name] = seconds

@@ -14,7 +14,7 @@ from functools import lru_cache
 from hashlib import sha256
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -40,14 +40,11 @@ _GPU_WORK = {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"}
 _NOT_WORK = {"trace", "gpu_user_annotation", "python_function", "overhead", "cuda_sync"}
 
 # Parts of a name that change with every compilation, each with what takes its place.
-_GENERATED = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"^## Call CompiledFxGraph .*", "CompiledFxGraph"),
-        (r"^(Torch-Compiled Region): .*", r"\1"),
-        (r"^(?:graph_\d+_)?((?:triton|cpp|cutlass|halide)_.*?)(?:_\d+)?(?:_(?:\d+[dec]+)+\d*)?$", r"\1"),
-    ]
-]
+_GENERATED = {
+    r"^## Call CompiledFxGraph .*": "CompiledFxGraph",
+    r"^(Torch-Compiled Region): .*": r"\1",
+    r"^(?:graph_\d+_)?((?:triton|cpp|cutlass|halide)_.*?)(?:_\d+)?(?:_(?:\d+[dec]+)+\d*)?$": r"\1",
+}
 
 
 class OperatorTotal(msgspec.Struct, frozen=True, array_like=True):
@@ -66,13 +63,8 @@ class Trace(Evidence, frozen=True):
     # In the store they are an attachment: a night can hold thousands of traces, and an answer needs few.
     operators: Sequence[OperatorTotal] = ()
 
-    @property
-    def operators_file(self) -> str:
-        return f"{self.digest}.operators.json.gz"
-
-    @property
-    def whole_file(self) -> str:
-        return f"{self.digest}.trace.json.gz"
+    def file(self, of: Literal["trace", "operators"]) -> str:
+        return f"{self.digest}.{of}.json.gz"
 
 
 class _Arguments(msgspec.Struct, gc=False):
@@ -124,13 +116,13 @@ def is_trace(entry: Entry) -> bool:
 def parse(entry: Entry) -> Parsed:
     """Return the summary, with its operators and the trace itself attached."""
     data = _content(entry)
-    packed, digest = _packed(data), sha256(data).hexdigest()[:24]
+    packed, digest = gzip.compress(data, compresslevel=1, mtime=0), sha256(data).hexdigest()[:24]
     document = _document(data)
     del data
     operators, iterations = _operator_totals(document.events)
     trace = Trace(iterations, document.environment(), digest, source=entry.name, config={})
-    trace.attachments[trace.whole_file] = packed
-    trace.attachments[trace.operators_file] = _packed(msgspec.json.encode(operators))
+    trace.attachments[trace.file("trace")] = packed
+    trace.attachments[trace.file("operators")] = gzip.compress(msgspec.json.encode(operators), mtime=0)
     return Parsed("profiler trace", evidence=[(RowOrigin(entry.name, ""), trace)])
 
 
@@ -143,6 +135,8 @@ def is_trace_file(path: Path) -> bool:
 
 def read_file(path: Path) -> Trace:
     """Return the summary of a trace that is not to be stored."""
+    if not is_trace_file(path):
+        raise BenchlensError(f"{path} is not a profiler trace. Name two traces, or two sets of results.")
     try:
         document = _document(_content(_entry_at(path)))
         operators, iterations = _operator_totals(document.events)
@@ -153,10 +147,6 @@ def read_file(path: Path) -> Trace:
 
 def _entry_at(path: Path) -> Entry:
     return Entry(path.as_posix(), path.stat().st_size, open=lambda: io.BufferedReader(io.FileIO(path)))
-
-
-def _packed(data: bytes) -> bytes:
-    return gzip.compress(data, compresslevel=1, mtime=0)
 
 
 def _content(entry: Entry) -> bytes:
@@ -250,6 +240,6 @@ def _stable_name(name: str) -> str:
     """Return the name without what the compiler numbers: `triton_poi_fused_add` for `..._add_12`."""
     if name == _COMPILED_RUN or name.startswith(_STEP):
         return OUTSIDE_OPERATORS
-    for pattern, replacement in _GENERATED:
-        name = pattern.sub(replacement, name)
+    for pattern, replacement in _GENERATED.items():
+        name = re.sub(pattern, replacement, name)
     return name
