@@ -147,7 +147,8 @@ class FolderStore(Store):
     def _bytes(self, run: Run) -> bytes | None:
         with suppress(OSError):
             data = self._path(run.revision).read_bytes()
-            if run.revision not in self.damaged and run.checksum == zlib.crc32(data):
+            # A record has no checksum until it has been through the catalogue.
+            if run.revision not in self.damaged and run.checksum in (zlib.crc32(data), None):
                 return data
         self._cannot_read(run, _place(run))
         return None
