@@ -3,6 +3,7 @@
 import pytest
 from bisect_kit import Repository, Story, latency
 
+import benchlens
 from benchlens.alerts import watchlist
 from benchlens.runner import alerts_json, which_commit_markdown
 from benchlens.workspace import open_context
@@ -160,3 +161,12 @@ def test_commits_of_one_second_keep_their_order_whenever_they_were_run(tmp_path)
     run("ingest", tmp_path / "runs", "--store", tmp_path / "store", "--git-repo", repository.folder)
     points = open_context(tmp_path / "store").snapshot().project("benchmarks").main
     assert [point.commit for point in points] == commits
+
+
+def test_the_library_lists_the_suspects_that_the_command_does(tmp_path):
+    story = Story(tmp_path, touching("torch/fx/node.py", "README.md")).nights(latency(10), latency(20))
+    repository = story.repository.folder
+    [printed] = run("alerts", "--store", story.store, "--git-repo", repository, "--format", "json").json
+    [row] = benchlens.connect(story.store, git_repo=repository).alerts().to_dict("records")
+    assert set(row) == set(printed)
+    assert [one["title"] for one in row["suspects"]] == ["torch/fx/node.py", "README.md"]
