@@ -39,7 +39,7 @@ from benchlens.settings import Settings, load_settings
 from benchlens.workspace import AppWorkspace
 
 _NOT_FOUND, _INTERRUPTED = 3, 130
-_HOUR = 3600.0
+_HOUR, _SIX_HOURS = 3600.0, 6 * 3600.0
 
 
 def _here(text: str, *names: str, **more: Any) -> Any:
@@ -63,9 +63,8 @@ def bisect(
         str | None, _here("A shell command, run once in each checkout.", metavar="COMMAND")
     ] = None,
     max_runs: Annotated[int, _here("Stop with a range after this many.", min=1)] = 100,
-    timeout: Annotated[float, _here("The limit of one run.", min=0.001, metavar="SECONDS")] = _HOUR,
-    build_timeout: Annotated[float, _here("The limit of one build.", min=0.001, metavar="SECONDS")] = 6
-    * _HOUR,
+    timeout: Annotated[float, _here("A run's limit.", min=0.001, metavar="SECONDS")] = _HOUR,
+    build_timeout: Annotated[float, _here("A build's limit.", min=0.001, metavar="SECONDS")] = _SIX_HOURS,
     work_dir: Annotated[Path | None, _here("Where the checkouts go, in place of your cache folder.")] = None,
     fresh: Annotated[bool, _here("Forget an unfinished bisection's runs and builds.", "--fresh")] = False,
     author: Annotated[str, _here("Who signs the note.", envvar=AUTHOR_VARIABLES)] = "",

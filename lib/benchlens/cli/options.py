@@ -64,9 +64,7 @@ class Store:
 
     store: Annotated[
         str | None,
-        typer.Option(
-            "--store", envvar="BENCHLENS_STORE", help="A store's folder, or a clickhouse:// address."
-        ),
+        typer.Option(envvar="BENCHLENS_STORE", help="A store's folder, or a clickhouse:// address."),
     ] = None
     config: ConfigOption = None
     git_repo: Annotated[

@@ -17,6 +17,7 @@ from benchlens.ingest import describe
 from benchlens.render.markdown import escape, markdown_table
 from benchlens.workspace import save
 
+_ARTIFACTS = Path("artifacts")
 _TITLES = {
     "speedup": "Geometric mean speedup",
     "compilation_latency": "Mean compilation time",
@@ -54,9 +55,7 @@ def summary(
 
 
 def summarize_perf(
-    directory: Annotated[Path, typer.Argument(help="A folder of performance files or CI zips.")] = Path(
-        "artifacts"
-    ),
+    directory: Annotated[Path, typer.Argument(help="A folder of performance files or CI zips.")] = _ARTIFACTS,
     amp: Annotated[bool, typer.Option("--amp", help="Only amp.")] = False,
     float32: Annotated[bool, typer.Option("--float32", help="Only float32.")] = False,
     perf_compare: Annotated[
@@ -84,9 +83,7 @@ def summarize_perf(
 def _compilers_by_suites(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     table = results[results["metric"] == metric].pivot(index="backend", columns="suite", values="value")
     table = table.reindex(index=sorted(set(results["backend"])), columns=sorted(set(results["suite"])))
-    return table.map(lambda value: labels.NO_VALUE if pd.isna(value) else f"{value:.2f}").reset_index(
-        names="Compiler"
-    )
+    return table.map("{:.2f}".format).mask(table.isna(), labels.NO_VALUE).reset_index(names="Compiler")
 
 
 def report(

@@ -28,7 +28,7 @@ from benchlens.logs import (
     spans,
 )
 from benchlens.render import page_charts
-from benchlens.ui.logs.source import LogSource, go_to, link_to
+from benchlens.ui.logs.causes import LogSource, go_to, link_to
 from benchlens.ui.shared import Column, draw, grid, listing, url
 from benchlens.verdict_types import Tone
 
