@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from benchlens import labels
 from benchlens.history import Point, Project, Selection, Snapshot
 from benchlens.metrics import Metric
 from benchlens.overview import long_range
@@ -28,6 +29,33 @@ class RangeChanges:
     @property
     def worse(self) -> pd.DataFrame:
         return self.moved[self.moved["verdict"] != Verdict.IMPROVED]
+
+    def headline(self, metric: Metric) -> tuple[str, list[str]]:
+        """Return the answer as a sentence, and remarks to go below it."""
+        worse, drifting = (
+            self.worse["model"].nunique(),
+            self.worse.loc[self.worse["drift"], "model"].nunique(),
+        )
+        moved = (
+            f"{metric.label} is {'worse' if metric.sign else 'different'} than at the start of the range for"
+        )
+        if worse:
+            slowly = f", {drifting:,} of them by slow drift" if drifting else ""
+            sentences = [f"{moved} {labels.counted(worse, 'model')}{slowly}."]
+        elif self.too_few_runs == self.measured:
+            sentences = [
+                f"There are too few runs in this range to tell how {metric.label.lower()} has changed."
+            ]
+        else:
+            sentences = [f"{moved} no model."]
+        if broken := self.broken["model"].nunique():
+            fail = "fails" if broken == 1 else "fail"
+            sentences.append(f"{labels.counted(broken, 'model')} passed earlier and now {fail}.")
+        better = self.moved.loc[self.moved["verdict"] == Verdict.IMPROVED, "model"].nunique()
+        too_few = f"Too few runs to find a drift in {self.too_few_runs:,} of {self.measured:,} series"
+        improved = f"{labels.counted(better, 'model')} improved"
+        remarks = [improved if better else "", too_few if self.too_few_runs else ""]
+        return " ".join(sentences), list(filter(None, remarks))
 
     @property
     def tone(self) -> Tone:

@@ -1,6 +1,7 @@
 """The sidebar: project, time range, filters and convention."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -54,11 +55,10 @@ def sidebar(bench: PinnedWorkspace, page: str) -> View:
         shown = labels.project_name(project)
         draw.warning(f"This store has no project {url.get(PROJECT)!r}; showing {shown}.")
     if since and until and since > until and RANGE not in ignored:
-        draw.banner_with_way_out(
+        draw.stop_with_way_out(
             f"The time range is empty: From, {labels.day(since)}, is after To, {labels.day(until)}.",
             {"Swap From and To": {"from": until.isoformat(), "to": since.isoformat()}},
         )
-        st.stop()
     return view
 
 
@@ -105,10 +105,9 @@ def _time_range(points: list[Point], ignored: Collection[str]) -> tuple[date | N
 
 
 def _day(label: str, name: str, default: date) -> date:
-    try:
-        value = (Selection.of(url.get(name) or default).since or pd.Timestamp(default)).date()
-    except BenchlensError:
-        value = default
+    value = default
+    with suppress(BenchlensError):
+        value = given.date() if (given := Selection.of(url.get(name) or None).since) else default
     bound = url.controlled(name, value, lambda new: url.put(**{name: new and new.isoformat()}))
     st.date_input(
         label,

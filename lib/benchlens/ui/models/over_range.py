@@ -7,7 +7,7 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.metrics import Metric
-from benchlens.overview import RangeChanges, stability_by_device
+from benchlens.overview import stability_by_device
 from benchlens.render.links import range_link
 from benchlens.ui.models import links
 from benchlens.ui.models.answers import VERDICT_TONES, Answer, Question, Series
@@ -30,7 +30,8 @@ def show_since_start(view: View) -> Question:
         st.space("stretch")
         draw.csv_button("since-start.csv", lambda: rows.drop(columns=["spark", "id"]))
     with sentence:
-        _headline(found, metric)
+        headline, remarks = found.headline(metric)
+        draw.banner(headline, found.tone, *remarks)
     if len(rows):
         listing("since", rows, _columns(view, metric))
         draw.line(f"{_ENDS}.")
@@ -44,29 +45,6 @@ def show_since_start(view: View) -> Question:
 def _chosen_metric(view: View) -> Metric:
     name = metric_picker(view, units := view.metrics())
     return view.settings.metric(name, units[name])
-
-
-def _headline(found: RangeChanges, metric: Metric) -> None:
-    worse, drifting = found.worse["model"].nunique(), found.worse.loc[found.worse["drift"], "model"].nunique()
-    moved = f"{metric.label} is {'worse' if metric.sign else 'different'} than at the start of the range for"
-    if worse:
-        slowly = f", {drifting:,} of them by slow drift" if drifting else ""
-        sentences = [f"{moved} {labels.counted(worse, 'model')}{slowly}."]
-    elif found.too_few_runs == found.measured:
-        sentences = [f"There are too few runs in this range to tell how {metric.label.lower()} has changed."]
-    else:
-        sentences = [f"{moved} no model."]
-    if broken := found.broken["model"].nunique():
-        fail = "fails" if broken == 1 else "fail"
-        sentences.append(f"{labels.counted(broken, 'model')} passed earlier and now {fail}.")
-    better = found.moved.loc[found.moved["verdict"] == Verdict.IMPROVED, "model"].nunique()
-    too_few = f"Too few runs to find a drift in {found.too_few_runs:,} of {found.measured:,} series"
-    draw.banner(
-        " ".join(sentences),
-        found.tone,
-        f"{labels.counted(better, 'model')} improved" if better else None,
-        too_few if found.too_few_runs else None,
-    )
 
 
 def _columns(view: View, metric: Metric) -> list[Column]:
@@ -170,11 +148,8 @@ def show_stability(view: View) -> Question:
     if len(devices := stability_by_device(found)) > 1:
         draw.heading("Devices, least steady first")
         counts = [Column(name, name.title(), numeric=True) for name in ("series", "noisy", "flaky")]
-        listing(
-            "devices",
-            devices,
-            [Column("device", "Device", detail=lambda row: row["os"]), _VARIATION, *counts],
-        )
+        device = Column("device", "Device", detail=lambda row: row["os"])
+        listing("devices", devices, [device, _VARIATION, *counts])
     return Question(partial(_stability_answer, view), metric.name)
 
 

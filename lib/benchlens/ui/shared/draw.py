@@ -24,14 +24,15 @@ def banner(sentence: str, tone: Tone = Tone.PLAIN, *details: Part) -> None:
     html("banner", sentence, tone, [part for part in details if part])
 
 
-def banner_with_way_out(
+def stop_with_way_out(
     sentence: str, buttons: Mapping[str, Mapping[str, url.Value]], *details: Part
-) -> None:
-    """Warn, and offer buttons that each set some parameters of the URL."""
+) -> NoReturn:
+    """End the page with a warning, and buttons that each set some parameters of the URL."""
     banner(sentence, Tone.WARN, *details)
     with st.container(horizontal=True):
         for label, sets in buttons.items():
             url.button(label, sets)
+    st.stop()
 
 
 def line(*parts: Part, style: str = "quiet small") -> None:

@@ -10,7 +10,6 @@ from benchlens.metrics import PASS_RATE
 from benchlens.project_view import Point
 from benchlens.ui.shared import draw, url
 from benchlens.ui.shared.view import View
-from benchlens.verdict_types import Tone
 
 _TITLE_LENGTH = 50
 _BACKWARDS = "backwards"  # set when the reader asks for a head that is older than base
@@ -49,15 +48,11 @@ def named_commit(view: View, name: str) -> Point | None:
     """Return the commit that a parameter of the URL names. An unknown one ends the page."""
     if not (wanted := url.get(name)):
         return None
-    if point := view.commit(wanted):
-        return point
-    draw.banner(
+    return view.commit(wanted) or draw.stop_with_way_out(
         f"{labels.project_name(view.project)} has no results for the commit {wanted!r}.",
-        Tone.WARN,
+        {"Show the latest commit": dict.fromkeys(["base", "head", name, "log", "line"])},
         "It may not be ingested yet, or it was pruned.",
     )
-    url.button("Show the latest commit", dict.fromkeys(["base", "head", name, "log", "line"]))
-    return st.stop()
 
 
 def newest_commit(view: View) -> Point:
@@ -66,7 +61,6 @@ def newest_commit(view: View) -> Point:
 
 def commit_words(view: View, points: list[Point]) -> dict[str, str]:
     """Return each commit with its date and what it ran, newest first."""
-
     what_ran, words = view.what_ran(), {}
     for point in sorted(points, key=lambda point: point.time, reverse=True):
         date = "" if labels.is_its_date(point.commit, point.time) else labels.day(point.time)
@@ -127,12 +121,11 @@ def _offer_swap(base: Point, head: Point, swapped: Mapping[str, url.Value]) -> N
             ("Swap them", url.here(**swapped)),
         )
         return
-    draw.banner_with_way_out(
+    draw.stop_with_way_out(
         sentence,
         {"Swap base and head": swapped, "Compare backwards": {_BACKWARDS: 1}},
         "Compared this way round, a model that broke would read as fixed.",
     )
-    st.stop()
 
 
 def _offer_nearest(view: View, name: str, point: Point) -> None:
