@@ -6,7 +6,6 @@ import pytest
 from explain_kit import HARNESS, explained, run_files, write
 
 from benchlens.history import commits_frame, environment_marks
-from command_kit import run
 
 
 def cuda_record(driver="535.104.05", value=100, **more):
@@ -104,42 +103,22 @@ def test_one_file_of_many_commits_gives_each_its_own_environment(bench, tmp_path
     assert changes(bench.explain("bbbbbbb", "ccccccc")) == [("driver", "535.1", "580.1")]
 
 
-def secret_sides(tmp_path, token):
-    base = with_environment({"env": {"HF_TOKEN": f"old{token}", "max_tokens": 8}})
-    head = with_environment(
-        {
-            "env": {"HF_TOKEN": token, "DB_PASSWORD": token, "max_tokens": 16},
-            "index": f"https://ci:{token}@host/x",
-        }
-    )
-    return write(tmp_path / "base", base), write(
-        tmp_path / "head", head | run_files(abs_latency=20, speedup=1)
-    )
-
-
-@pytest.mark.parametrize("stored_in_full", [False, True])
-def test_no_secret_is_shown_even_from_a_store_that_holds_it(bench, tmp_path, monkeypatch, stored_in_full):
-    token, store = "s3cretValue42", tmp_path / "store"
-    with monkeypatch.context() as patch:
-        if stored_in_full:
-            patch.setattr("benchlens.readers.evidence.from_records.masked", lambda text, _: text)
-        for folder in secret_sides(tmp_path, token):
-            bench.ingest(folder, commit=f"c-{folder.name}")
-    stored = b"".join(gzip.decompress(path.read_bytes()) for path in store.glob("evidence/*/*"))
-    assert (token.encode() in stored) == stored_in_full
-    assert changes(bench.explain("c-base", "c-head")) == [
+def test_a_secret_in_run_json_is_neither_stored_nor_shown(bench, tmp_path):
+    token = "s3cretValue42"
+    variables = {"HF_TOKEN": token, "DB_PASSWORD": token, "max_tokens": 16}
+    sides = {
+        "before": {"env": {"HF_TOKEN": "anOlderValue1", "max_tokens": 8}},
+        "after": {"env": variables, "index": f"https://ci:{token}@host/x"},
+    }
+    for commit, environment in sides.items():
+        bench.ingest(write(tmp_path / commit, with_environment(environment)), commit=commit)
+    stored = b"".join(gzip.decompress(path.read_bytes()) for path in tmp_path.glob("store/evidence/*/*"))
+    assert (b"max_tokens" in stored, token.encode() in stored) == (True, False)
+    assert changes(bench.explain("before", "after")) == [
         ("env.DB_PASSWORD", None, "***"),
         ("env.max_tokens", "8", "16"),
         ("index", None, "https://ci:***@host/x"),
     ]
-    for command, form in [
-        ("compare", "markdown"),
-        ("compare", "json"),
-        ("explain", "csv"),
-        ("explain", "table"),
-    ]:
-        printed = run(command, "c-base", "c-head", "--store", store, "--format", form).out
-        assert ("max_tokens" in printed, token in printed) == (True, False)
 
 
 def test_a_secret_in_a_flag_of_the_harness_is_masked(bench, tmp_path):

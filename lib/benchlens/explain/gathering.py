@@ -111,7 +111,7 @@ class _TwoCommits:
         self._environment = run_evidence.changes_by_series(snapshot, project, base, head)
         self._traces = [run_evidence.by_file_name(side, traces.Trace) for side in runs]
         deltas = rows.loc[rows["metric"] == _COMPILE_TIME[0], "delta"].dropna()
-        self._phases = PhasesOfCommits(runs, deltas.set_axis(project.ids[deltas.index]).to_dict())
+        self._phases = PhasesOfCommits(runs, dict(zip(project.ids[deltas.index], deltas, strict=True)))
         self.nbytes = 10_000 * len(self._moves)  # an estimate for the cache
 
     def moves_within(self, selection: Selection) -> Moves:

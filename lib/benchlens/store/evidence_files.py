@@ -38,7 +38,7 @@ class EvidenceFiles:
         for piece in pieces:
             for name, packed in piece.attachments.items():
                 write_whole(self.folder / name, packed)
-        for kind in dict.fromkeys(map(type, pieces)):
+        for kind in {type(piece) for piece in pieces}:
             own = [msgspec.structs.replace(one, attachments={}) for one in pieces if type(one) is kind]
             data, earlier = msgspec.json.encode(own), self.names(kind)
             tail = f"{sha256(data).hexdigest()[:16]}.{kind.stored_as}.json.gz"
