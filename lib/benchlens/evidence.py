@@ -1,5 +1,6 @@
 """What every kind of evidence has in common, which is all that ingest and the store know of it."""
 
+from enum import StrEnum
 from typing import ClassVar
 
 from msgspec import Struct
@@ -15,3 +16,22 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     config: dict[str, str]  # the config columns that the file's name or records give
     # What is large and seldom needed, gzipped, by file name. The store sets it aside until it is asked for.
     attachments: dict[str, bytes] = {}
+
+
+class FactGroup(StrEnum):
+    """Where facts about the environment come from."""
+
+    RUNNER = "runner"
+    DEPENDENCIES = "dependencies"
+    FLAGS = "flags"
+    RUN_JSON = "run.json"
+
+
+class Environment(Evidence, frozen=True):
+    """Other kinds stand with their reader. Every comparison reads this one, and loads no reader."""
+
+    stored_as: ClassVar[str] = "environment"
+
+    models: list[str]  # empty when the facts hold for the whole run
+    group: FactGroup
+    facts: dict[str, str]

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from benchlens.evidence import FactGroup
 from benchlens.explain.findings import Control, Findings, Move, Part, Times, in_order, who_lacks
 from benchlens.history import differences
 from benchlens.metrics import Metric
-from benchlens.readers.evidence import FactGroup, traces
+from benchlens.readers.evidence import traces
 from benchlens.table import EXECUTORCH, INDUCTOR
 
 

@@ -14,14 +14,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
 
-from benchlens import labels, readers
-from benchlens.evidence import Evidence
+from benchlens import labels
+from benchlens.evidence import Environment, Evidence, FactGroup
 from benchlens.history.points import Point
 from benchlens.history.project import Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.snapshot import Snapshot
 from benchlens.masking import masked
-from benchlens.readers.evidence import Environment, FactGroup
 from benchlens.store.base import Run
 from benchlens.store.evidence_files import EvidenceFiles
 from benchlens.table import SERIES
@@ -84,10 +83,16 @@ class EvidenceOfRun:
         return series if len(series) == 1 else []
 
     def named_in(self, piece: Evidence) -> list[int]:
-        """Return the owner of a file that is named after its model."""
+        """Return the owner of a file whose name ends in its model's."""
+        from benchlens.readers import config_from_name  # late, as a comparison needs no reader
+
         stem = _FILE_ENDING.sub("", piece.source).removesuffix("/trace")
-        model = self._model_named_in(stem)
-        named = readers.config_from_name(stem.removesuffix(_file_safe(model)).rstrip("_-."))
+        starts = [0, *(delimiter.end() for delimiter in _DELIMITER.finditer(stem))]  # hf_T5 before T5
+        model = next(filter(None, (self.models.get(stem[start:]) for start in starts)), "")
+        # Where a run has one model, any file is its. But a name that gives a config is of some other model.
+        if not model and len(self.models) == 1 and "device" not in config_from_name(stem):
+            [model] = self.models.values()
+        named = config_from_name(stem.removesuffix(_file_safe(model)).rstrip("_-."))
         # The harness's default prefix, "inductor", is no more than a guess at the backend.
         return self.owner(piece.source, (named if "device" in named else {}) | piece.config, model)
 
@@ -110,16 +115,6 @@ class EvidenceOfRun:
         for row in rows.group_by(rows.column_names).aggregate([]).to_pylist():
             sources[row["series_id"]].add(row["source"])
         return dict(sources)
-
-    def _model_named_in(self, stem: str) -> str:
-        """Return the model whose name a file's ends in. Where a run has one model, any file is its."""
-        starts = [0, *(delimiter.end() for delimiter in _DELIMITER.finditer(stem))]
-        for start in starts:  # the longest first: hf_T5 before T5
-            if model := self.models.get(stem[start:]):
-                return model
-        # A name that gives a config is the harness's, and so is of some other model.
-        is_free = "device" not in readers.config_from_name(stem)
-        return next(iter(self.models.values())) if is_free and len(self.models) == 1 else ""
 
 
 def evidence_at(snapshot: Snapshot, project: Project, point: Point) -> list[EvidenceOfRun]:

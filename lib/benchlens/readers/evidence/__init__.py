@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from benchlens.evidence import Evidence
+from benchlens.evidence import Environment, Evidence, FactGroup
 from benchlens.readers.entries import DAMAGE, Entry
 from benchlens.readers.evidence import from_records, phases, traces
-from benchlens.readers.evidence.from_records import Environment, FactGroup, RecordEvidence, parse_twin
+from benchlens.readers.evidence.from_records import RecordEvidence, parse_twin
 from benchlens.readers.parsed import Parsed
 
 

@@ -5,14 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 
 from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.evidence import Evidence
+from benchlens.evidence import Environment, Evidence, FactGroup
 from benchlens.masking import masked
 from benchlens.metrics import METRICS
 from benchlens.readers.entries import DAMAGE, Entry
@@ -49,23 +48,6 @@ _INCIDENTAL_FLAGS = {
 }
 _NOT_SET = {"", "false", "none", "null", "[]", "{}"}
 _HASH_LENGTH = 12
-
-
-class FactGroup(StrEnum):
-    """Where facts about the environment come from."""
-
-    RUNNER = "runner"
-    DEPENDENCIES = "dependencies"
-    FLAGS = "flags"
-    RUN_JSON = "run.json"
-
-
-class Environment(Evidence, frozen=True):
-    stored_as: ClassVar[str] = "environment"
-
-    models: list[str]  # empty when the facts hold for the whole run
-    group: FactGroup
-    facts: dict[str, str]
 
 
 class _HarnessRecord(msgspec.Struct):
