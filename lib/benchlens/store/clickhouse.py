@@ -39,6 +39,7 @@ _RUN_KEY = 'project, "commit", run_id, attempt'
 _KEY_NAMES = [*RunName._fields, "attempt", "revision"]
 _PRESENT = f"{RUNS} FINAL WHERE NOT gone"
 _ROWS_PER_QUERY, _ROWS_KEPT = 200_000, 800_000
+_KEYS_PER_DELETION = 2_000  # they go in one parameter, of at most 128 KB
 _TYPES = {
     pa.string(): "String",
     pa.int64(): "Int64",
@@ -208,10 +209,13 @@ class ClickHouseStore(Store):
 
     def _delete(self, table: str, key: str, condition: str) -> None:
         """The keys are looked up first: a deletion runs in the background, where a subquery can fail."""
-        if found := self._database.rows(f"SELECT DISTINCT {key} FROM {table} WHERE {condition}"):
-            keys = BoundList("keys", "Int64" if key == "id" else "String", [one for (one,) in found])
-            query = f"ALTER TABLE {table} DELETE WHERE {keys.includes(key)} SETTINGS mutations_sync = 2"
-            self._database.command(query, keys.values)
+        keys = [
+            one for (one,) in self._database.rows(f"SELECT DISTINCT {key} FROM {table} WHERE {condition}")
+        ]
+        listed = "{keys:Array(Int64)}" if key == "id" else "{keys:Array(String)}"
+        query = f"ALTER TABLE {table} DELETE WHERE {key} IN {listed} SETTINGS mutations_sync = 2"
+        for some in in_groups(keys, _KEYS_PER_DELETION, lambda _: 1):
+            self._database.command(query, {"keys": some})
 
 
 def _record(whole: WholeRun) -> dict[str, object]:
