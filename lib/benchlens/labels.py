@@ -38,6 +38,7 @@ REASONS: dict[str, str] = {
     Reason.WITHIN_NOISE: "Within its noise",
     Reason.PAST_FIXED: "Past the fixed threshold; history is short",
     Reason.WITHIN_FIXED: "Within the fixed threshold; history is short",
+    Reason.WITH_ITS_CONFIG: "Its whole config got worse",
     Reason.RETURNED: "Back from an outlier",
     Reason.NEAR_USUAL_LEVEL: "Within its noise of the level before base",
     Reason.SAME_COMMIT: "Two runs of one commit: this is noise",
@@ -146,6 +147,15 @@ def percent(change: Any) -> str:
 
 def share(fraction: Any) -> str:
     return NO_VALUE if pd.isna(fraction) else f"{fraction:,.1%}"
+
+
+def size(fraction: float) -> str:
+    """Write a size that is only approximate, such as the smallest that would be seen."""
+    return f"{fraction:,.0%}" if fraction >= 0.095 else f"{round(100 * fraction, 1):g}%"
+
+
+def interval(row: Mapping[Any, Any]) -> str:
+    return "" if pd.isna(row["low"]) else f"{percent(row['low'])} to {percent(row['high'])}"
 
 
 def change_of(row: Mapping[Any, Any]) -> str:

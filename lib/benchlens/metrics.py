@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Literal
 
 PHONE_THRESHOLD = 0.10
-PASS_RATE = "pass_rate"
+PASS_RATE, SPEEDUP, LATENCY = "pass_rate", "speedup", "abs_latency"
+PARTNERS = {SPEEDUP: LATENCY, LATENCY: SPEEDUP}  # each falls when the other rises, and can corroborate it
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Metric:
     threshold: float = 0.05  # the fixed rule, for when history is short
     min_effect: float = 0.025  # no smaller move is news, however quiet the series
     gated: bool = False  # whether a regression raises an alert and can fail the gate
-    gate: float = 0.10  # how large a regression must be to fail the gate
+    gate: float = 0.10  # the regression that fails the gate on one run
+    floor: float = 0.0  # no smaller regression stops the gate, whatever the evidence
     kind: Literal["time", "ratio", "amount", "count"] = "amount"
     inferred: bool = False  # whether the direction was guessed from the name or unit
 
@@ -36,7 +38,7 @@ def _time(name: str, label: str, definition: str, unit: str = "ms", *, gated: bo
 
 def _compile_time(name: str, definition: str) -> Metric:
     time = _time(name, "Compile time", definition, "s", gated=True)
-    return replace(time, threshold=0.15, min_effect=0.10, gate=0.50)
+    return replace(time, threshold=0.15, min_effect=0.10, gate=0.50, floor=0.50)
 
 
 def _rate(name: str, label: str, definition: str, unit: str = "") -> Metric:
@@ -61,8 +63,7 @@ _TABLE = [
     _ratio("speedup", "Speedup", "Median eager time over median compiled time."),
     _compile_time("compilation_latency", "Compiled warm-up time minus eager warm-up time."),
     _ratio("compression_ratio", "Memory compression", "Eager peak memory over compiled peak memory."),
-    # A slow machine moves latency but not speedup, so latency alone must move further to fail the gate.
-    replace(_time("abs_latency", "Latency", "Median time of the compiled model.", gated=True), gate=0.20),
+    _time("abs_latency", "Latency", "Median time of the compiled model.", gated=True),
     Metric("eager_latency", "Eager latency", "ms", None, "Speedup times latency.", kind="time"),
     _memory("dynamo_peak_mem", "Peak memory", "Peak memory of the compiled model.", "GB"),
     Metric("eager_peak_mem", "Eager peak memory", "GB", None, "Peak memory without the compiler."),
@@ -156,7 +157,7 @@ _TIME_WORDS = re.compile(
     r"|\b(ns|[uµμ]s|ms|[nmu]?secs?|(nano|micro|milli)?seconds)\b|. s$"
 )
 _RATE_WORDS = re.compile(
-    r"(/|\bper )(s|sec|second|ms|min|minute)\b"
+    rf"(/ ?|\bper )({_TIME_UNITS}|min|h|hr|day)\b|\b[kmg]?hz\b"
     r"|\b(throughput|goodput|bandwidth|[fqrt]ps|iops|[kmgtp]?flops|tops|[mg]bps|(tok|img|[mg]b) s)\b"
 )
 _SPEEDUP_WORDS = re.compile(r"\bspeed ?ups?\b")

@@ -165,6 +165,8 @@ class Settings(_Section):
         choices = self.metrics[name].model_dump(exclude_none=True) if name in self.metrics else {}
         if "gate" in choices or ("better" in choices and name not in METRICS):
             choices.setdefault("gated", True)
+        if "gate" in choices:
+            choices["floor"] = choices["gate"]
         if "better" in choices:
             choices["inferred"] = False
         if own_unit:

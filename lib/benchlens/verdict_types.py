@@ -37,6 +37,7 @@ class Reason(StrEnum):
     WITHIN_NOISE = auto()
     PAST_FIXED = auto()
     WITHIN_FIXED = auto()
+    WITH_ITS_CONFIG = auto()
     RETURNED = auto()
     NEAR_USUAL_LEVEL = auto()
     SAME_COMMIT = auto()

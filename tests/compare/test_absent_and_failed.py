@@ -24,10 +24,11 @@ ISSUE = "https://example.org/team/repo/issues/7"
 def test_a_platform_that_head_did_not_run_is_hidden_behind_a_count(bench, tmp_path):
     ios = phone("mv3", IPHONE, "iOS 18.0")
     add_night(bench, tmp_path, 0, {"r.json": phone("mv3") + ios}, trigger="scheduled")
-    add_night(bench, tmp_path, 1, {"r.json": ios}, trigger="scheduled")
+    add_night(bench, tmp_path, 1, {"r.json": ios, "plan.json": plan("mv3", pool="apple_iphone_15")})
     comparison = bench.compare("c0", "c1")
     assert outcomes(comparison, "platform") == {"android": "not_run", "ios": "compared"}
     assert comparison.verdict == "clean"
+    assert "Android did not run" in comparison.headline
     assert pd.isna(only(comparison.rows, platform="android")["head"])
     assert not (comparison.summary[["base", "head"]] == 0).any(axis=None)
     assert set(bench.summary(commit="c0")["platform"]) == {"android", "ios"}
@@ -41,7 +42,7 @@ def test_an_on_demand_run_of_one_model_leaves_the_rest_not_run(bench, tmp_path):
     add_night(bench, tmp_path, 1, {PERFORMANCE: performance_csv(b=2)}, trigger="on_demand")
     comparison = bench.compare("c0", "c1")
     assert outcomes(comparison) == {"a": "not_run", "b": "compared", "c": "not_run"}
-    assert (comparison.verdict, comparison.coverage) == ("clean", "1 of 3 models")
+    assert (comparison.verdict, comparison.coverage) == ("cannot_judge", "1 of 3 models")
 
 
 @pytest.mark.parametrize(

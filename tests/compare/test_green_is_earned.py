@@ -68,10 +68,10 @@ def test_a_file_that_one_side_could_not_read_may_hold_the_regression(gate, side,
     assert f"results may be in {FLOAT32}" in result.out
 
 
-def test_a_bad_file_that_costs_no_result_is_named_and_leaves_the_gate_clean(gate):
+def test_a_skipped_file_of_results_is_named_and_is_never_clean(gate):
     files = {PERFORMANCE: performance_csv(a=1)}
     result = gate(files, files | {"notes.json": '[{"benchmark": '})
-    assert result.code == 0
+    assert result.code == 3
     assert "notes.json" in result.out
 
 
@@ -80,7 +80,7 @@ def test_a_config_under_a_new_name_is_not_passed_over(gate):
     renamed = PERFORMANCE.replace("inductor", "inductor_v2")
     result = gate(shared | {PERFORMANCE: performance_csv(a=2)}, shared | {renamed: performance_csv(a=1)})
     assert result.code == 3
-    assert "a ran in another config than at base: base ran inductor; head ran inductor_v2" in result.out
+    assert "No regression in 1 model; 1 has no result in some config." in result.out
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_a_stale_download_beside_a_slow_one_does_not_pass_as_noise(gate):
     second = PERFORMANCE.replace(".csv", " (1).csv")
     fast = {PERFORMANCE: performance_csv(a=2)}
     result = gate(fast, fast | {second: performance_csv(a=1)})
-    assert (result.code, "a got much worse, but the repeats" in result.out) == (3, True)
+    assert (result.code, second in result.out) == (3, True)
 
 
 def test_a_result_that_a_retry_replaced_is_reported(gate):

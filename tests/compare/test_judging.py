@@ -89,7 +89,7 @@ def test_two_runs_of_one_commit_are_noise_and_blame_no_commit(bench, tmp_path):
     assert (reruns["head"], reruns["verdict"]) == (112, "unchanged")
     assert "noise" in reruns["reason"]
     commits = only(bench.compare("c0", "c1").rows, metric="abs_latency")
-    assert (commits["head"], commits["verdict"]) == (112, "unchanged")
+    assert (commits["head"], commits["head_runs"], commits["verdict"]) == (106, 2, "unchanged")
     assert bench.steps().empty
 
 

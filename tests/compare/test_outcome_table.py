@@ -22,8 +22,8 @@ WEEKLY = "inductor_max_autotune_torchbench_amp_training_cuda_performance.csv"
         ([None, None, F], "new_failure", "regressed"),
         ([1, F, 1], "fixed", "clean"),
         ([None, None, 1], "new", "clean"),
-        ([1, 1, None], "not_run", "clean"),
-        ([1, F, None], "not_run", "clean"),
+        ([1, 1, None], "not_run", "cannot_judge"),
+        ([1, F, None], "not_run", "cannot_judge"),
     ],
 )
 def test_base_and_head_decide_the_outcome(bench, tmp_path, earlier_base_head, outcome, verdict):
@@ -67,8 +67,8 @@ def test_a_disabled_model_that_reports_is_judged_and_flagged(configured, tmp_pat
     ("facts", "outcome", "verdict"),
     [
         ({"trigger": "scheduled"}, "missing", "regressed"),
-        ({}, "missing", "clean"),
-        ({"trigger": "on_demand"}, "not_run", "clean"),
+        ({}, "missing", "cannot_judge"),
+        ({"trigger": "on_demand"}, "not_run", "cannot_judge"),
     ],
 )
 def test_an_inductor_job_ran_when_its_config_reported(bench, tmp_path, facts, outcome, verdict):
@@ -144,8 +144,8 @@ def test_another_batch_size_is_not_comparable(bench, tmp_path):
     add_night(bench, tmp_path, 1, {PERFORMANCE: performance_csv(a=1, b=1).replace("a,8", "a,64")})
     comparison = bench.compare("c0", "c1")
     assert set(comparison.rows.query("model == 'a'")["verdict"]) == {"not_comparable"}
-    assert comparison.headline == "Nothing fails the gate; 1 model is not comparable."
-    assert (comparison.verdict, only(comparison.summary, metric="speedup")["count"]) == ("clean", 1)
+    assert comparison.headline == "Cannot judge: No regression in 1 model; 1 is not comparable."
+    assert (comparison.verdict, only(comparison.summary, metric="speedup")["count"]) == ("cannot_judge", 1)
 
 
 def test_a_metric_on_one_side_only_is_not_reported(bench, tmp_path):

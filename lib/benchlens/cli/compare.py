@@ -21,14 +21,13 @@ from benchlens.compare import (
     Comparison,
     change_table,
     comment,
+    comparison_link,
     coverage_line,
     grouped_table,
     sections,
     with_config_names,
 )
 from benchlens.errors import BenchlensError
-from benchlens.render.json_text import comparison_json
-from benchlens.render.links import comparison_link
 from benchlens.settings import Settings
 from benchlens.table import DIMENSIONS
 from benchlens.verdict_types import Gate, Outcome, Verdict
@@ -124,7 +123,7 @@ def print_comparison(
         _print_tables(comparison, settings, why, everything=everything)
         return
     if form == Format.JSON:
-        print_json(comparison_json(comparison))
+        print_json(comparison.to_dict())
     else:
         print_frame(comparison.rows, form)
     for note in comparison.notes:

@@ -1,14 +1,17 @@
-"""What got worse: two sides, their outcomes and the gate."""
+"""What got worse: two sides, what became of each series, and the gate.
 
-from benchlens.compare.aggregates import compare_aggregates
-from benchlens.compare.comment import comment, coverage_line, sections
-from benchlens.compare.commits import compare_points, judged_rows, metrics_in
+A side is a set of measurements: a commit with all its runs, a range of commits, or a folder. sides.py finds
+what a user named, and commits.py compares one project; read that first. It lays the sides beside their
+history (window.py), judges each move (verdicts.py), weighs the moves (gate.py), and accounts for every series
+(outcomes.py). The answer is a `Comparison`. configs.py compares two configs with the same parts.
+"""
+
+from benchlens.compare.comment import comment, comparison_link, coverage_line, sections
+from benchlens.compare.commits import compare_points, damage_to, judged_rows, metrics_in
 from benchlens.compare.comparison import Comparison
 from benchlens.compare.configs import difference
-from benchlens.compare.gate import compare_sides, compare_stored
-from benchlens.compare.obstacles import damage_to
 from benchlens.compare.pairing import AmbiguousSideError
-from benchlens.compare.sides import OpenedSides, opened_sides
+from benchlens.compare.sides import compare_sides, compare_stored, opened_sides
 from benchlens.compare.tables import (
     change_table,
     explain_move,
@@ -16,4 +19,5 @@ from benchlens.compare.tables import (
     summary_table,
     with_config_names,
 )
-from benchlens.compare.verdicts import Sides, fixed_thresholds, moved_by_eager
+from benchlens.compare.verdicts import compare_aggregates, fixed_thresholds, moved_by_eager
+from benchlens.compare.window import Window, window_for

@@ -1,6 +1,7 @@
 """A comparison as sections of tables, and as Markdown that fits a GitHub comment."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,9 +15,10 @@ from benchlens.compare.tables import (
     outcome_table,
     with_config_names,
 )
+from benchlens.render.links import page_link
 from benchlens.render.markdown import code_block, escape, html_text, link, markdown_table
 from benchlens.settings import Settings
-from benchlens.table import SERIES
+from benchlens.table import DIMENSIONS, SERIES
 from benchlens.verdict_types import Gate, Outcome, Verdict
 
 GITHUB_LIMIT = 65_536
@@ -48,8 +50,7 @@ def sections(comparison: Comparison, settings: Settings, most: int) -> list[Comp
         table = outcome_table(chosen.head(most), comparison)
         return ComparisonSection(names[outcome], len(chosen), table, len(chosen), True, _commands(chosen))
 
-    def changes(title: str, verdict: str, *, is_news: bool = False) -> ComparisonSection:
-        chosen = rows[rows["verdict"] == verdict]
+    def changes(title: str, chosen: pd.DataFrame, *, is_news: bool = False) -> ComparisonSection:
         table = change_table(chosen.head(most), comparison, settings)
         return ComparisonSection(title, len(chosen), table, len(chosen), is_news)
 
@@ -61,19 +62,27 @@ def sections(comparison: Comparison, settings: Settings, most: int) -> list[Comp
         table = grouped_table(chosen, by_config=outcome in (Outcome.NEW, Outcome.NOT_RUN))
         return whole(names[outcome], len(chosen), table)
 
+    doubted = rows["in_doubt"] & rows["delta"].notna()
+    verdict, unexcused = (
+        rows["verdict"].mask(doubted),
+        rows[rows["in_doubt"] & (rows["outcome"] == Outcome.NOT_RUN)],
+    )
     one_sided = rows[rows["verdict"] == Verdict.NOT_REPORTED]
     listed = rows[(rows["issue"] != "") & (rows["outcome"] != Outcome.DISABLED)].drop_duplicates(SERIES)
     configs = aggregate_table(comparison, settings)
     found = [
         news(Outcome.NEW_FAILURE),
         news(Outcome.MISSING),
-        changes("Worse", Verdict.REGRESSED, is_news=True),
-        changes("Better", Verdict.IMPROVED),
-        changes("Changed, neither better nor worse", Verdict.CHANGED),
-        changes("Not comparable", Verdict.NOT_COMPARABLE),
+        changes("Worse", rows[verdict == Verdict.REGRESSED], is_news=True),
+        changes("To run again", rows[doubted], is_news=True),
+        changes("Better", rows[verdict == Verdict.IMPROVED]),
+        changes("Changed, neither better nor worse", rows[verdict == Verdict.CHANGED]),
+        changes("Not comparable", rows[verdict == Verdict.NOT_COMPARABLE]),
         whole("Measured on one side only", len(one_sided), one_sided_table(one_sided, settings)),
         *map(grouped, [Outcome.FIXED, Outcome.FAILING, Outcome.DISABLED, Outcome.NEW]),
-        *([] if comparison.of_commits else [grouped(Outcome.NOT_RUN)]),
+        whole(names[Outcome.NOT_RUN], len(unexcused), grouped_table(unexcused, by_config=True))
+        if comparison.of_commits
+        else grouped(Outcome.NOT_RUN),
         whole("Still on the disabled list", len(listed), grouped_table(listed.assign(reason="It ran"))),
         whole("By config, on the models that count on both sides", len(configs), configs),
     ]
@@ -88,6 +97,18 @@ def coverage_line(comparison: Comparison) -> str:
         )
     hidden = f"; {labels.counted(not_run, 'series', 'series')} not run" if not_run else ""
     return f"{head.label} against {base.label}, on {comparison.coverage}{hidden}."
+
+
+def comparison_link(
+    comparison: Comparison, root: str, stored: Collection[str], filters: Mapping[str, Any]
+) -> str:
+    """Link to a comparison, or to the overview when a side is a folder that the dashboard has not seen."""
+    projects = comparison.rows["project"].unique()
+    query = {column: filters[column] for column in DIMENSIONS if column in filters}
+    query["project"] = projects[0] if len(projects) else None
+    if comparison.base.commit in stored and comparison.head.commit in stored:
+        return page_link("commits", root, base=comparison.base.commit, head=comparison.head.commit, **query)
+    return page_link("", root, **query)
 
 
 def comment(comparison: Comparison, settings: Settings, dashboard: str | None = None, why: str = "") -> str:

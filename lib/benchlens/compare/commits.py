@@ -1,19 +1,27 @@
 """Compare two commits of one project."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from benchlens import labels
-from benchlens.compare.aggregates import compare_aggregates
-from benchlens.compare.comparison import FLAG_COLUMNS, ROW_COLUMNS, Comparison, Side
-from benchlens.compare.obstacles import damage_to, nothing_compared, renamed_configs, scattered_repeats
-from benchlens.compare.reasons import hidden_by_noise, inferred_directions, worded_for_commits, worded_summary
-from benchlens.compare.rows import compare_rows, outcome_rank
-from benchlens.compare.source_files import SourceFiles
-from benchlens.compare.verdicts import Sides
+from benchlens.compare.comparison import FAILURE_COLUMNS, FLAG_COLUMNS, ROW_COLUMNS, Comparison, Side
+from benchlens.compare.outcomes import compare_rows, excused_at, outcome_rank
+from benchlens.compare.verdicts import compare_aggregates
+from benchlens.compare.window import Window, window_for
+from benchlens.compare.wording import (
+    file_remarks,
+    inferred_directions,
+    left_out,
+    noise_notes,
+    nothing_compared,
+    sensitivity,
+    unsteady_runs,
+    worded_for_commits,
+    worded_summary,
+)
 from benchlens.history import (
     EVERYTHING,
     Point,
@@ -24,19 +32,17 @@ from benchlens.history import (
     environment_note,
     evidence_version,
     has_results,
-    last_results_outside,
     matches,
     nearest_with_results,
-    window_for,
 )
-from benchlens.logs import failures_at
 from benchlens.metric_keys import name_and_unit
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.settings import Disabled, Settings
 from benchlens.stats.cadence import overdue
-from benchlens.stats.history import Floats, History
+from benchlens.stats.history import History
 from benchlens.stats.summary import Convention
-from benchlens.table import OK, SERIES
+from benchlens.store import Run, SourceFile
+from benchlens.table import SERIES
 from benchlens.verdict_types import Outcome, Reason
 
 
@@ -49,41 +55,43 @@ def compare_points(
     convention: Convention,
 ) -> Comparison:
     def compute() -> Comparison:
-        sides, rows = _judge_everything(snapshot, project, base, head)
-        chosen = snapshot.choose(project, [base, head], selection)
-        narrowed = sides
+        whole, rows = _judge_everything(snapshot, project, base, head)
+        chosen, window = snapshot.choose(project, [base, head], selection), whole
         if len(chosen.rows) < len(project.series) or chosen.suites is not None:
-            narrowed = replace(sides, history=sides.history.take(*chosen))
+            window = replace(whole, history=whole.history.take(*chosen))
             rows = rows[rows.index.isin(chosen.rows)]
-        metrics = metrics_in(sides.history, selection, snapshot.settings)
-        summary = worded_summary(compare_aggregates(narrowed, convention, metrics))
+        metrics = metrics_in(whole.history, selection, snapshot.settings)
+        summary = worded_summary(compare_aggregates(window, convention, metrics))
         if selection.get("metric") is not None:
             wanted = [metric.name for metric in metrics]
             rows = rows[rows["metric"].isin(wanted) | (rows["outcome"] != Outcome.COMPARED)]
             summary = summary[summary["metric"].isin([*wanted, PASS_RATE])].reset_index(drop=True)
-        files = SourceFiles.of(snapshot, base, head)
-        notes = [*_absences(snapshot, project, [base, head], selection), *files.notes(rows)]
-        notes += inferred_directions(rows, metrics) + hidden_by_noise(rows, metrics)
-        if late := _overdue(narrowed, head, snapshot.settings):
+
+        about_files, unread = file_remarks(rows, _files_of(snapshot, base), _files_of(snapshot, head))
+        hidden, noisy = noise_notes(rows, metrics)
+        notes = [*_absences(snapshot, project, [base, head], selection), *about_files]
+        notes += inferred_directions(rows, metrics) + unsteady_runs(rows) + hidden
+        if late := _overdue(window, head, snapshot.settings):
             notes.append(f"Due and not run: {labels.listed(late)}.")
         changes = environment_changes(snapshot, project, base, head, selection)
-        environment = (environment_note(changes),) if changes else ()
-        obstacles = nothing_compared(rows, sides, metrics) + files.obstacles(rows, metrics)
-        obstacles += renamed_configs(rows, metrics) + scattered_repeats(rows, metrics)
+        environment = [environment_note(changes)] if changes else []
         own_runs = [run for run in snapshot.all_runs if run.project == project.name]
-        damage = damage_to(snapshot, [run for run in own_runs if run.commit in (base.commit, head.commit)])
+        shown = rows[ROW_COLUMNS]
         if unseen := _never_reported(project, selection, alone=len(snapshot.project_names) < 2):
-            rows = by_outcome(pd.concat([rows, _disabled_rows(project.name, unseen, rows)]))
+            shown = by_outcome(pd.concat([shown, _disabled_rows(project.name, unseen, shown)]))
         return Comparison(
             summary,
-            rows.reset_index(drop=True),
+            shown.reset_index(drop=True),
             side_of(base),
             side_of(head),
-            (*environment, *notes),
-            environment=environment,
-            overdue=len(late),
-            obstacles=tuple(obstacles),
-            damage=tuple(damage),
+            notes=(*environment, *notes, *noisy),
+            context=(*environment, *noisy),
+            asides=tuple(left_out(rows, len(late))),
+            sensitivity=sensitivity(rows),
+            obstacles=(*nothing_compared(rows, whole, metrics), *unread),
+            damage=tuple(
+                damage_to(snapshot, [run for run in own_runs if run.commit in base.commits | head.commits])
+            ),
         )
 
     key = ("compare", project.name, base.key, head.key, selection.filters, convention.name)
@@ -108,6 +116,21 @@ def side_of(point: Point, label: str | None = None) -> Side:
     return Side(label or labels.short_commit(point.commit), point.commit, point.time)
 
 
+def damage_to(snapshot: Snapshot, runs: Collection[Run]) -> list[str]:
+    """Return a sentence for each of these runs whose file in the store is damaged."""
+    damaged = snapshot.context.storage.table.damaged
+    return [damaged[run.revision] for run in runs if run.revision in damaged]
+
+
+def failures_of(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFrame:
+    """Return the failed series' evidence by id. Where all passed, the rules for logs are not even loaded."""
+    if not any(failed for run in point.runs for _, failed in run.configs.values()):
+        return pd.DataFrame(columns=list(FAILURE_COLUMNS)).astype(FAILURE_COLUMNS)
+    from benchlens.logs import failures_at
+
+    return failures_at(snapshot, project, point)
+
+
 def by_outcome(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.take(np.argsort(outcome_rank(rows), kind="stable")).reset_index(drop=True)
 
@@ -115,7 +138,8 @@ def by_outcome(rows: pd.DataFrame) -> pd.DataFrame:
 def _disabled_rows(project: str, entries: Sequence[Disabled], like: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each entry, with the series columns that it does not state left blank."""
     blank = dict.fromkeys([*SERIES, "unit", "failed_side"], "") | dict.fromkeys(FLAG_COLUMNS, False)
-    words = {"project": project, "outcome": Outcome.DISABLED, "reason_code": Reason.DISABLED}
+    words = {"project": project, "outcome": Outcome.DISABLED, "reason_code": Reason.DISABLED, "settled": True}
+    words |= {"base_runs": 0, "head_runs": 0}
     words["reason"] = labels.REASONS[Reason.DISABLED]
     rows = [blank | words | entry.where | {"issue": entry.issue} for entry in entries]
     return pd.DataFrame(rows, columns=ROW_COLUMNS).astype(like.dtypes.to_dict())
@@ -141,38 +165,31 @@ def _never_reported(project: Project, selection: Selection, *, alone: bool) -> l
 
 def _judge_everything(
     snapshot: Snapshot, project: Project, base: Point, head: Point
-) -> tuple[Sides, pd.DataFrame]:
+) -> tuple[Window, pd.DataFrame]:
     """Judge the whole project, so that no verdict depends on what the reader has filtered away."""
 
-    def compute() -> tuple[Sides, pd.DataFrame]:
-        window = window_for(project, base, head)
-        history = snapshot.history(project, window.points)
-        if older := last_results_outside(snapshot, window, history):
-            window = window_for(project, base, head, older)
-            history = snapshot.history(project, window.points)
-        same_store = snapshot.storage_of(base.runs[0]) is snapshot.storage_of(head.runs[0])
-        one_commit = same_store and base.commit == head.commit
-        spread = _sample_spread(snapshot, project, [base, head])
-        sides = Sides(
-            history, window.base, window.head, window.past, same_commit=one_commit, sample_spread=spread
-        )
-        metrics = metrics_in(history, EVERYTHING, snapshot.settings)
-        rows = compare_rows(sides, snapshot.settings.disabled, metrics)
-        return sides, worded_for_commits(rows, failures_at(snapshot, project, head))
+    def compute() -> tuple[Window, pd.DataFrame]:
+        window, disabled = window_for(snapshot, project, base, head), snapshot.settings.disabled
+        metrics = metrics_in(window.history, EVERYTHING, snapshot.settings)
+        rows = compare_rows(window, disabled, metrics, excused_at(window, head, disabled))
+        return window, worded_for_commits(rows, failures_of(snapshot, project, head))
 
     return snapshot.remember(("judge", project.name, base.key, head.key), compute)
 
 
-def _sample_spread(snapshot: Snapshot, project: Project, points: Sequence[Point]) -> dict[str, Floats]:
-    """Return how far each series' mean may be off, going by the repeats that it was taken from."""
-    runs = [run for point in points for run in point.runs if run.has_samples]
-    rows = snapshot.rows(runs, {"status": [OK]}, ["series_id", "metric", "samples"]).drop_null().to_pandas()
-    if rows.empty:
-        return {}
-    samples = rows["samples"].explode().astype(float).groupby(level=0)
-    rows["error"] = samples.sem() / samples.mean().abs().replace(0, np.nan)
-    worst = rows.groupby(["series_id", "metric"])["error"].max().unstack().reindex(project.ids)
-    return {metric: worst[metric].to_numpy() for metric in worst.columns}
+def _files_of(snapshot: Snapshot, point: Point) -> list[SourceFile]:
+    """Return the files of each run. One that a later attempt delivered again counts as it was then."""
+
+    def read() -> list[SourceFile]:
+        files: dict[object, list[SourceFile]] = {}
+        for run in point.runs:
+            own: dict[object, list[SourceFile]] = {}
+            for one in snapshot.storage_of(run).table.provenance(run).files:
+                own.setdefault((run.name, one.name), []).append(one)
+            files |= own
+        return [one for same in files.values() for one in same]
+
+    return snapshot.remember(("source files", point.key), read)
 
 
 def _absences(
@@ -191,10 +208,15 @@ def _absences(
     return notes
 
 
-def _overdue(sides: Sides, head: Point, settings: Settings) -> list[str]:
+def _overdue(window: Window, head: Point, settings: Settings) -> list[str]:
     """Return the names of the configs that were due at head."""
-    if head.branch != settings.main_branch or head.on_demand or sides.history.series.empty or sides.past < 2:
+    if (
+        head.branch != settings.main_branch
+        or head.on_demand
+        or window.history.series.empty
+        or window.past < 2
+    ):
         return []
-    late = overdue(sides.history, sides.head, settings.disabled)
-    columns = labels.telling_columns(sides.history.configs)
+    late = overdue(window.history, window.head, settings.disabled)
+    columns = labels.telling_columns(window.history.configs)
     return [labels.config_name(config, columns) for config in labels.records(late)]

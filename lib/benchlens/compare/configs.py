@@ -7,16 +7,22 @@ import numpy as np
 import pandas as pd
 
 from benchlens import labels
-from benchlens.compare.aggregates import compare_aggregates
-from benchlens.compare.commits import metrics_in, side_of
-from benchlens.compare.comparison import Comparison
-from benchlens.compare.gate import compare_stored
-from benchlens.compare.obstacles import nothing_compared, unpaired_configs
+from benchlens.compare.commits import failures_of, metrics_in, side_of
+from benchlens.compare.comparison import ROW_COLUMNS, Comparison
+from benchlens.compare.outcomes import compare_rows
 from benchlens.compare.pairing import Half, pair
-from benchlens.compare.reasons import inferred_directions, worded_for_configs, worded_summary
-from benchlens.compare.rows import compare_rows
+from benchlens.compare.sides import compare_stored
+from benchlens.compare.verdicts import compare_aggregates
+from benchlens.compare.wording import (
+    inferred_directions,
+    nothing_compared,
+    unpaired_configs,
+    with_failures,
+    worded_summary,
+)
 from benchlens.errors import BenchlensError
 from benchlens.history import (
+    EVERYTHING,
     LATEST,
     Point,
     Project,
@@ -30,11 +36,23 @@ from benchlens.history import (
     unknown_values,
     with_params_resolved,
 )
-from benchlens.logs import failures_at
+from benchlens.metrics import LATENCY, SPEEDUP
+from benchlens.settings import Settings
 from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG, DIMENSIONS
+from benchlens.verdict_types import Outcome, Reason, Verdict
 
 Filters = Mapping[str, Any]
+
+_BETWEEN_CONFIGS = {
+    **dict.fromkeys([Reason.ABSENT_AT_HEAD, Reason.NOT_AT_HEAD], "Only on the base side"),
+    **dict.fromkeys([Reason.FIRST_RESULT, Reason.NOT_AT_BASE], "Only on the head side"),
+}
+_SPEEDS = {"throughput", "token_per_sec", "tokens_per_second", "tok/s", "requests_per_second"}
+_SET_UP_TIMES = {
+    **dict.fromkeys(["compilation_latency", "compilation_time"], " to compile"),
+    **dict.fromkeys(["model_load_time", "llm_model_load_time"], " to load"),
+}
 
 
 def difference(
@@ -62,25 +80,29 @@ def difference(
     earlier = [point for point in project.main if point.time < newest]
     past = recent(earlier, points[0].configs | points[1].configs)
     columns = sorted({point.key: point for point in [*past, *points]}.values(), key=lambda point: point.time)
-    history = snapshot.history(project, columns)
+    repeats = [part for point in points if len(point.each_run) > 1 for part in point.each_run]
+    history, keys = snapshot.history(project, columns + repeats), [one.key for one in columns + repeats]
     halves = []
     for point, narrowed in zip(points, wanted, strict=True):
-        column = [other.key for other in columns].index(point.key)
-        chosen = np.unique(snapshot.choose(project, [point], narrowed).rows)
-        halves.append(Half(chosen[history.reported[chosen, column]], column))
+        column, chosen = keys.index(point.key), np.unique(snapshot.choose(project, [point], narrowed).rows)
+        runs = [keys.index(part.key) for part in point.each_run]
+        halves.append(Half(chosen[history.reported[chosen, column]], column, runs))
     varied = [column for column in DIMENSIONS if wanted[0].get(column) != wanted[1].get(column)]
-    sides, dropped = pair(history, halves[0], halves[1], varied)
+    window, dropped = pair(history, halves[0], halves[1], varied, len(columns))
     metrics = metrics_in(history, selection, snapshot.settings)
-    rows = compare_rows(sides, [], metrics)
-    obstacles = unpaired_configs(
-        sides, *(history.series.take(half.rows) for half in halves)
-    ) or nothing_compared(rows, sides, metrics)
-    rows = rows.reset_index(drop=True)
-    failures = [failures_at(snapshot, project, point) for point in points]
-    worded = worded_for_configs(*_under_own_names(rows, history.series, *failures), snapshot.settings)
+    # Latency words a speedup too, so a filter on the metric applies only afterwards.
+    rows = compare_rows(window, [], metrics_in(history, EVERYTHING, snapshot.settings), np.True_)
+    latency = rows[rows["metric"] == LATENCY]
+    rows = rows.assign(slower=latency["head"] / latency["base"], in_doubt=False)
+    rows = rows[rows["metric"].isin([one.name for one in metrics]) | (rows["outcome"] != Outcome.COMPARED)]
+    ran = (history.series.take(half.rows) for half in halves)
+    obstacles = unpaired_configs(window, *ran) or nothing_compared(rows, window, metrics)
+    failures = [failures_of(snapshot, project, point) for point in points]
+    named = _under_own_names(rows.reset_index(drop=True), history.series, *failures)
+    worded = _worded(*named, snapshot.settings)
     (base_label, base_phone), (head_label, head_phone) = _names(base, head), _names(head, base)
     return Comparison(
-        worded_summary(compare_aggregates(sides, convention, metrics)),
+        worded_summary(compare_aggregates(window, convention, metrics)),
         worded,
         side_of(points[0], base_label),
         side_of(points[1], head_label),
@@ -88,6 +110,33 @@ def difference(
         of_commits=False,
         obstacles=tuple(obstacles),
     )
+
+
+def _worded(rows: pd.DataFrame, failures: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Between two configs a model is slower, but has not regressed. `failures` are those of either side."""
+    rows = with_failures(rows, failures, rows["failed_side"] != "", labels.REASONS | _BETWEEN_CONFIGS)
+    moved = rows["verdict"].isin([Verdict.REGRESSED, Verdict.IMPROVED])
+    if words := [_difference_in(row, settings) for row in labels.records(rows[moved])]:
+        rows.loc[moved, ["reason_code", "reason"]] = words
+    return rows[ROW_COLUMNS]
+
+
+def _difference_in(row: dict[str, Any], settings: Settings) -> tuple[Reason, str]:
+    metric, sides = settings.metric(row["metric"], row["unit"]), (row["base"], row["head"])
+    code = Reason.HIGHER if row["delta"] > 0 else Reason.LOWER
+    word: str = code
+    speed = Reason.SLOWER if row["verdict"] == Verdict.REGRESSED else Reason.FASTER
+    if metric.name in _SET_UP_TIMES:
+        word = speed + _SET_UP_TIMES[metric.name]
+    elif metric.kind == "time" or metric.name in _SPEEDS:
+        code = word = speed
+    elif metric.name == SPEEDUP and (row["slower"] - 1) * row["delta"] < 0:
+        # Each side's speedup is against its own eager time, so only the latencies tell how much slower it is.
+        code, word, sides = speed, speed, (1, row["slower"])
+    low, high = sorted(sides)
+    if low <= 0:
+        return code, f"{labels.number(high - low)} {word}"
+    return code, f"{high / low:.{1 if high / low >= 1.95 else 2}f}× {word}"
 
 
 def _under_own_names(

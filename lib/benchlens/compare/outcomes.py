@@ -1,25 +1,84 @@
-"""What became of each series between two commits, or between two configs."""
+"""What became of each series, and the table of a comparison: a row per series and metric."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from benchlens.compare.verdicts import Rule, Sides, first_that_applies
+from benchlens.compare.gate import gated
+from benchlens.compare.verdicts import Rule, first_that_applies, judge_series, series_verdicts
+from benchlens.compare.window import Window
+from benchlens.history import Point
+from benchlens.metrics import Metric
 from benchlens.settings import Disabled
-from benchlens.stats.cadence import disabled_issues
-from benchlens.stats.history import JobStatus
+from benchlens.stats import robust
+from benchlens.stats.cadence import cadences, disabled_issues
+from benchlens.stats.history import Flags, JobStatus
 from benchlens.stats.stability import flakiness
 from benchlens.status_codes import State, state_of
-from benchlens.verdict_types import Outcome, Reason
+from benchlens.verdict_types import Outcome, Reason, Verdict
+
+_VERDICT_RANK = {
+    Verdict.REGRESSED: -1,
+    Verdict.IMPROVED: 1,
+    Verdict.NOT_COMPARABLE: 2,
+    Verdict.NOT_REPORTED: 2,
+}
+_GATE = {"fails_gate": False, "in_doubt": False, "settled": True}
+_SENSITIVITY = {"detectable": np.nan, "config_detectable": np.nan, "noise_hides": False}
 
 
-def outcomes(sides: Sides, disabled: Sequence[Disabled]) -> pd.DataFrame:
-    """Return a row per series that has a part in the comparison, indexed by its position.
+def compare_rows(
+    window: Window, disabled: Sequence[Disabled], metrics: Sequence[Metric], excused: Flags
+) -> pd.DataFrame:
+    """Return the rows, indexed by their series' position: failures first, then worst to best.
+
+    `excused` marks the series whose absence from head is accounted for.
+    """
+    history, by_series = window.history, _outcomes(window, disabled, excused)
+    moves = {metric.name: judge_series(window, metric) for metric in metrics}
+    by_metric = {
+        name: series_verdicts(window, one).assign(**_GATE, **_SENSITIVITY) for name, one in moves.items()
+    }
+    gated(window, moves, by_metric)
+    passed, judged = history.ok[:, window.base] & history.ok[:, window.head], []
+    for metric, rows in zip(metrics, by_metric.values(), strict=True):
+        unchecked = rows["base"].notna() & rows["delta"].isna() & metric.gated
+        rows["in_doubt"] |= unchecked & (by_series["issue"] == "")
+        judged.append(rows[passed & rows[["base", "head"]].notna().any(axis=1)])
+    with_metrics = np.concatenate([[], *(part.index for part in judged)])
+    by_series = by_series[by_series["outcome"].notna()]
+    others = _one_row_each(window, by_series[~by_series.index.isin(with_metrics)], metrics)
+    rows = pd.concat([others, *judged]).join(by_series.drop(columns="reason_code"), rsuffix="_series")
+    rows["in_doubt"] |= rows["in_doubt_series"]
+    rows["settled"] &= rows["settled_series"]
+    verdict_rank = rows["verdict"].map(_VERDICT_RANK).fillna(0)
+    order = np.lexsort(np.array([rows.index, -rows["worse"].fillna(0), verdict_rank, outcome_rank(rows)]))
+    return rows.take(order).join(history.series).astype({"runs": "Int64"})
+
+
+def outcome_rank(rows: pd.DataFrame) -> np.ndarray:
+    return pd.Index(list(Outcome)).get_indexer(pd.Index(rows["outcome"]))
+
+
+def excused_at(window: Window, head: Point, disabled: Sequence[Disabled]) -> Flags:
+    """Mark the series that a statement says head need not have: a plan, its trigger, or a cadence."""
+    history = window.history
+    ran, platform = history.reported[:, window.head], history.series["platform"]
+    plans = {name for run in head.runs for name in run.planned_platforms}
+    unplanned = platform.isin(plans) | bool(plans) & ~platform.isin(platform[ran])
+    known = cadences(history, window.head, disabled)
+    not_due = known.loc[(known["missed"] <= 0) & ~known["every_commit"].astype(bool), "config"]
+    left_out = head.on_demand | np.isin(history.config_of, not_due)
+    return np.asarray(unplanned | left_out & (history.per_config(ran)[history.config_of] == 0))
+
+
+def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> pd.DataFrame:
+    """Return a row per series; `outcome` is null for one that has no part in the comparison.
 
     `last_commit` and `last_failed` describe its result at base or, without one, its last before head.
     """
-    history, base, head = sides.history, sides.base, sides.head
+    history, base, head = window.history, window.base, window.head
     ok, failed, reported = history.ok, history.failed, history.reported
     issue = disabled_issues(history.series, disabled)
     planned = state_of(history.status_codes[:, head]) == State.PLANNED
@@ -28,8 +87,8 @@ def outcomes(sides: Sides, disabled: Sequence[Disabled]) -> pd.DataFrame:
     last = np.where(reported[:, base], base, last_before_head)
     last_failed = (last >= 0) & failed[np.arange(len(last)), last]
     # Where the sides are not alike, a failure with no counterpart is listed, but not held against its side.
-    if sides.of_commits:
-        unpaired = failed[:, head] & (last < 0) & (not sides.share_a_config)
+    if window.of_commits:
+        unpaired = failed[:, head] & (last < 0) & (not window.share_a_config)
     else:
         unpaired = (failed[:, base] | failed[:, head]) & ~(reported[:, base] & reported[:, head])
     rules: list[Rule] = [
@@ -46,11 +105,62 @@ def outcomes(sides: Sides, disabled: Sequence[Disabled]) -> pd.DataFrame:
         (reported[:, base], Outcome.NOT_RUN, Reason.ABSENT_AT_HEAD),
     ]
     outcome, reason = first_that_applies(rules)
-    flaky = flakiness(ok[:, : max(base, head)], failed[:, : max(base, head)]).flaky
-    was_due = planned | (job == JobStatus.RAN_ON_SCHEDULE)
-    return pd.DataFrame({"outcome": outcome, "reason_code": reason, "issue": issue, "flaky": flaky}).assign(
-        fails_gate=(outcome == Outcome.NEW_FAILURE) & ~flaky | (outcome == Outcome.MISSING) & was_due,
+    failures = _failures(window)
+    broke = (outcome == Outcome.NEW_FAILURE) & ~failures["flaky"]
+    missing, was_due = outcome == Outcome.MISSING, planned | (job == JobStatus.RAN_ON_SCHEDULE)
+    fails = broke & failures["lasts"] | missing & was_due
+    in_doubt = (broke | missing | failures["newly_flaky"] | (outcome == Outcome.NOT_RUN) & ~excused) & ~fails
+    return pd.DataFrame({"outcome": outcome, "reason_code": reason, "issue": issue}).assign(
+        flaky=failures["flaky"] | failures["newly_flaky"],
+        fails_gate=fails,
+        in_doubt=in_doubt,
+        settled=failures["settled"] & ~in_doubt,
+        failed_runs=failed[:, window.head_runs].sum(axis=1),
+        reported_runs=reported[:, window.head_runs].sum(axis=1),
         failed_side=pd.array(np.where(failed[:, head], "head", np.where(failed[:, base], "base", "")), "str"),
         last_commit=history.commits["commit"].array.take(last, allow_fill=True),
         last_failed=last_failed,
-    )[pd.notna(outcome)]
+    )
+
+
+def _failures(window: Window) -> dict[str, Flags]:
+    """A failure counts by how often it occurs, and by whether it still does."""
+    ok, failed, runs = window.history.ok, window.history.failed, window.head_runs
+    before = [*range(window.base), *window.base_runs, *range(window.base + 1, window.head)]
+    known = before + runs * (len(runs) > 1)
+    flaky = flakiness(ok[:, known], failed[:, known]).flaky
+    newly_flaky = flaky & ~failed[:, before].any(axis=1) & ok[:, window.base]
+    newest = robust.latest(np.where(ok | failed, failed, np.nan)[:, runs], 3)
+    either_failed = failed[:, [*window.base_runs, *runs]].any(axis=1)
+    return {
+        "flaky": flaky & ~newly_flaky,
+        "newly_flaky": newly_flaky,
+        "lasts": newest[:, -2] != 0,  # the run before the last failed too, or there is none
+        "settled": ~either_failed | (newest == newest[:, -1:]).all(axis=1),
+    }
+
+
+def _one_row_each(window: Window, chosen: pd.DataFrame, metrics: Sequence[Metric]) -> pd.DataFrame:
+    """Give the series with nothing to compare one row each, with their leading metric as context."""
+    history, both, series = window.history, [window.base, window.head], chosen.index.to_numpy()
+    values, leading = np.full((len(series), 2), np.nan), np.full(len(series), -1)
+    has_passed = history.ok[series][:, both].any(axis=1)
+    for position, metric in enumerate(metrics):
+        if (leading[has_passed] >= 0).all():
+            break
+        found = history.values(metric.name)[series][:, both]
+        first = (leading < 0) & ~np.isnan(found).all(axis=1)
+        values[first], leading[first] = found[first], position
+    names = [metric.name for metric in metrics]
+    return chosen[["reason_code", *_GATE]].assign(
+        metric=pd.array([*names, None], "str")[leading],
+        unit=pd.array([*(history.units[name] for name in names), ""], "str")[leading],
+        base=values[:, 0],
+        head=values[:, 1],
+        base_runs=history.reported[series][:, window.base_runs].sum(axis=1),
+        head_runs=chosen["reported_runs"],
+        verdict=chosen["outcome"].map({Outcome.COMPARED: Verdict.UNCHANGED}).astype("str"),
+        noisy=False,
+        **_SENSITIVITY,
+        **dict.fromkeys(["delta", "change", "low", "high", "threshold", "noise", "runs", "worse"], np.nan),
+    )

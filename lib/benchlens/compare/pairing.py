@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchlens.compare.verdicts import Sides
+from benchlens.compare.window import Window
 from benchlens.errors import BenchlensError
 from benchlens.stats.history import Floats, History, Ints
 from benchlens.stats.noise import estimate_noise
@@ -30,11 +30,15 @@ class Half(NamedTuple):
 
     rows: Ints
     column: int
+    runs: list[int]  # the columns of that commit's separate runs
 
 
-def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> tuple[Sides, list[str]]:
+def pair(
+    history: History, base: Half, head: Half, varied: Collection[str], commits: int
+) -> tuple[Window, list[str]]:
     """Return the pairs, and the further columns in which the sides differ.
 
+    The first `commits` columns of the history are whole commits, and show each series' noise.
     A pair has head's names. `base_row` and `head_row` are its positions in `history`, or -1.
     """
     left, right = (history.series.take(half.rows).assign(row=half.rows) for half in (base, head))
@@ -53,27 +57,32 @@ def pair(history: History, base: Half, head: Half, varied: Collection[str]) -> t
     pairs = pd.concat([matched, alone]).sort_values([*CONFIG, "model"], ignore_index=True)
     base_rows, head_rows = pairs[["base_row", "row"]].fillna(-1).to_numpy(np.int64).T
 
-    def two_columns(matrix: NDArray[Any], absent: float) -> NDArray[Any]:
-        picked = np.column_stack([matrix[base_rows, base.column], matrix[head_rows, head.column]])
-        picked[np.column_stack([base_rows, head_rows]) < 0] = absent
-        return picked
+    columns = [base.column, head.column, *base.runs, *head.runs]
+    rows = np.column_stack(
+        [base_rows, head_rows, *[base_rows] * len(base.runs), *[head_rows] * len(head.runs)]
+    )
 
-    def spread(metric: str) -> Floats:
-        own = estimate_noise(history.values(metric))
-        return np.asarray(np.sqrt((own[base_rows] ** 2 + own[head_rows] ** 2) / 2))[:, None]
+    def picked(matrix: NDArray[Any], absent: float) -> NDArray[Any]:
+        return np.where(rows < 0, absent, matrix[rows, columns])
+
+    def error(metric: str) -> Floats:
+        return np.where(rows < 0, np.nan, estimate_noise(history.values(metric)[:, :commits])[rows])
 
     paired = History(
         history.project,
         pairs[SERIES].assign(base_row=base_rows, head_row=head_rows),
-        history.commits.take([base.column, head.column]).reset_index(drop=True),
-        two_columns(history.status_codes, 0),
-        np.zeros((len(pairs), 2), np.int8),
+        history.commits.take(columns).reset_index(drop=True),
+        picked(history.status_codes, 0),
+        np.zeros(rows.shape, np.int8),
         history.units,
-        measured=lambda metric: two_columns(history.measured(metric), np.nan),
-        setup=lambda metric: two_columns(history.setup(metric), 0),
-        error=spread,
+        measured=lambda metric: picked(history.measured(metric), np.nan),
+        setup=lambda metric: picked(history.setup(metric), 0),
+        error=error,
     )
-    return Sides(paired, base=0, head=1, past=0, of_commits=False), dropped
+    split = 2 + len(base.runs)
+    return Window(
+        paired, 0, 1, [*range(2, split)], [*range(split, len(columns))], 0, of_commits=False
+    ), dropped
 
 
 def _refuse_ambiguity(side: str, own: pd.DataFrame, other: pd.DataFrame, key: list[str]) -> None:

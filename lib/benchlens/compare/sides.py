@@ -1,14 +1,22 @@
-"""Find the two sides that `compare` or `explain` was given: commits, runs, branches, folders or zips."""
+"""Find the two sides that a user named (commits, runs, branches, folders or zips), and compare them."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
 
 from benchlens import labels
+from benchlens.compare.commits import by_outcome, compare_points, damage_to, side_of
+from benchlens.compare.comparison import FLAG_COLUMNS, ROW_COLUMNS, Comparison, Side
+from benchlens.compare.verdicts import AGGREGATE_COLUMNS
+from benchlens.compare.wording import worded_summary
 from benchlens.errors import BenchlensError
 from benchlens.history import (
     LATEST,
@@ -19,19 +27,26 @@ from benchlens.history import (
     Snapshot,
     UnknownCommitError,
     default_base,
+    has_results,
     only_project,
     points_of,
     resolve,
     unknown_values,
     with_params_resolved,
 )
-from benchlens.ingest import NothingReadableError, ingest
-from benchlens.readers import Options
+from benchlens.metric_keys import with_own_names
 from benchlens.settings import Settings
+from benchlens.stats.summary import Convention
 from benchlens.store.base import Run
 from benchlens.store.storage import Storage, open_storage
+from benchlens.verdict_types import Gate
+
+if TYPE_CHECKING:
+    from benchlens.readers import Options
 
 Name = str | os.PathLike[str]
+
+_SPOT_CHECKS_JUDGED = 5
 
 
 class Pair(NamedTuple):
@@ -41,8 +56,8 @@ class Pair(NamedTuple):
 
 
 @dataclass(eq=False)
-class NamedSide:
-    """A name in the store, or files that were read into a temporary `storage` of their own."""
+class Source:
+    """Where a side comes from: a name in the store, or files that were read into a temporary `storage`."""
 
     name: str | None  # None for a base that is to be chosen
     storage: Storage | None = None
@@ -51,11 +66,13 @@ class NamedSide:
 
 
 @dataclass(frozen=True, eq=False)
-class OpenedSides:
+class Request:
+    """What was asked for, with each side found in each project."""
+
     snapshot: Snapshot  # it can read the temporary stores too
     selection: Selection
-    base: NamedSide
-    head: NamedSide
+    base: Source
+    head: Source
     hints: list[str]  # about filters that match nothing
 
     @property
@@ -67,24 +84,51 @@ class OpenedSides:
 @contextmanager
 def opened_sides(
     snapshot: Snapshot, base: Name | None, head: Name, selection: Selection, options: Options | None = None
-) -> Iterator[OpenedSides]:
+) -> Iterator[Request]:
     """With no `base`, take head's previous run. `options` say how to read a side that is files."""
 
-    def side(name: Name | None, *others: NamedSide) -> NamedSide:
-        if name is None or not _is_path(snapshot, name):
-            return NamedSide(None if name is None else str(name))
+    def side(name: Name | None, *others: Source) -> Source:
+        # A path that exists goes before a name in the store.
+        if name is None or (isinstance(name, str) and not os.path.exists(name)):  # noqa: PTH110
+            return Source(None if name is None else str(name))
         folder = stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
-        return _read(snapshot, Path(name), folder, options or Options(), others)
+        return _read(snapshot, Path(name), folder, options, others)
 
     with ExitStack() as stack:
         first = side(base)
-        second = side(head or LATEST, first)
+        second = side(head, first) if head and head != LATEST else Source(LATEST)
         if first.storage and second.storage and first.name == second.name:
             first.name, second.name = f"{first.name} (base)", f"{second.name} (head)"
-        yield find_sides(snapshot, first, second, selection)
+        yield _find_sides(snapshot, first, second, selection)
 
 
-def find_sides(snapshot: Snapshot, base: NamedSide, head: NamedSide, selection: Selection) -> OpenedSides:
+def compare_stored(
+    snapshot: Snapshot, base: str | None, head: str, selection: Selection, convention: Convention
+) -> Comparison:
+    """For names that come from the network: they mean commits, runs or branches, and never a path."""
+    return compare_sides(_find_sides(snapshot, Source(base), Source(head), selection), convention)
+
+
+def compare_sides(sides: Request, convention: Convention) -> Comparison:
+    """Return every project's comparison as one, in frames of its own."""
+    parts = [compare_points(sides.snapshot, *pair, sides.selection, convention) for pair in sides.pairs]
+    whole = _joined(parts) if parts else _nothing_to_compare(sides)
+    obstacles = [*whole.obstacles, *_unpaired_projects(sides)]
+    if sides.head.name == LATEST and not sides.head.storage:
+        obstacles += [
+            words for pair in sides.pairs for words in _failing_spot_checks(sides, pair, convention)
+        ]
+    damage = list(dict.fromkeys([*whole.damage, *damage_to(sides.snapshot, _passed_over(sides))]))
+    whole = replace(whole, obstacles=tuple(obstacles), damage=tuple(damage))
+    # The headline gives the first reason why it cannot judge, and the notes give the others.
+    in_headline = whole.verdict == Gate.CANNOT_JUDGE and not damage
+    others = [f"{words[0].upper()}{words[1:]}." for words in obstacles[1 if in_headline else 0 :]]
+    notes = [*damage[1:], *others, *sides.hints, *whole.notes, *sides.base.notes, *sides.head.notes]
+    base, head = (_described(sides, side) for side in (sides.base, sides.head))
+    return replace(whole, base=base, head=head, notes=tuple(dict.fromkeys(notes)))
+
+
+def _find_sides(snapshot: Snapshot, base: Source, head: Source, selection: Selection) -> Request:
     """Find each side's commit in each project within the filters."""
     if unstored := [side.storage for side in (base, head) if side.storage]:
         snapshot = Snapshot(snapshot.context, unstored)
@@ -98,20 +142,20 @@ def find_sides(snapshot: Snapshot, base: NamedSide, head: NamedSide, selection: 
     if base.name is None:
         found = {one: default_base(snapshot, one, point, selection) for one, point in head.points.items()}
         base.points = {project: point for project, point in found.items() if point}
-    sides = OpenedSides(snapshot, selection, base, head, hints)
+    sides = Request(snapshot, selection, base, head, hints)
     if LATEST in (base.name, head.name) and not unstored:
         only_project([pair.project.name for pair in sides.pairs], f"`{LATEST}`")
     return sides
 
 
-def could_mean(name: str, run: Run, settings: Settings) -> bool:
+def _could_mean(name: str, run: Run, settings: Settings) -> bool:
     """Whether a side of this name might be this run. A damaged run is known only by its record."""
     branch = settings.main_branch if name == LATEST else name.removeprefix("refs/heads/")
     return run.commit.startswith(name) or name == run.run_id or branch == settings.branch_of(run.branch)
 
 
 def _points(
-    snapshot: Snapshot, projects: list[Project], side: NamedSide, selection: Selection, hints: list[str]
+    snapshot: Snapshot, projects: list[Project], side: Source, selection: Selection, hints: list[str]
 ) -> dict[Project, Point]:
     name = side.name or ""
     if side.storage:
@@ -122,7 +166,9 @@ def _points(
     if found := {one: point for one in projects if (point := resolve(snapshot, one, name, selection))}:
         return found
     damaged = snapshot.context.storage.table.damaged
-    if any(run.revision in damaged and could_mean(name, run, snapshot.settings) for run in snapshot.all_runs):
+    if any(
+        run.revision in damaged and _could_mean(name, run, snapshot.settings) for run in snapshot.all_runs
+    ):
         return {}
     if name == LATEST or hints:
         where = "The main branch" if name == LATEST else repr(name)
@@ -130,7 +176,7 @@ def _points(
     raise UnknownCommitError(name)
 
 
-def _newest(points: list[Point], side: NamedSide) -> Point:
+def _newest(points: list[Point], side: Source) -> Point:
     points = [point for point in points if any(run.row_count for run in point.runs)] or points
     if len(points) > 1:
         commit = labels.short_commit(points[-1].commit)
@@ -139,14 +185,19 @@ def _newest(points: list[Point], side: NamedSide) -> Point:
 
 
 def _read(
-    snapshot: Snapshot, path: Path, folder: str, options: Options, earlier: Sequence[NamedSide]
-) -> NamedSide:
+    snapshot: Snapshot, path: Path, folder: str, options: Options | None, earlier: Sequence[Source]
+) -> Source:
     """Series take the names that they have in the store and in `earlier`, which for head is base."""
+    from benchlens.ingest import NothingReadableError, ingest
+    from benchlens.readers import Options
+
     storage, context = open_storage(folder), snapshot.context
     known = [one.table for one in [context.storage, *(side.storage for side in earlier)] if one]
-    side = NamedSide(path.resolve().name, storage)
+    side = Source(path.resolve().name, storage)
     try:
-        report = ingest(Context(storage, snapshot.settings, context.git), [path], options, named_as_in=known)
+        report = ingest(
+            Context(storage, snapshot.settings, context.git), [path], options or Options(), named_as_in=known
+        )
         if report.replaced:
             pairs = ((one["new_source"], one["source"]) for one in report.replaced)
             files = labels.listed(
@@ -162,10 +213,79 @@ def _read(
     return side
 
 
-def _is_path(snapshot: Snapshot, name: Name) -> bool:
-    """A name that the store knows goes before a folder of that name."""
-    known = (
-        name in (run.commit, run.run_id, snapshot.settings.branch_of(run.branch), LATEST)
-        for run in snapshot.all_runs
+def _joined(parts: list[Comparison]) -> Comparison:
+    return replace(
+        parts[0],
+        rows=with_own_names(by_outcome(pd.concat(part.rows for part in parts))),
+        summary=with_own_names(pd.concat([part.summary for part in parts], ignore_index=True)),
+        notes=tuple(note for part in parts for note in part.notes),
+        context=tuple(note for part in parts for note in part.context),
+        asides=tuple(phrase for part in parts for phrase in part.asides),
+        obstacles=tuple(words for part in parts if len(part.rows) for words in part.obstacles),
+        damage=tuple(words for part in parts for words in part.damage),
     )
-    return not isinstance(name, str) or (not any(known) and os.path.exists(name))  # noqa: PTH110
+
+
+def _nothing_to_compare(sides: Request) -> Comparison:
+    rows = pd.DataFrame(columns=ROW_COLUMNS, dtype="str").astype(dict.fromkeys(FLAG_COLUMNS, bool))
+    base, head = (labels.listed(one.name for one in side.points) for side in (sides.base, sides.head))
+    if not head:
+        why = "head has no results"
+    elif base:
+        why = f"the sides share no project: base ran {base}; head ran {head}"
+    else:
+        why = "no earlier commit of the main branch ran what head did"
+    nothing = Side("nothing", "", None)
+    return Comparison(
+        worded_summary(pd.DataFrame(columns=AGGREGATE_COLUMNS)), rows, nothing, nothing, obstacles=(why,)
+    )
+
+
+def _unpaired_projects(sides: Request) -> list[str]:
+    """A branch, or `latest`, is another commit in each project, so it cannot lack one."""
+    base, head = ({project.name for project in side.points} for side in (sides.base, sides.head))
+    commits = {point.commit for point in sides.base.points.values()}
+    if not (sides.pairs and base - head and (sides.base.storage or len(commits) == 1)):
+        return []
+    return [f"head has no results of {labels.listed(sorted(base - head))}, which base has"]
+
+
+def _failing_spot_checks(sides: Request, pair: Pair, convention: Convention) -> list[str]:
+    """`latest` passes over spot checks, so a newer one that regressed must not go unseen."""
+    snapshot, project, selection = sides.snapshot, pair.project, sides.selection
+    newer = [point for point in project.timeline(selection) if point.time > pair.head.time]
+    failing = [
+        labels.short_commit(point.commit)
+        for point in newer[-_SPOT_CHECKS_JUDGED:]
+        if has_results(snapshot, project, point, selection)
+        and (base := default_base(snapshot, project, point, selection))
+        and compare_points(snapshot, project, base, point, selection, convention).verdict == Gate.REGRESSED
+    ]
+    return (
+        [f"a newer run on demand fails the gate: compare {labels.listed(failing)} by name"] if failing else []
+    )
+
+
+def _passed_over(sides: Request) -> list[Run]:
+    """Return the runs that a side could have meant, had they been readable, and that are not before base."""
+    settings, wanted = sides.snapshot.settings, sides.selection.get("project")
+    oldest = {
+        project.name: point.time for project, point in sides.base.points.items() if not sides.base.storage
+    }
+    names = [side.name or LATEST for side in (sides.base, sides.head) if not side.storage]
+    projects = {project.name for side in (sides.base, sides.head) for project in side.points}
+    unidentified = [run for run in sides.snapshot.all_runs if names and not run.project]
+    return unidentified + [
+        run
+        for run in sides.snapshot.all_runs
+        if run.project in (wanted or projects or [run.project])
+        and any(_could_mean(name, run, settings) for name in names)
+        and (run.project not in oldest or (run.commit_time or run.run_time) >= oldest[run.project])
+        and sides.selection.covers(run.commit_time or run.run_time)
+    ]
+
+
+def _described(sides: Request, side: Source) -> Side:
+    point = side.points[sides.pairs[0].project] if sides.pairs else next(iter(side.points.values()), None)
+    label = side.name if side.storage else None
+    return side_of(point, label) if point else Side(label or "nothing", "", None)

@@ -10,6 +10,7 @@ from benchlens import labels
 from benchlens.compare.comparison import Comparison
 from benchlens.metrics import PASS_RATE, in_order_of_interest
 from benchlens.settings import Settings
+from benchlens.stats.intervals import ENOUGH_RUNS
 from benchlens.stats.noise import MIN_RUNS
 from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG
@@ -73,6 +74,7 @@ def change_table(rows: pd.DataFrame, comparison: Comparison, settings: Settings)
             "Base": labels.quantity(row["base"], metric, row["unit"]),
             "Head": labels.quantity(row["head"], metric, row["unit"]),
             "Change": labels.change_of(row),
+            "95% interval": labels.interval(row),
             "Threshold": labels.share(row["threshold"]),
             "Based on": _basis(row, comparison),
             "Note": "" if row["reason_code"] in _USUAL else row["reason"],
@@ -178,6 +180,8 @@ def _is_flake(row: dict[str, Any], comparison: Comparison) -> bool:
 
 def _basis(row: dict[str, Any], comparison: Comparison) -> str:
     """Say what a threshold rests on."""
+    if (fewest := min(row["base_runs"], row["head_runs"])) >= ENOUGH_RUNS:
+        return f"{fewest} runs a side"
     if not comparison.of_commits or pd.isna(row["runs"]):
         return ""
     if row["runs"] < MIN_RUNS:

@@ -1,60 +1,154 @@
-"""A verdict for each metric of each series that passed on both sides."""
+"""A verdict and an interval for each move: of a series' metric, or of a config's mean or pass rate."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchlens.metrics import PHONE_THRESHOLD, Metric
+from benchlens.compare.window import Window
+from benchlens.metrics import LATENCY, PARTNERS, PASS_RATE, PHONE_THRESHOLD, SPEEDUP, Metric
 from benchlens.stats import robust
-from benchlens.stats.change import relative_change, verdict_of_move, worsening
-from benchlens.stats.history import Flags, Floats, History, Ints
-from benchlens.stats.noise import Basis, Judgement, judge
-from benchlens.stats.summary import ratio
-from benchlens.table import PHONE_PLATFORMS
+from benchlens.stats.change import (
+    FEWEST_IN_MEAN,
+    MEAN_EFFECT_SHARE,
+    relative_change,
+    verdict_of_move,
+    worsening,
+)
+from benchlens.stats.history import Flags, Floats, Ints
+from benchlens.stats.intervals import ENOUGH_RUNS, NORMAL_MARGIN, TAIL, WIDEST, shift_between
+from benchlens.stats.noise import MIN_RUNS, Basis, Judgement, judge
+from benchlens.stats.summary import (
+    Convention,
+    Roles,
+    like_for_like,
+    mean_in,
+    mean_per_config,
+    ratio,
+    roles_in,
+    terms,
+)
+from benchlens.table import CONFIG, PHONE_PLATFORMS
 from benchlens.verdict_types import Outcome, Reason, Verdict
 
 Rule = tuple[Flags, Outcome | Verdict, Reason]  # where it applies, what it concludes, and why
 
-# Each of these falls when the other rises, so one can corroborate the other.
-_INVERSE_METRICS = {"speedup": "abs_latency", "abs_latency": "speedup"}
+AGGREGATE_COLUMNS = [
+    *(*CONFIG, "metric", "unit", "base", "head", "change", "low", "high", "count", "total", "verdict"),
+    *("reason_code", "threshold", "noise", "runs", "base_all", "head_all", "mix_change"),
+]
+WHOLE_RUN = 0.8  # of a config's models. A rerun of the few that looked worse does not speak for the config
 
 
 @dataclass(frozen=True, eq=False)
-class Sides:
-    """Two columns of a history to compare. Its other columns are earlier runs, and show the noise."""
+class Moves:
+    """How each row of `values` moved from base to head. A row is a series, or a figure of a config."""
 
-    history: History
-    base: int
-    head: int
-    past: int  # the columns before this one are the level that the earlier side came from
-    same_commit: bool = False
-    of_commits: bool = True
-    sample_spread: Mapping[str, Floats] = field(default_factory=dict)
+    metric: Metric
+    values: Floats  # a column for each of the window's
+    base: Floats
+    head: Floats
+    judgement: Judgement
+    fixed: Floats  # the threshold for a short history
+    margin: Floats  # half the width of the 95% interval, on the scale of `robust.relative`
+    base_runs: Ints
+    head_runs: Ints
 
-    @cached_property
-    def siblings(self) -> Ints:
-        return np.asarray(self.history.series.groupby(["suite", "model"], sort=False).ngroup(), np.int64)
+    @property
+    def runs_a_side(self) -> Ints:
+        return np.minimum(self.base_runs, self.head_runs)
 
-    @cached_property
-    def share_a_config(self) -> bool:
-        ran = self.history.per_config(self.history.reported[:, [self.base, self.head]])
-        return bool(ran.all(axis=1).any())
 
-    def can_blame_eager(self, metric: Metric) -> bool:
-        between_commits = self.of_commits and not self.same_commit
-        return between_commits and metric.name == "speedup" and "abs_latency" in self.history.units
+def judge_moves(
+    window: Window, values: Floats, metric: Metric, fixed: Floats, errors: Floats | None = None, **signs: Any
+) -> Moves:
+    """Three runs a side speak for themselves. Fewer are held against the history.
 
-    def split(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return the past, the earlier side, the runs between, and the later side.
+    `errors` are the relative standard errors of `values`, and `signs` go to `judge`.
+    """
+    base, head = values[:, window.base], values[:, window.head]
+    own = np.full((2, len(base)), np.nan) if errors is None else errors[:, [window.base, window.head]].T
+    past, earlier, between, later = window.split(values)
+    options = {"min_effect": metric.min_effect, "fallback": fixed, "spread": np.fmax(*own), **signs}
+    judgement = judge(past, earlier, later, between=between, **options)
 
-        Judging in order of time is what makes swapped sides mirror each other.
-        """
-        earlier, later = sorted((self.base, self.head))
-        between = [column for column in range(self.past, later) if column != earlier]
-        return values[:, : self.past], values[:, earlier], values[:, between], values[:, later]
+    runs = robust.relative(values[:, [*window.base_runs, *window.head_runs]], unit=np.abs(base))
+    sides = np.split(runs, [len(window.base_runs)], axis=1)
+    shift, counts = shift_between(*sides), np.array([robust.count(side) for side in sides])
+    repeated = counts.min(axis=0) >= ENOUGH_RUNS
+    # Each series is a chance of a false alarm, and so is each further look at one that is run again.
+    looks = np.maximum(counts.min(axis=0) - ENOUGH_RUNS + 1, 1)
+    chances = max(np.count_nonzero(~np.isnan(head - base)), 1) * looks**2
+    needed = np.fmax(shift.margin(TAIL / chances), np.log1p(metric.min_effect))
+    clear = (np.abs(shift.size) >= needed - robust.ROUNDING) & shift.ranks_agree
+    threshold = np.abs(np.expm1(needed * np.where(head < base, -1, 1)))
+    judgement = replace(
+        judgement,
+        moved=np.where(repeated, clear, judgement.moved),
+        threshold=np.where(repeated, threshold, judgement.threshold),
+        basis=np.where(repeated, Basis.OWN_NOISE, judgement.basis),
+        returned=judgement.returned & ~repeated,
+    )
+
+    has_history = judgement.runs >= MIN_RUNS
+    of_history = np.where(has_history, judgement.noise / np.sqrt(np.maximum(counts, 1)), np.nan)
+    known = np.fmax(of_history, own)
+    margin = np.select(
+        [repeated | (counts.min(axis=0) > 1) & ~has_history, ~np.isnan(known).all(axis=0)],
+        [shift.margin(), np.minimum(NORMAL_MARGIN * np.hypot(*np.nan_to_num(known)), WIDEST)],
+        np.log1p(fixed),
+    )
+    return Moves(metric, values, base, head, judgement, fixed, margin, *counts)
+
+
+def judge_series(window: Window, metric: Metric) -> Moves:
+    history, implied = window.history, None
+    if (partner := PARTNERS.get(metric.name, "")) in history.units:
+        _, earlier, _, later = window.split(history.values(partner))
+        implied = ratio(earlier, later) - 1
+    return judge_moves(
+        window,
+        history.values(metric.name),
+        metric,
+        fixed_thresholds(history.series, metric),
+        history.error(metric.name),
+        siblings=window.siblings,
+        configs=history.config_of,
+        better=metric.sign,
+        implied=implied,
+    )
+
+
+def series_verdicts(window: Window, moves: Moves) -> pd.DataFrame:
+    """Return a row per series, whether or not it was compared."""
+    metric = moves.metric
+    exceptions: list[Rule] = [
+        (np.isnan(moves.head), Verdict.NOT_REPORTED, Reason.NOT_AT_HEAD),
+        (np.isnan(moves.base), Verdict.NOT_REPORTED, Reason.NOT_AT_BASE),
+        (~same_setup(window, metric.name), Verdict.NOT_COMPARABLE, Reason.OTHER_SETUP),
+    ]
+    if _can_blame_eager(window, metric):
+        exceptions += _eager_rules(moves, window.history.values(LATENCY)[:, [window.base, window.head]].T)
+    return _named(window, moves, exceptions)
+
+
+def compare_aggregates(window: Window, convention: Convention, metrics: Sequence[Metric]) -> pd.DataFrame:
+    """Return a row per config and metric, on the models that count on both sides.
+
+    `base_all` and `head_all` are the means over each side's own models, and `mix_change` is the part
+    of their move that comes from models entering or leaving.
+    """
+    history = window.history
+    if history.series.empty:
+        return pd.DataFrame(columns=AGGREGATE_COLUMNS)
+    roles = roles_in(history, convention)
+    parts = [_pass_rates(window, roles), *(_means(window, roles, convention, metric) for metric in metrics)]
+    rows = pd.concat(parts).dropna(subset=["base_all", "head_all"], how="all").sort_index(kind="stable")
+    base, head, base_all, head_all = rows[["base", "head", "base_all", "head_all"]].to_numpy().T
+    rows["mix_change"] = ratio(head_all * base, base_all * head) - 1
+    return rows.join(history.configs).reset_index(drop=True).reindex(columns=AGGREGATE_COLUMNS)
 
 
 def first_that_applies(rules: Sequence[Rule]) -> tuple["pd.Series[str]", "pd.Series[str]"]:
@@ -65,81 +159,9 @@ def first_that_applies(rules: Sequence[Rule]) -> tuple["pd.Series[str]", "pd.Ser
     return pd.Series(conclusion.take(first, allow_fill=True)), pd.Series(reason.take(first, allow_fill=True))
 
 
-def judge_metric(sides: Sides, metric: Metric) -> pd.DataFrame:
-    """Return a row for each series that passed on both sides and has this metric, indexed by its position."""
-    history = sides.history
-    values = history.values(metric.name)
-    base, head = values[:, sides.base], values[:, sides.head]
-    past, earlier, between, later = sides.split(values)
-    judgement = judge(
-        past,
-        earlier,
-        later,
-        between=between,
-        min_effect=metric.min_effect,
-        fallback=fixed_thresholds(history.series, metric),
-        siblings=sides.siblings,
-        configs=history.config_of,
-        spread=_known_spread(sides, metric.name),
-        better=metric.sign,
-        implied=_implied_change(sides, metric.name),
-    )
-    setups = history.setup(metric.name)[:, [sides.base, sides.head]]
-    exceptions: list[Rule] = [
-        (np.isnan(head), Verdict.NOT_REPORTED, Reason.NOT_AT_HEAD),
-        (np.isnan(base), Verdict.NOT_REPORTED, Reason.NOT_AT_BASE),
-        (setups.all(axis=1) & (setups[:, 0] != setups[:, 1]), Verdict.NOT_COMPARABLE, Reason.OTHER_SETUP),
-    ]
-    if sides.can_blame_eager(metric):
-        latencies = history.values("abs_latency")[:, [sides.base, sides.head]].T
-        exceptions += eager_rules(base, head, latencies, judgement.moved, metric)
-    rows = name_moves(base, head, metric, judgement, exceptions, same_commit=sides.same_commit)
-    large = rows["worse"] >= metric.gate - robust.ROUNDING
-    rows["fails_gate"] = (rows["verdict"] == Verdict.REGRESSED) & metric.gated & large
-    rows["unit"] = history.units[metric.name]
-    passed = history.ok[:, sides.base] & history.ok[:, sides.head]
-    return rows[passed & ~(np.isnan(base) & np.isnan(head))]
-
-
-def name_moves(
-    base: Floats,
-    head: Floats,
-    metric: Metric,
-    judgement: Judgement,
-    exceptions: Sequence[Rule],
-    *,
-    same_commit: bool,
-) -> pd.DataFrame:
-    """Give each move a verdict. The first rule that applies decides, starting with `exceptions`."""
-    named, short = verdict_of_move(base, head, metric), judgement.basis == Basis.SHORT_HISTORY
-    rules: list[Rule] = [*exceptions, ((head != base) & same_commit, Verdict.UNCHANGED, Reason.SAME_COMMIT)]
-    rules.append((judgement.moved & (named == Verdict.CHANGED), Verdict.CHANGED, Reason.NO_DIRECTION))
-    for one in (Verdict.REGRESSED, Verdict.IMPROVED):
-        moved = judgement.moved & (named == one)
-        rules += [(moved & short, one, Reason.PAST_FIXED), (moved, one, Reason.BEYOND_NOISE)]
-    rules += [
-        (judgement.returned & judgement.base_is_outlier, Verdict.UNCHANGED, Reason.RETURNED),
-        (judgement.returned, Verdict.UNCHANGED, Reason.NEAR_USUAL_LEVEL),
-        (short, Verdict.UNCHANGED, Reason.WITHIN_FIXED),
-        (~short, Verdict.UNCHANGED, Reason.WITHIN_NOISE),
-    ]
-    verdict, reason = first_that_applies(rules)
-    comparable = np.where(verdict == Verdict.NOT_COMPARABLE, np.nan, head)
-    columns = {"metric": metric.name, "verdict": verdict, "reason_code": reason, "base": base, "head": head}
-    columns |= {"delta": comparable - base, "change": relative_change(base, comparable)}
-    columns |= {name: getattr(judgement, name) for name in ("threshold", "noise", "runs", "noisy")}
-    return pd.DataFrame(columns | {"worse": worsening(base, comparable, metric)}, copy=False)
-
-
-def eager_rules(base: Floats, head: Floats, latencies: Floats, moved: Flags, speedup: Metric) -> list[Rule]:
-    """A speedup that moved because eager did is neither a win nor a loss. `latencies` are base and head."""
-    by_eager = moved & moved_by_eager(base, head, *latencies)
-    # Eager may explain most of a fall while the compiled model also lost enough to fail the gate.
-    compiled_lost = relative_change(*latencies) >= speedup.gate
-    return [
-        (by_eager & (head > base), Verdict.CHANGED, Reason.EAGER_SLOWER),
-        (by_eager & ~compiled_lost, Verdict.CHANGED, Reason.EAGER_FASTER),
-    ]
+def same_setup(window: Window, metric: str) -> Flags:
+    setups = window.history.setup(metric)[:, [window.base, window.head]]
+    return np.asarray((setups[:, 0] == setups[:, 1]) | ~setups.all(axis=1))
 
 
 def moved_by_eager(base: Floats, head: Floats, base_latency: Floats, head_latency: Floats) -> Flags:
@@ -153,17 +175,98 @@ def fixed_thresholds(series: pd.DataFrame, metric: Metric) -> Floats:
     return np.where(on_phone, max(metric.threshold, PHONE_THRESHOLD), metric.threshold)
 
 
-def _implied_change(sides: Sides, metric: str) -> Floats | None:
-    """Return the move that latency implies for speedup, or speedup for latency."""
-    partner = _INVERSE_METRICS.get(metric)
-    if partner is None or partner not in sides.history.units:
-        return None
-    _, earlier, _, later = sides.split(sides.history.values(partner))
-    return ratio(earlier, later) - 1
+def _named(window: Window, moves: Moves, exceptions: Sequence[Rule]) -> pd.DataFrame:
+    """Give each move a verdict. The first rule that applies decides, starting with `exceptions`."""
+    base, head, metric, judgement = moves.base, moves.head, moves.metric, moves.judgement
+    named, short = verdict_of_move(base, head, metric), judgement.basis == Basis.SHORT_HISTORY
+    rules: list[Rule] = [
+        *exceptions,
+        ((head != base) & window.same_commit, Verdict.UNCHANGED, Reason.SAME_COMMIT),
+        (judgement.moved & (named == Verdict.CHANGED), Verdict.CHANGED, Reason.NO_DIRECTION),
+    ]
+    for one in (Verdict.REGRESSED, Verdict.IMPROVED):
+        moved = judgement.moved & (named == one)
+        rules += [(moved & short, one, Reason.PAST_FIXED), (moved, one, Reason.BEYOND_NOISE)]
+    rules += [
+        (judgement.returned & judgement.base_is_outlier, Verdict.UNCHANGED, Reason.RETURNED),
+        (judgement.returned, Verdict.UNCHANGED, Reason.NEAR_USUAL_LEVEL),
+        (short, Verdict.UNCHANGED, Reason.WITHIN_FIXED),
+        (~short, Verdict.UNCHANGED, Reason.WITHIN_NOISE),
+    ]
+    verdict, reason = first_that_applies(rules)
+    comparable = np.where(verdict == Verdict.NOT_COMPARABLE, np.nan, head)
+    change, positive = relative_change(base, comparable), (base > 0) & (head > 0)
+    low, high = (
+        np.where(positive, (1 + change) * np.exp(margin) - 1, change + margin)
+        for margin in (-moves.margin, moves.margin)
+    )
+    return pd.DataFrame(
+        {"metric": metric.name, "unit": window.history.units[metric.name], "base": base, "head": head}
+        | {"verdict": verdict, "reason_code": reason, "delta": comparable - base, "change": change}
+        | {"low": low, "high": high, "base_runs": moves.base_runs, "head_runs": moves.head_runs}
+        | {name: getattr(judgement, name) for name in ("threshold", "noise", "runs", "noisy")}
+        | {"worse": worsening(base, comparable, metric)},
+        copy=False,
+    )
 
 
-def _known_spread(sides: Sides, metric: str) -> Floats | None:
-    reruns, samples = sides.history.error(metric), sides.sample_spread.get(metric)
-    if reruns is None:
-        return samples
-    return robust.median(reruns) if samples is None else np.fmax(robust.median(reruns), samples)
+def _can_blame_eager(window: Window, metric: Metric) -> bool:
+    between_commits = window.of_commits and not window.same_commit
+    return between_commits and metric.name == SPEEDUP and LATENCY in window.history.units
+
+
+def _eager_rules(speedup: Moves, latencies: Floats) -> list[Rule]:
+    """A speedup that moved because eager did is neither a win nor a loss. `latencies` are base and head."""
+    by_eager = speedup.judgement.moved & moved_by_eager(speedup.base, speedup.head, *latencies)
+    # Eager may explain most of a fall while the compiled model also lost enough to fail the gate.
+    compiled_lost = relative_change(*latencies) >= speedup.metric.gate - robust.ROUNDING
+    return [
+        (by_eager & (speedup.head > speedup.base), Verdict.CHANGED, Reason.EAGER_SLOWER),
+        (by_eager & ~compiled_lost, Verdict.CHANGED, Reason.EAGER_FASTER),
+    ]
+
+
+def _pass_rates(window: Window, roles: Roles) -> pd.DataFrame:
+    per_config, both = window.history.per_config, [window.base, window.head]
+    passed, in_total = roles.passed[:, both], roles.in_total[:, both]
+    shared = in_total[:, 0] & in_total[:, 1]
+    count = per_config(shared)
+    base, head = ratio(per_config(passed & shared[:, None]), count[:, None]).T
+    base_all, head_all = ratio(per_config(passed), per_config(in_total)).T
+    verdict = np.select(
+        [count == 0, head < base, head > base],
+        [Verdict.NOT_REPORTED, Verdict.REGRESSED, Verdict.IMPROVED],
+        Verdict.UNCHANGED,
+    )
+    return pd.DataFrame(
+        {"metric": PASS_RATE, "unit": "", "verdict": verdict, "reason_code": ""}
+        | {"base": base, "head": head, "change": relative_change(base, head), "count": count}
+        | {"total": per_config(in_total[:, 0] | in_total[:, 1]), "base_all": base_all, "head_all": head_all}
+    )
+
+
+def _means(window: Window, roles: Roles, convention: Convention, metric: Metric) -> pd.DataFrame:
+    history, both = window.history, [window.base, window.head]
+    mean = mean_in(history, convention, metric)
+    cells = terms(history.measured(metric.name), roles, mean)
+    present = ~np.isnan(cells[:, both])
+    shared = present.all(axis=1) & same_setup(window, metric.name)
+    levels, counted = like_for_like(history, cells, np.where(shared, cells[:, min(both)], np.nan), mean)
+    count, runs = counted[:, window.head], slice(max(both) + 1, None)
+    levels[:, runs][counted[:, runs] < WHOLE_RUN * count[:, None]] = np.nan
+    of_mean = replace(metric, min_effect=metric.min_effect * MEAN_EFFECT_SHARE)
+    moves = judge_moves(window, levels, of_mean, fixed_thresholds(history.configs, metric))
+    exceptions: list[Rule] = [(count == 0, Verdict.NOT_REPORTED, Reason.NO_SHARED_MODEL)]
+    if (few := moves.judgement.moved & (count < FEWEST_IN_MEAN)).any():
+        a_model_moved = history.per_config(judge_series(window, metric).judgement.moved & shared) > 0
+        exceptions.append((few & ~a_model_moved, Verdict.UNCHANGED, Reason.WITHIN_NOISE))
+    if _can_blame_eager(window, metric):
+        latency = history.measured(LATENCY)[:, both]
+        usable = shared & (latency > 0).all(axis=1)
+        logs = history.per_config(np.log(np.where(usable[:, None], latency, 1)))
+        exceptions += _eager_rules(moves, np.exp(ratio(logs, history.per_config(usable)[:, None])).T)
+    base_all, head_all = mean_per_config(history, cells[:, both], mean)[0].T
+    total = history.per_config(np.asarray((present | roles.in_total[:, both]).any(axis=1)))
+    return _named(window, moves, exceptions).assign(
+        count=count, total=total, base_all=base_all, head_all=head_all
+    )

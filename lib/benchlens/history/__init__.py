@@ -5,7 +5,7 @@ from benchlens.history.cache import Cache
 from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
 from benchlens.history.hints import unknown_values
 from benchlens.history.matrices import units_of
-from benchlens.history.points import Point, commits_frame, points_of
+from benchlens.history.points import Point, commits_frame, points_of, recent
 from benchlens.history.project import Project, matches
 from benchlens.history.refs import (
     LATEST,
@@ -33,4 +33,3 @@ from benchlens.history.run_evidence import (
 )
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.snapshot import Context, Snapshot
-from benchlens.history.window import last_results_outside, recent, window_for

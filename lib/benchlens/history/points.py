@@ -1,5 +1,6 @@
 """A point in a project's history: one commit, and the runs that speak for it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,6 +12,10 @@ import pandas as pd
 from benchlens.settings import Settings
 from benchlens.store.base import Run
 from benchlens.table import ON_DEMAND
+
+_RECENT = 31
+# A weekly config is in few of the recent commits, so older ones that ran it are added.
+_ENOUGH_RUNS, _MOST_EXTRA, _FURTHEST = 20, 31, 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +31,15 @@ class Point:
         return tuple(run.revision for run in self.runs)
 
     @cached_property
+    def commits(self) -> set[str]:
+        return {run.commit for run in self.runs}
+
+    @cached_property
     def configs(self) -> set[int]:
         """The ids of the configs that reported."""
         return {config for run in self.runs for config, counts in run.configs.items() if any(counts)}
 
-    @cached_property
+    @property
     def each_run(self) -> list["Point"]:
         """A point for each separate run, with its attempts; only itself where no config ran twice."""
         names = dict.fromkeys(run.name for run in self.runs)
@@ -55,6 +64,20 @@ def points_of(runs: Iterable[Run], settings: Settings) -> list[Point]:
     by_commit = groupby(sorted(runs, key=lambda run: run.commit), lambda run: run.commit)
     points = [_point(list(group), settings) for _, group in by_commit]
     return sorted(points, key=lambda point: (point.time, point.runs[0].run_time))
+
+
+def recent(points: Sequence[Point], configs: set[int]) -> list[Point]:
+    """Return the last commits, and as many older ones as the rarer of these configs need."""
+    chosen = list(points[-_RECENT:])
+    runs = Counter(config for point in chosen for config in point.configs)
+    for point in reversed(points[-_FURTHEST:-_RECENT]):
+        rare = {config for config in configs if runs[config] < _ENOUGH_RUNS}
+        if not rare or len(chosen) == _RECENT + _MOST_EXTRA:
+            break
+        if rare & point.configs:
+            chosen.insert(0, point)
+            runs.update(point.configs)
+    return chosen
 
 
 def commits_frame(points: Sequence[Point]) -> pd.DataFrame:

@@ -1,14 +1,14 @@
 """The overview: every config's newest numbers with their change, its trends, and one model across them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from benchlens.compare import Sides, compare_aggregates
-from benchlens.history import Point, Project, Selection, Snapshot, previous_run, window_for
+from benchlens.compare import Window, compare_aggregates, window_for
+from benchlens.history import Point, Project, Selection, Snapshot, previous_run
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.overview.coverage import Coverage, coverage
 from benchlens.stats.cadence import overdue
@@ -154,17 +154,16 @@ class Board:
         cells = summarize(newest, self.convention, self.snapshot.settings, names)
         if base < 0:
             return cells.assign(change=np.nan, verdict="", count=0, spark=None, broke=0, fixed=0)
-        window = window_for(self.project, self.points[base], self.points[head])
-        recent = self.snapshot.history(self.project, window.points, self.selection).take(rows)
-        sides = Sides(recent, window.base, window.head, window.past)
+        sides = window_for(self.snapshot, self.project, self.points[base], self.points[head], self.selection)
+        sides = replace(sides, history=sides.history.take(rows))
         changes = compare_aggregates(
             sides, self.convention, [metric for metric in metrics if metric.name in names]
         )
         cells = cells.merge(changes[[*CONFIG, "metric", "change", "verdict", "count"]], how="left")
         cells = cells.merge(self._flips(sides), how="left")
-        return cells.merge(pd.concat(self._sparks(recent, metric) for metric in metrics), how="left")
+        return cells.merge(pd.concat(self._sparks(sides, metric) for metric in metrics), how="left")
 
-    def _flips(self, sides: Sides) -> pd.DataFrame:
+    def _flips(self, sides: Window) -> pd.DataFrame:
         """Count both ways, so that a fix cannot hide a new failure."""
         history, both = sides.history, [sides.base, sides.head]
         roles = roles_in(history, self.convention)
@@ -172,9 +171,10 @@ class Board:
         broke, fixed = (history.per_config(shared & flipped) for flipped in (before & ~now, now & ~before))
         return history.configs.assign(broke=broke, fixed=fixed)
 
-    def _sparks(self, recent: History, metric: Metric) -> pd.DataFrame:
+    def _sparks(self, window: Window, metric: Metric) -> pd.DataFrame:
+        recent = window.history
         values, _ = _trend(recent, self.convention, metric, fixed_models=True)
-        shown = ~recent.commits["on_demand"].to_numpy()
+        shown = np.flatnonzero(~recent.commits["on_demand"].to_numpy()[: window.head + 1])
         drawn = pd.Series(sparks(values[:, shown], _SPARK_RUNS), recent.configs.index)
         return recent.configs.assign(metric=metric.name, spark=drawn)
 

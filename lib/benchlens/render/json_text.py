@@ -6,8 +6,6 @@ import pandas as pd
 import pyarrow as pa
 from pydantic_core import to_json
 
-from benchlens.compare import Comparison
-
 
 def json_text(value: Any) -> str:
     return to_json(value, inf_nan_mode="null", indent=1).decode()
@@ -15,15 +13,3 @@ def json_text(value: Any) -> str:
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return list(pa.Table.from_pandas(frame, preserve_index=False).to_pylist())
-
-
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    return {
-        "verdict": comparison.verdict,
-        "headline": comparison.headline,
-        "base": comparison.base,
-        "head": comparison.head,
-        "notes": comparison.notes,
-        "summary": records(comparison.summary),
-        "rows": records(comparison.rows),
-    }

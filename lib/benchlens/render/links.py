@@ -1,10 +1,9 @@
 """Addresses of dashboard pages and of commits in a repository."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from benchlens.compare import Comparison
 from benchlens.table import COMMIT_HASH, DIMENSIONS
 
 
@@ -15,18 +14,6 @@ def page_link(page: str, root: str | None = None, **query: str | int | Iterable[
     """
     given = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
     return f"{root.rstrip('/') if root else '.'}/{page}?{given}".rstrip("?")
-
-
-def comparison_link(
-    comparison: Comparison, root: str, stored: Collection[str], filters: Mapping[str, Any]
-) -> str:
-    """Link to a comparison, or to the overview when a side is a folder that the dashboard has not seen."""
-    projects = comparison.rows["project"].unique()
-    query = {column: filters[column] for column in DIMENSIONS if column in filters}
-    query["project"] = projects[0] if len(projects) else None
-    if comparison.base.commit in stored and comparison.head.commit in stored:
-        return page_link("commits", root, base=comparison.base.commit, head=comparison.head.commit, **query)
-    return page_link("", root, **query)
 
 
 def series_query(series: Mapping[Any, Any]) -> dict[str, str]:

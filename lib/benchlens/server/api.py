@@ -16,7 +16,7 @@ from starlette.responses import Response
 
 from benchlens.errors import BenchlensError
 from benchlens.hosting import current_host
-from benchlens.render.json_text import comparison_json, json_text
+from benchlens.render.json_text import json_text
 from benchlens.workspace import LATEST, StoreChangedError, read_with_retries
 
 MAX_UPLOAD_BYTES = 1 << 30
@@ -74,7 +74,7 @@ async def _add_run(request: Request) -> Any:
 def _compare(request: Request) -> Any:
     filters = _query(request, "base", "head", "convention")
     base, head, convention = (filters.pop(name, None) or None for name in ("base", "head", "convention"))
-    return comparison_json(current_host().bench.compare_stored(base, head or LATEST, convention, **filters))
+    return current_host().bench.compare_stored(base, head or LATEST, convention, **filters).to_dict()
 
 
 def _alerts(request: Request) -> Any:

@@ -17,16 +17,23 @@ _STOP_WITHOUT_CADENCE = pd.Timedelta(days=30)
 
 
 def overdue(history: History, at: int, disabled: Sequence[Disabled]) -> pd.DataFrame:
-    """Return the configs that were due by commit `at` and have not reported since.
+    """Return the configs that were due by commit `at` and have not reported since."""
+    found = cadences(history, at, disabled)
+    return found[found["missed"] > 0].reset_index(drop=True)
 
-    Beside the config's columns: `config` and `last_seen` (positions), `usual_gap`, and `missed` turns.
+
+def cadences(history: History, at: int, disabled: Sequence[Disabled]) -> pd.DataFrame:
+    """Return the configs that have run regularly up to commit `at`.
+
+    Beside the config's columns: `config` and `last_seen` (positions), `usual_gap`, `missed` turns,
+    and whether it runs on `every_commit`.
     """
     commits = history.commits.iloc[: at + 1]
     regular = np.flatnonzero(~commits["on_demand"].to_numpy())
     enabled = disabled_issues(history.series, disabled) == ""
     reported = history.per_config(history.reported[:, : at + 1] & enabled[:, None]) > 0
     seconds = ((commits["time"] - commits["time"].iloc[0]) / pd.Timedelta(seconds=1)).to_numpy()
-    late = []
+    rows = []
     for config, row in enumerate(reported):
         seen = np.flatnonzero(row[regular])[-_GAPS - 1 :]
         if len(seen) < 2 or row[regular[seen[-1]] + 1 :].any():
@@ -36,9 +43,8 @@ def overdue(history: History, at: int, disabled: Sequence[Disabled]) -> pd.DataF
         in_step = len(seen) >= 0.8 * (seen[-1] - seen[0] + 1)
         turns = (seconds[regular[-1]] - seconds[regular[seen[-1]]]) / gap if gap > 0 else 0
         missed = int(turns + (0.25 if in_step else -0.1))
-        if missed > 0:
-            late.append((config, regular[seen[-1]], pd.Timedelta(seconds=gap), missed))
-    found = pd.DataFrame(late, columns=["config", "last_seen", "usual_gap", "missed"])
+        rows.append((config, regular[seen[-1]], pd.Timedelta(seconds=gap), missed, in_step))
+    found = pd.DataFrame(rows, columns=["config", "last_seen", "usual_gap", "missed", "every_commit"])
     return pd.concat(
         [history.configs.take(found["config"].to_numpy(int)).reset_index(drop=True), found], axis=1
     )

@@ -19,8 +19,12 @@ def relative_change(base: Floats, head: Floats) -> Floats:
 
 
 def worsening(base: Floats, head: Floats, metric: Metric) -> Floats:
-    """Return the relative change, positive when it is for the worse. Any move away from 0 counts as 100%."""
-    return -metric.sign * np.where(base == 0, np.sign(head), relative_change(base, head))
+    """Return the size of a move, positive when it is for the worse. Any move away from 0 counts as 100%.
+
+    Size is time: a rate or speedup that falls to 1 / 1.1 is 10% worse, like a latency 10% higher.
+    """
+    plain = -metric.sign * np.where(base == 0, np.sign(head), relative_change(base, head))
+    return np.where((metric.sign > 0) & (base > 0) & (head > 0), relative_change(head, base), plain)
 
 
 def verdict_of_move(base: Floats, head: Floats, metric: Metric) -> NDArray[np.str_]:

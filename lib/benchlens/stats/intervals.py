@@ -8,11 +8,11 @@ import numpy as np
 from benchlens.stats import robust
 from benchlens.stats.history import Flags, Floats, Ints
 
-TAIL = 0.025  # of a 95% interval
+TAIL, NORMAL_MARGIN = 0.025, 1.96  # of a 95% interval
 ENOUGH_RUNS = 3  # on each side, for the runs to speak for themselves
 
+WIDEST = 50.0  # keeps exp() of a margin finite
 _OUTLIER = 5.0  # median distances from a side's median
-_RANKS_AGREE = 1.96  # standard errors of the rank sum; three runs against three just reach it
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +24,8 @@ class Shift:
     freedom: Ints
     ranks_agree: Flags  # head's runs also rank beyond base's, outliers included
 
-    def margin(self, tail: float) -> Floats:
-        return t_quantile(tail, self.freedom) * self.error
-
-    def is_clear(self, tail: float) -> Flags:
-        """Whether chance would give so large a shift less often than `tail`."""
-        return (np.abs(self.size) > self.margin(tail)) & self.ranks_agree
+    def margin(self, tail: Floats | float = TAIL) -> Floats:
+        return np.minimum(t_quantile(tail, self.freedom) * self.error, WIDEST)
 
 
 def shift_between(base: Floats, head: Floats) -> Shift:
@@ -47,14 +43,14 @@ def shift_between(base: Floats, head: Floats) -> Shift:
         deviation = _at_least_typical(np.sqrt(squares / np.where(freedom > 0, freedom, np.nan)))
         error = deviation * np.sqrt((1 / counts).sum(axis=0))
     size = centres[1] - centres[0]
-    return Shift(size, error, freedom, _rank_score(base, head) * np.sign(size) >= _RANKS_AGREE)
+    return Shift(size, error, freedom, _rank_score(base, head) * np.sign(size) >= NORMAL_MARGIN)
 
 
-def t_quantile(tail: float, freedom: Ints | Floats) -> Floats:
+def t_quantile(tail: Floats | float, freedom: Ints) -> Floats:
     """Return the value that Student's t exceeds that often, by Wallace's (1959) approximation."""
     freedom = np.maximum(freedom, 1)
-    normal = -NormalDist().inv_cdf(tail) * (8 * freedom + 3) / (8 * freedom + 1)
-    return np.asarray(np.sqrt(freedom * np.expm1(normal**2 / freedom)))
+    normal = -np.vectorize(NormalDist().inv_cdf, [float])(tail) * (8 * freedom + 3) / (8 * freedom + 1)
+    return np.asarray(np.sqrt(freedom * np.expm1(np.minimum(normal**2 / freedom, WIDEST))))
 
 
 def _at_least_typical(scatter: Floats) -> Floats:
@@ -63,7 +59,7 @@ def _at_least_typical(scatter: Floats) -> Floats:
 
 
 def _rank_score(base: Floats, head: Floats) -> Floats:
-    """Return the Mann-Whitney statistic, in standard errors."""
+    """Return the Mann-Whitney statistic in standard errors. Three runs beyond three others give 1.96."""
     wins = sum(np.nansum(np.sign(run[:, None] - base), axis=1) for run in head.T)
     one, other = robust.count(base), robust.count(head)
     return np.asarray(wins / np.sqrt(np.maximum(one * other * (one + other + 1) / 3, 1)))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def judge(
     noise, basis = _best_noise(series.evidence, spread)
 
     signs = _signs(series, noise, smallest, siblings, configs, implied) + (series.direction * better > 0)
-    alone = np.clip(2 * series.furthest_outlier(), ALONE * noise, CEILING * noise)
+    alone = np.clip(2 * series.furthest_outlier(series.past), ALONE * noise, CEILING * noise)
     needed = np.maximum(np.where(signs >= 2, CORROBORATED * noise, alone), smallest)
     # Repeats miss what varies between machines and days, so they can only raise the fixed threshold.
     needed = np.where(basis == Basis.OWN_NOISE, needed, np.fmax(fixed, ALONE * noise))
@@ -91,6 +92,24 @@ def judge(
         returned=large & ~moved,
         base_is_outlier=np.abs(series.move) - series.excess > needed / 2,
     )
+
+
+class Precedent(NamedTuple):
+    """A move in one direction beside the series' recent runs, on the scale of `robust.relative`."""
+
+    excess: Floats  # how far head went, from base and from the usual level alike
+    deviation: Floats  # NaN when the history is short
+    runs: Ints
+    outlier: Floats  # the furthest that one of those runs strayed in this direction
+    span: Floats  # of the last runs up to base
+
+
+def precedent(past: Floats, base: Floats, between: Floats, head: Floats, direction: int) -> Precedent:
+    series = _rescale(past, base, head, between, np.full(len(base), float(direction)))
+    last = series.past[:, -LEVEL_RUNS:]
+    span = np.nan_to_num(np.fmax.reduce(last, axis=1) - np.fmin.reduce(last, axis=1))
+    deviation, runs = _own_noise(series.evidence), robust.count(series.evidence)
+    return Precedent(series.excess, deviation, runs, series.furthest_outlier(series.evidence), span)
 
 
 def estimate_noise(values: Floats) -> Floats:
@@ -122,15 +141,17 @@ class _Rescaled:
         ratio = np.expm1(np.where(self.logarithmic, self.direction * distance, 0))
         return np.where(self.logarithmic, np.abs(ratio), distance)
 
-    def furthest_outlier(self) -> Floats:
+    def furthest_outlier(self, runs: Floats) -> Floats:
         """Return how far a past run has strayed from its neighbours in the direction of the move."""
         edge = LEVEL_RUNS // 2
-        strayed = self.past[:, edge:-edge] - robust.running_median(self.past, LEVEL_RUNS)
+        strayed = runs[:, edge:-edge] - robust.running_median(runs, LEVEL_RUNS)
         furthest: Floats = np.fmax.reduce(strayed * self.direction[:, None], axis=1, initial=0)
         return furthest
 
 
-def _rescale(past: Floats, base: Floats, head: Floats, between: Floats | None) -> _Rescaled:
+def _rescale(
+    past: Floats, base: Floats, head: Floats, between: Floats | None, direction: Floats | None = None
+) -> _Rescaled:
     recent = robust.latest(past, WINDOW)
     since = (
         [] if between is None or not between.size else [robust.latest(np.hstack([recent, between]), WINDOW)]
@@ -139,7 +160,8 @@ def _rescale(past: Floats, base: Floats, head: Floats, between: Floats | None) -
     scaled = robust.relative(values, unit=np.abs(np.where(base == 0, head, base)))
     recent, base, head = scaled[:, :WINDOW], scaled[:, -2], scaled[:, -1]
 
-    direction = np.where(head < base, -1.0, 1.0)
+    if direction is None:
+        direction = np.where(head < base, -1.0, 1.0)
     last_runs = recent[:, -LEVEL_RUNS:]
     # Of fewer than three runs, none can be called the outlier.
     usual = np.where(robust.count(last_runs) >= 3, robust.median(last_runs), base)

@@ -1,0 +1,117 @@
+"""The runs that a comparison looks at: its two sides, and the earlier commits that show the noise."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, recent
+from benchlens.stats.history import Floats, History, Ints
+from benchlens.table import FAILED, OK
+
+_BETWEEN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Columns of a history: the past, the earlier side, some runs between, and the later side.
+
+    A side that ran several times also has a column for each of its runs, after all of those.
+    """
+
+    history: History
+    base: int
+    head: int
+    base_runs: list[int]
+    head_runs: list[int]
+    past: int  # the columns before this one are the level that the earlier side came from
+    same_commit: bool = False
+    of_commits: bool = True
+
+    @cached_property
+    def siblings(self) -> Ints:
+        return np.asarray(self.history.series.groupby(["suite", "model"], sort=False).ngroup(), np.int64)
+
+    @cached_property
+    def share_a_config(self) -> bool:
+        ran = self.history.per_config(self.history.reported[:, [self.base, self.head]])
+        return bool(ran.all(axis=1).any())
+
+    def split(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return the past, the earlier side, the runs between, and the later side.
+
+        Judging in order of time is what makes swapped sides mirror each other.
+        """
+        earlier, later = sorted((self.base, self.head))
+        between = [column for column in range(self.past, later) if column != earlier]
+        return values[:, : self.past], values[:, earlier], values[:, between], values[:, later]
+
+
+def window_for(
+    snapshot: Snapshot, project: Project, base: Point, head: Point, selection: Selection = EVERYTHING
+) -> Window:
+    """No run that is later than both sides is used."""
+    stored, main = {run.revision for run in project.runs}, project.settings.main_branch
+
+    def order(point: Point) -> tuple[object, ...]:
+        """Files come after what is stored, and a branch after the main branch."""
+        in_store = (False, point.branch != main, point.time, point.runs[-1].run_time, point.key)
+        return in_store if point.key[0] in stored else (True,)
+
+    earlier, later = sorted([base, head], key=order)
+    own = base.commits | head.commits
+    others = [one for one in project.points if one.branch in (main, earlier.branch) and one.commit not in own]
+    before = [point for point in others if earlier.key[0] in stored and point.time <= earlier.time]
+    since = [point for point in others[len(before) :] if point.time < later.time]
+    wanted = base.configs | head.configs
+    # Of two folders, perhaps from another machine, the store may tell the noise but not the level.
+    nearest = since[-_BETWEEN:] if earlier.key[0] in stored else recent(since, wanted)
+    same_store = snapshot.storage_of(base.runs[0]) is snapshot.storage_of(head.runs[0])
+
+    def build(kept: Collection[Point]) -> tuple[Window, list[Point]]:
+        past, between = ([point for point in part if point in kept] for part in (before, since))
+        points = [*past, earlier, *between, later]
+        places = [len(past), len(points) - 1][:: 1 if earlier is base else -1]
+        runs = []
+        for side, place in zip((base, head), places, strict=True):
+            parts = side.each_run if len(side.each_run) > 1 else []
+            runs.append([*range(len(points), len(points) + len(parts))] or [place])
+            points += parts
+        history = _passing_if_mostly(snapshot.history(project, points, selection), places[0], runs[0])
+        one_commit = same_store and base.commits == head.commits
+        return Window(history, places[0], places[1], runs[0], runs[1], len(past) + 1, one_commit), points
+
+    kept = {*recent(before, wanted), *nearest}
+    window, points = build(kept)
+    older = _last_results(snapshot, window, points, [one for one in [*before, *since] if one not in kept])
+    return build(kept | older)[0] if older else window
+
+
+def _passing_if_mostly(history: History, base: int, runs: list[int]) -> History:
+    """One unlucky last run of base must not turn head's result into a fix that nothing is held against."""
+    passed = history.ok[:, runs]
+    unlucky = history.failed[:, base] & (passed.sum(axis=1) >= history.failed[:, runs].sum(axis=1))
+    if not unlucky.any():
+        return history
+    codes = history.status_codes.copy()
+    codes[unlucky, base] = codes[unlucky, np.take(runs, passed[unlucky].argmax(axis=1))]
+    return replace(history, status_codes=codes)
+
+
+def _last_results(
+    snapshot: Snapshot, window: Window, points: Sequence[Point], left_out: Sequence[Point]
+) -> set[Point]:
+    """Return the left-out commits that tell whether a failure with no result at base is an old one."""
+    if not left_out:
+        return set()
+    history = window.history
+    told = [window.base, *(at for at in range(window.head) if points[at].time >= left_out[-1].time)]
+    unknown = history.failed[:, window.head] & ~history.reported[:, told].any(axis=1)
+    if not unknown.any():
+        return set()
+    where = {"series_id": history.series["id"][unknown].tolist(), "status": [OK, FAILED]}
+    runs = [run for point in left_out for run in point.runs]
+    place = {point.commit: number for number, point in enumerate(left_out)}
+    found = snapshot.rows(runs, where, ["series_id", "commit"]).to_pandas()
+    return {left_out[last] for last in found["commit"].map(place).groupby(found["series_id"]).max()}
