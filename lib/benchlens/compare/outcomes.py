@@ -49,9 +49,9 @@ def compare_rows(
     with_metrics = np.concatenate([[], *(part.index for part in judged)])
     by_series = by_series[by_series["outcome"].notna()]
     others = _one_row_each(window, by_series[~by_series.index.isin(with_metrics)], metrics)
-    rows = pd.concat([others, *judged]).join(by_series.drop(columns="reason_code"), rsuffix="_series")
-    rows["in_doubt"] |= rows["in_doubt_series"]
-    rows["settled"] &= rows["settled_series"]
+    rows = pd.concat([others, *judged]).join(by_series.drop(columns=["reason_code", *_GATE]))
+    rows["in_doubt"] |= by_series["in_doubt"].loc[rows.index].to_numpy()
+    rows["settled"] &= by_series["settled"].loc[rows.index].to_numpy()
     verdict_rank = rows["verdict"].map(_VERDICT_RANK).fillna(0)
     order = np.lexsort(np.array([rows.index, -rows["worse"].fillna(0), verdict_rank, outcome_rank(rows)]))
     return rows.take(order).join(history.series).astype({"runs": "Int64"})

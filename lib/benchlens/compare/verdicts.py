@@ -18,7 +18,7 @@ from benchlens.stats.change import (
     worsening,
 )
 from benchlens.stats.history import Flags, Floats, Ints
-from benchlens.stats.intervals import ENOUGH_RUNS, NORMAL_MARGIN, TAIL, WIDEST, shift_between
+from benchlens.stats.intervals import ENOUGH_RUNS, NORMAL_MARGIN, TAIL, shift_between
 from benchlens.stats.noise import MIN_RUNS, Basis, Judgement, judge
 from benchlens.stats.summary import (
     Convention,
@@ -97,7 +97,7 @@ def judge_moves(
     known = np.fmax(of_history, own)
     margin = np.select(
         [repeated | (counts.min(axis=0) > 1) & ~has_history, ~np.isnan(known).all(axis=0)],
-        [shift.margin(), np.minimum(NORMAL_MARGIN * np.hypot(*np.nan_to_num(known)), WIDEST)],
+        [shift.margin(), np.minimum(NORMAL_MARGIN * np.hypot(*np.nan_to_num(known)), robust.WIDEST)],
         np.log1p(fixed),
     )
     return Moves(metric, values, base, head, judgement, fixed, margin, *counts)

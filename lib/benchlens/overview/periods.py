@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from benchlens import labels
-from benchlens.alerts import watchlist
 from benchlens.compare import compare_points, damage_to
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
@@ -87,6 +86,8 @@ class Period:
 
 def period(board: Board, days: int) -> Period:
     """Judge the `days` that end with the board's newest run, however short its time range."""
+    from benchlens.alerts import watchlist
+
     end, project = board.points[-1].time, board.project.name
     cut = end - timedelta(days=days)
     selection = replace(board.selection, since=pd.Timestamp(cut - _LOOK_BACK))

@@ -11,7 +11,6 @@ from benchlens.stats.history import Flags, Floats, Ints
 TAIL, NORMAL_MARGIN = 0.025, 1.96  # of a 95% interval
 ENOUGH_RUNS = 3  # on each side, for the runs to speak for themselves
 
-WIDEST = 50.0  # keeps exp() of a margin finite
 _OUTLIER = 5.0  # median distances from a side's median
 
 
@@ -25,7 +24,7 @@ class Shift:
     ranks_agree: Flags  # head's runs also rank beyond base's, outliers included
 
     def margin(self, tail: Floats | float = TAIL) -> Floats:
-        return np.minimum(t_quantile(tail, self.freedom) * self.error, WIDEST)
+        return np.minimum(t_quantile(tail, self.freedom) * self.error, robust.WIDEST)
 
 
 def shift_between(base: Floats, head: Floats) -> Shift:
@@ -50,7 +49,7 @@ def t_quantile(tail: Floats | float, freedom: Ints) -> Floats:
     """Return the value that Student's t exceeds that often, by Wallace's (1959) approximation."""
     freedom = np.maximum(freedom, 1)
     normal = -np.vectorize(NormalDist().inv_cdf, [float])(tail) * (8 * freedom + 3) / (8 * freedom + 1)
-    return np.asarray(np.sqrt(freedom * np.expm1(np.minimum(normal**2 / freedom, WIDEST))))
+    return np.asarray(np.sqrt(freedom * np.expm1(np.minimum(normal**2 / freedom, robust.WIDEST))))
 
 
 def _at_least_typical(scatter: Floats) -> Floats:

@@ -138,7 +138,7 @@ class _Rescaled:
         return np.where(self.logarithmic, np.log1p(change), change)
 
     def change(self, distance: Floats) -> Floats:
-        ratio = np.expm1(np.where(self.logarithmic, self.direction * distance, 0))
+        ratio = np.expm1(np.where(self.logarithmic, self.direction * np.minimum(distance, robust.WIDEST), 0))
         return np.where(self.logarithmic, np.abs(ratio), distance)
 
     def furthest_outlier(self, runs: Floats) -> Floats:

@@ -9,6 +9,7 @@ MEDIAN_MOVE = 0.954  # between two draws of a normal variable, in standard devia
 _MEDIAN_ERROR = 1.858  # of normal values, in median distances
 # Keeps rounding from turning "exactly 5%" into "more than 5%".
 ROUNDING = 1e-9
+WIDEST = 50.0  # a distance on the logarithmic scale whose exp() is still finite
 _CACHED_CELLS = 16_000
 
 
