@@ -46,7 +46,10 @@ class Upstream:
             GROUP BY {_JOB} HAVING max(timestamp) >= {{since:UInt64}} ORDER BY max(timestamp), {_JOB}""",
             self._wanted | {"since": since, "start": max(since - _LONGEST_JOB_SECONDS, 0)},
         )
-        return [UpstreamJob(JobKey(*row[:4]), *row[4:], repr((self.name, *row[:5]))) for row in found]
+        return [
+            UpstreamJob(JobKey(*key), count, first, last, repr((self.name, *key, count)))
+            for *key, count, first, last in found
+        ]
 
     def files(self, jobs: Sequence[UpstreamJob]) -> dict[JobKey, dict[str, bytes]]:
         """Return each job's whole records as JSON lines, oldest first, by the name of their file.
