@@ -6,6 +6,7 @@ Text columns are never null: an absent text is "". An absent number or time is n
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,7 @@ _NOT_TEXT = {
 SCHEMA = pa.schema([(column, _NOT_TEXT.get(column, pa.string())) for column in COLUMNS])
 
 INDUCTOR, EXECUTORCH, DEFAULT_PROJECT = "inductor", "executorch", "benchmarks"
+PLATFORMS = ("cuda", "cpu", "rocm", "xpu", "mps", "hpu", "xla", "mtia", "npu", "tpu")
 PHONE_PLATFORMS = ("android", "ios")
 
 OK, FAILED, PLANNED = "ok", "failed", "planned"
@@ -58,6 +60,12 @@ COMMIT_HASH = re.compile(rf"[0-9a-f]{{{SHORTEST_HASH},64}}", re.IGNORECASE)
 
 UNKNOWN_MODEL = "(unknown model)"  # of a failed job whose record does not say what it ran
 ACCURACY_NOT_CHECKED = "accuracy not checked"
+
+
+@lru_cache(maxsize=256)
+def inductor_platform(device: str) -> str:
+    """Return `cuda` for `cuda_h100` or `cuda:0`, `cpu` for `cpu_x86`, and so on."""
+    return re.split("[_:]", device.lower())[0]
 
 
 def is_constant(column: pa.ChunkedArray) -> bool:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchlens.ingest.watched_folder import Watcher
+from benchlens.ingest import Watcher
 from benchlens.readers import Options
 from benchlens.workspace import open_context
 from helpers import PERFORMANCE, performance_csv, write_run

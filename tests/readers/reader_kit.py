@@ -70,7 +70,7 @@ def values(reading):
 
 
 def skipped(reading):
-    return [(note.line, note.reason) for note in reading.files if note.outcome == "skipped"]
+    return [(note.line, note.reason) for note in reading.files if note.outcome in ("skipped", "unreadable")]
 
 
 def outcomes(reading):

@@ -125,8 +125,8 @@ def test_a_copy_in_another_folder_is_the_same_result(ingest):
     [
         ("try2/{}.csv", "try10/{}.csv"),
         ("{}.csv", "retry/{}.csv"),
-        ("{}.csv", "{} (1).csv"),
-        ("2026-01-01T10-00/{}.csv", "2026-01-01T11-30/{}.csv"),
+        ("{}.csv", "attempt/2/{}.csv"),
+        ("retry/{}.csv", "retry2/{}.csv"),
         ("test-reports-test-x-1-9-h100_551/{}.csv", "test-reports-test-x-1-9-h100_552/{}.csv"),
     ],
 )
@@ -163,11 +163,9 @@ def test_a_retry_that_passes_replaces_a_failure_record(ingest):
         {"a.json": [record(n, {"job_id": n}, stdev=n, elapsed_time=n, cold=[n + 0.1234]) for n in (1, 2)]},
     ],
 )
-def test_a_files_last_line_counts_and_is_reported(ingest, files):
+def test_lines_that_differ_in_no_setting_are_repeats(ingest, files):
     report = ingest(files)
-    assert ingest.results("value", "params") == [(2, "")]
-    assert [(one["value"], one["new_value"]) for one in report.replaced] == [(1, 2)]
-    assert ("replacing 1 result" in str(report), "was 1 and is 2" in report.assumptions[-1]) == (True, True)
+    assert (ingest.results("value", "params"), report.replaced) == ([(1.5, "")], [])
 
 
 def test_a_failed_last_line_takes_the_earlier_lines_numbers_with_it(ingest):
@@ -204,20 +202,6 @@ def test_a_sibling_that_arrives_late_replaces_nothing(ingest, tmp_path):
     ingest.bench.ingest(write(tmp_path / "run", {f"multi/{PERFORMANCE}": ONE}))
     ingest.bench.ingest(write(tmp_path / "run", {f"single/{PERFORMANCE}": TWO}))
     assert ingest.results("value", "params", "attempt") == [(1, "", 1), (2, '{"path":"single"}', 1)]
-
-
-def test_a_series_that_a_store_knows_by_an_earlier_name_goes_on(ingest):
-    params = {"input_config": "M: 1", "model_type": "micro-benchmark"}
-    series = {"project": "ops", "model": "add_M1", "device": "cpu", "platform": "cpu", "params": params}
-    ingest({"old.jsonl": series | {"metric": "latency", "value": 10}})
-    new = {
-        "benchmark": {"name": "ops", "extra_info": {"input_config": "M: 1"}},
-        "model": {"name": "add_M1", "type": "micro-benchmark"},
-        "metric": {"name": "latency", "unit": "us", "benchmark_values": [20]},
-    }
-    ingest({"new.json": new})
-    first, second = ingest.results("model", "params", metric="latency")
-    assert first == second
 
 
 @pytest.mark.parametrize(

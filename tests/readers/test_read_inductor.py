@@ -94,10 +94,10 @@ def test_accuracy_files_give_counters_only_without_a_performance_file(tmp_path):
     assert values(load(tmp_path, {PERFORMANCE: ONE_MODEL})) == {"accuracy": None, "speedup": 1.5}
 
 
-def test_the_last_line_of_a_model_counts_and_tags_are_series(tmp_path):
+def test_repeated_lines_are_samples_and_tags_are_series(tmp_path):
     text = "dev,name,batch_size,tag,speedup\ncuda,m,1,a,1.0\ncuda,m,1,b,2.0\ncuda,m,1,a,3.0\n"
     assert cells(load(tmp_path, {PERFORMANCE: text}), "params", "value") == [
-        ('{"tag":"a"}', 3),
+        ('{"tag":"a"}', 2),
         ('{"tag":"b"}', 2),
     ]
 
@@ -170,7 +170,7 @@ def test_neighbours_are_not_results(tmp_path):
         "lookup.csv": "103,performance,amp,day_103\n",
         "expected.csv": "name,accuracy,graph_breaks\n\nm,pass,0\n",
         "sorted_x.csv": ONE_MODEL,
-        "plot.png": b"\x89PNG",
+        "plot.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
     }
     assert outcomes(load(tmp_path, neighbours)) == dict.fromkeys(neighbours, "not_results")
 

@@ -17,7 +17,6 @@ from reader_kit import (
     zipped,
 )
 
-import benchlens
 from benchlens.errors import BenchlensError
 from benchlens.readers import Options, RunFacts, limits, read, scan
 
@@ -188,13 +187,3 @@ def test_a_machine_with_more_memory_can_raise_the_limit(tmp_path, monkeypatch):
     monkeypatch.setenv("BENCHLENS_LIMIT_FACTOR", "2")
     rows = "".join(f"m{number},x,1\n" for number in range(20))
     assert len(load(tmp_path, {"a.csv": f"model,metric,value\n{rows}"}).rows) == 20
-
-
-def test_runs_too_large_to_read_ahead_are_read_in_turn(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "SMALL_BYTES", 10)
-    log = "cuda train resnet50\n1.500x\n"
-    files = {
-        f"{name}/{file}": text for name in "abcd" for file, text in [(PERFORMANCE, ONE_MODEL), ("j.log", log)]
-    }
-    report = benchlens.connect(tmp_path / "store").ingest(write(tmp_path / "runs", files), each_folder=True)
-    assert (report.runs, report.files_read, report.skipped) == (4, 8, [])

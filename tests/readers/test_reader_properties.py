@@ -76,7 +76,7 @@ def assert_sound(reading):
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "jsonl"])
 @settings(SEEDED, max_examples=30)
-@given(runs, st.lists(results, min_size=1, max_size=3))
+@given(runs, st.lists(results, min_size=1, max_size=3, unique_by=lambda result: result["model"]))
 def test_an_export_reads_back_exactly(format, run, results):
     rows = pa.Table.from_pylist([run | result for result in results], table.SCHEMA)
     reading = read_alone(f"export.{format}", write_table(rows, format))

@@ -162,8 +162,8 @@ def test_a_date_and_a_time_column_make_one_time(tmp_path, moment):
 @pytest.mark.parametrize(
     ("event", "trigger"),
     [
-        ("merge_group", "on_demand"),
-        ("pull_request_target", "on_demand"),
+        ("issue_comment", "on_demand"),
+        ("pull_request_target", "pull_request"),
         ("workflow_run", ""),
         ("schedule", "scheduled"),
     ],

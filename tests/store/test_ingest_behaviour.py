@@ -5,7 +5,7 @@ import pytest
 
 import benchlens
 from benchlens import BenchlensError
-from benchlens.ingest.files import ingest
+from benchlens.ingest import ingest
 from benchlens.logs import logs_of
 from benchlens.readers import Options
 from benchlens.workspace import open_context
@@ -45,6 +45,17 @@ def test_a_late_shard_joins_its_run(either, tmp_path):
     report = either.ingest(write_run(tmp_path / "run", {f"shard2/{PERFORMANCE}": performance_csv(b=2.0)}))
     assert report.files_read == 1
     assert speedups(either, "model", "attempt") == [("a", 1), ("b", 1)]
+
+
+@pytest.mark.parametrize("folder", ["15660000001/1", "plain"])
+@pytest.mark.parametrize("named", ["", "folder"])
+def test_a_late_run_json_corrects_its_run(either, tmp_path, folder, named):
+    run = write_run(tmp_path / "in" / folder, {PERFORMANCE: performance_csv(a=1.0), "job.log": "text"})
+    either.ingest(write_run(tmp_path / "in", {f"other/{PERFORMANCE}": performance_csv(b=2.0)}))
+    write_run(run, {f"late/{PERFORMANCE}": performance_csv(c=3.0)}, commit="abc1234")
+    either.ingest(run if named else tmp_path / "in")
+    assert speedups(either, "commit", "model") == [("abc1234", "a"), ("abc1234", "c"), ("in", "b")]
+    assert len(either.runs()) == 2
 
 
 def test_a_rerun_is_the_next_attempt_and_the_newest_counts(either, tmp_path):

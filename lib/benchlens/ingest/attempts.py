@@ -1,6 +1,5 @@
 """Fit incoming rows into a run's attempts: add what is new, ignore what is known, keep what changed."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,18 +10,9 @@ from numpy.typing import NDArray
 
 from benchlens.ingest.series_status import SEEN_IN_LOG, Flags, index_in
 from benchlens.metrics import COUNTERS
-from benchlens.readers import (
-    any_in_group,
-    codes,
-    differ,
-    equals,
-    first_rows,
-    labels_of,
-    replacements,
-    try_order,
-)
+from benchlens.readers import attempt_of, codes, differ, equals, first_rows, ranks, replacements
 from benchlens.store import ids_of
-from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES, stretch_starts
+from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES
 
 MERGED_COLUMNS = [*COLUMNS, "series_id"]
 
@@ -38,42 +28,27 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
         if stored and len(kept := _without_accuracy_counters(stored, both)) < len(stored):
             changed[attempt] = kept
     # A series' later try never goes before its earlier one, even if it equals an attempt that is older.
-    reached: dict[int, list[NDArray[np.int64]]] = defaultdict(list)
+    # Nor does a result go before the dispute that it settles.
+    reached = [(number, _disputed(rows)) for number, rows in attempts.items()]
     for rows in _tries(incoming):
         number = attempt
         while len(rows):
             ids, stored = rows["series_id"].to_numpy(), changed.get(number, attempts.get(number))
+            reached.append((number, ids))
             if not stored:
                 changed[number] = rows
-                reached[number].append(ids)
                 break
             new, later = _classify(stored, rows)
-            later |= np.isin(ids, np.concatenate([ids[:0], *reached[number + 1]]))
+            later |= np.isin(ids, np.concatenate([ids[:0], *(some for at, some in reached if at > number)]))
             if (new & ~later).any():
                 changed[number] = pa.concat_tables([stored, rows.filter(new & ~later)])
-            reached[number].append(ids)
             rows, number = rows.filter(later), number + 1
     return changed
 
 
-def needs_merging(rows: pa.Table) -> Flags:
-    """Return the rows of the new runs, numbered in the column `run`, that cannot be stored as they are."""
-    run = rows["run"].to_numpy()
-    # A file's rows follow each other, so only the first of each stretch needs its long name hashed.
-    starts = stretch_starts(rows, ["run", "source"])
-    file = codes(rows.select(["run", "source"]).filter(starts).columns)[np.cumsum(starts) - 1]
-    accuracy, speedup = equals(rows["metric"], "accuracy"), equals(rows["metric"], "speedup")
-    # Only these can be the counters of an accuracy file that a performance file overrides.
-    counters = ~accuracy & any_in_group(file, accuracy) & ~any_in_group(file, speedup)
-    counters &= any_in_group(run, speedup)
-    keys = codes(rows[name] for name in ("run", "series_id", "metric"))
-    is_special = (index_in(rows["detail"], list(SEEN_IN_LOG.values())) >= 0) | _is_failure_record(rows)
-    return any_in_group(run, counters | is_special | (np.bincount(keys)[keys] > 1))
-
-
 def replaced_by(rows: pa.Table, had: pa.Table, earlier: list[pa.Table]) -> pa.Table:
     """Return the results of earlier attempts, newest first, that an attempt's added rows override."""
-    added, older = rows.filter(~_keys(rows).isin(_keys(had))), pa.concat_tables(earlier)
+    added, older = rows.filter(_matches(had, rows) < 0), pa.concat_tables(earlier)
     match = _matches(older, added)
     # A failure record has no metric, so it is paired with the first row of its series.
     ids, old_ids = added["series_id"].to_numpy(), older["series_id"].to_numpy()
@@ -87,8 +62,6 @@ def replaced_by(rows: pa.Table, had: pa.Table, earlier: list[pa.Table]) -> pa.Ta
 def _without_accuracy_counters(rows: pa.Table, whole_run: list[pa.Table]) -> pa.Table:
     """Keep the performance file's counters. The accuracy file's may differ, and look like a re-run."""
     accuracy = equals(rows["metric"], "accuracy")
-    if not accuracy.any():
-        return rows
     counters = _from_files_with(rows, accuracy) & ~accuracy
     if not counters.any():
         return rows
@@ -108,50 +81,33 @@ def _from_files_with(rows: pa.Table, chosen: Flags) -> Flags:
     return np.asarray(pc.is_in(rows["source"], rows["source"].filter(chosen).unique()))
 
 
-def _keys(rows: pa.Table) -> pd.MultiIndex:
+def _keys(rows: pa.Table) -> NDArray[np.intp]:
     """Identify each row by its series and metric, or by its status and detail where it has no metric."""
-    no_metric = pc.or_(pc.equal(rows["metric"], ""), pc.equal(rows["status"], PLANNED))
-    said = pc.binary_join_element_wise(rows["status"], rows["metric"], rows["detail"], "\x1f")
-    return pd.MultiIndex.from_arrays(
-        [rows["series_id"].to_numpy(), pc.if_else(no_metric, said, rows["metric"]).to_pandas()]
-    )
+    no_metric = equals(rows["metric"], "") | equals(rows["status"], PLANNED)
+    said = [pc.if_else(no_metric, rows[name], "") for name in ("status", "detail") if no_metric.any()]
+    return codes([rows["series_id"], rows["metric"], *said])
 
 
 def _tries(rows: pa.Table) -> Iterator[pa.Table]:
-    """Split rows into each series' first try, its second and so on. What one file says stays together."""
-    has_record = _is_failure_record(rows).any()
-    if not has_record and codes([rows["series_id"], rows["metric"]]).max() + 1 == len(rows):
+    """Split rows into each series' first try, its second and so on, as their paths declare them."""
+    declared = ranks(rows["source"], attempt_of)
+    if not declared.any():
         yield rows
         return
-    sources = sorted(rows["source"].unique().to_pylist(), key=try_order)
-    rows = rows.take(np.argsort(index_in(rows["source"], sources), kind="stable"))
-    while len(rows):
-        keys, file = _keys(rows), codes([rows["series_id"], rows["source"]])
-        repeated = np.asarray(keys.duplicated())
-        in_own_file = pd.DataFrame({"file": file, "key": keys.codes[1]}).duplicated().to_numpy()
-        retried = (repeated & ~in_own_file) | (has_record and _ends_otherwise(rows, file))
-        later = repeated | any_in_group(file, retried)
-        yield rows.filter(~later)
-        rows = rows.filter(later)
+    tries = pd.Series(declared).groupby(rows["series_id"].to_numpy()).rank(method="dense").to_numpy()
+    yield from (rows.filter(tries == number) for number in np.unique(tries))
 
 
-def _ends_otherwise(rows: pa.Table, file: NDArray[np.intp]) -> Flags:
-    """Return the rows that measure what an earlier try of the same job recorded as failed, or the reverse."""
-    measures = any_in_group(file, np.asarray(rows["value"].is_valid()))
-    has_outcome = measures | any_in_group(file, _is_failure_record(rows))
-    sources = rows["source"].combine_chunks().dictionary_encode()
-    jobs = pa.array("/".join(labels_of(source)) for source in sources.dictionary.to_pylist()).take(
-        sources.indices
-    )
-    tries = codes([rows["series_id"], jobs, has_outcome])
-    return np.asarray(has_outcome & (measures != measures[first_rows(tries)[tries]]))
+def _disputed(rows: pa.Table) -> NDArray[np.int64]:
+    """Return the series on which two files disagreed: they have numbers, and no value."""
+    return np.asarray(rows["series_id"].filter(pc.and_(rows["value"].is_null(), rows["samples"].is_valid())))
 
 
 def _matches(stored: pa.Table, rows: pa.Table) -> NDArray[np.intp]:
     """Return for each row the first stored row with its key, or -1."""
-    stored_keys = _keys(stored)
-    first = np.flatnonzero(~stored_keys.duplicated())
-    return np.append(first, -1)[stored_keys[first].get_indexer(_keys(rows))]
+    keys = _keys(pa.concat_tables([stored, rows]))
+    first = first_rows(keys)[keys[len(stored) :]]
+    return np.where(first < len(stored), first, -1)
 
 
 def _classify(stored: pa.Table, rows: pa.Table) -> tuple[Flags, Flags]:
@@ -174,11 +130,5 @@ def _failed_on_one_side(one: pa.Table, other: pa.Table) -> NDArray[np.int64]:
 
 
 def _is_failure_record(rows: pa.Table) -> Flags:
-    record = equals(rows["metric"], "")
-    if record.any():
-        record = (
-            record
-            & equals(rows["status"], FAILED)
-            & (index_in(rows["detail"], list(SEEN_IN_LOG.values())) < 0)
-        )
-    return record
+    from_log = index_in(rows["detail"], list(SEEN_IN_LOG.values())) >= 0
+    return equals(rows["metric"], "") & equals(rows["status"], FAILED) & ~from_log

@@ -1,32 +1,48 @@
-"""Split what was read into runs, and write each with its logs."""
+"""Split what was read into runs, and write each with its logs and evidence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchlens.errors import BenchlensError
 from benchlens.history import Context
 from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
-from benchlens.ingest.report import replacement_sentences
-from benchlens.ingest.run_updates import Attempts, Written, add_to_run, changed_attempts, first_attempts
-from benchlens.ingest.stored_names import StoredNames
-from benchlens.logs import Analysis, keep_analysis
-from benchlens.readers import LogFile, Options, Reading, codes, first_rows
-from benchlens.store.base import Provenance, Run, RunName, SourceFile, StoredLog
-from benchlens.store.batch import Batch
-from benchlens.table import DEFAULT_PROJECT, RUN, RUN_KEY, SCHEMA
+from benchlens.ingest.report import IngestReport, replacement_sentences
+from benchlens.ingest.run_updates import Written, add_to_run
+from benchlens.logs import Analysis, Log, analyse, keep_analysis
+from benchlens.readers import (
+    BATCH_SIZE,
+    PATH,
+    PULL_REQUEST,
+    FileNote,
+    KnownSeries,
+    LogFile,
+    Options,
+    Reading,
+    SeriesKey,
+    codes,
+    first_rows,
+)
+from benchlens.store import Batch, Provenance, Run, RunName, SourceFile, Store, StoredLog, id_of
+from benchlens.store.evidence_files import EvidenceFiles
+from benchlens.table import (
+    COMMIT_HASH,
+    DEFAULT_PROJECT,
+    ON_DEMAND,
+    RUN,
+    RUN_KEY,
+    SCHEMA,
+    SERIES,
+    SHORTEST_HASH,
+)
 
-_MOST_ROWS_AT_ONCE = 200_000  # preparing all runs of a file doubles its memory
-
-
-class Delivered(NamedTuple):
-    files: list[SourceFile]
-    runs: set[RunName]
-    written: list[Written]
+_FULL_LENGTHS = (40, 64)  # of a commit's hash
 
 
 @dataclass
@@ -35,132 +51,136 @@ class _Delivery:
 
     facts: dict[str, Any]
     rows: pa.Table
-    if_new: Attempts | None = None
     logs: list[tuple[LogFile, Analysis]] = field(default_factory=list)
 
 
 _Deliveries = dict[tuple[Any, ...], _Delivery]  # by RUN_KEY
 
 
-class Analysed(NamedTuple):
-    reading: Reading
-    analyses: Sequence[Analysis]  # those of its logs, in their order
-
-
-class Prepared(NamedTuple):
-    reading: Reading
-    analyses: Sequence[Analysis]
-    deliveries: _Deliveries
-
-
-def prepare(readings: Sequence[Analysed]) -> list[Prepared]:
-    """Do all that needs no store, so that it can go on while another run is written."""
-    prepared = [Prepared(*one, _split(one.reading.rows)) for one in readings]
-    deliveries = [delivery for one in prepared for delivery in one.deliveries.values()]
-    if len(deliveries) == 1:
-        [only] = deliveries
-        only.if_new = changed_attempts({}, only.rows, only.facts["attempt"])
-    elif sum(len(one.rows) for one in deliveries) <= _MOST_ROWS_AT_ONCE:
-        for project in {one.facts["project"] for one in deliveries}:
-            own = [one for one in deliveries if one.facts["project"] == project]
-            for one, rows in zip(own, first_attempts([one.rows for one in own]), strict=True):
-                one.if_new = {one.facts["attempt"]: rows} if rows else None
-    return prepared
-
-
 def deliver(
-    context: Context, batch: Batch, prepared: Prepared, options: Options, names: StoredNames
-) -> Delivered:
-    """Write each run of a reading."""
-    if (renamed := prepared.reading.named_as_in(names.series)) is not prepared.reading:
-        [prepared] = prepare([Analysed(renamed, prepared.analyses)])
-    reading, analyses, deliveries = prepared
-    names.series.add(reading.rows)
-    files = {(note.name, note.line, note.outcome): SourceFile(**vars(note)) for note in reading.files}
-    for log, analysis in zip(reading.logs, analyses, strict=True):
-        if project := log.run["project"] or _project_of(batch, log, analysis, deliveries):
-            facts = log.run | {"project": project}
-            key = tuple(facts[column] for column in RUN_KEY)
-            if key not in deliveries:
-                deliveries[key] = _Delivery(facts, SCHEMA.empty_table())
-            deliveries[key].logs.append((log, analysis))
-        else:
-            reason = "text with no benchmark run, failure or tensor statistics in it"
-            files[log.name, None, "read"] = SourceFile(name=log.name, outcome="not_results", reason=reason)
+    context: Context,
+    batch: Batch,
+    reading: Reading,
+    options: Options,
+    names: "StoredNames",
+    report: IngestReport,
+    beside: Collection[RunName],
+) -> dict[RunName, set[str]]:
+    """Write each run of a reading, and return the files of each. Its folder has already given `beside`."""
+    deliveries = _split(reading.rows)
+    for log in reading.logs:
+        _add_log(context, batch, log, deliveries, reading)
     # The longest first, so that a short and a full hash that come together are stored as the full one.
-    named = sorted({RunName(*key[:3]) for key in deliveries}, key=lambda name: -len(name.commit))
-    runs = {name: names.run(name) for name in named}
-    written = []
+    given = sorted({RunName(*key[:3]) for key in deliveries}, key=lambda name: -len(name.commit))
+    stored_as = {name: names.run(name) for name in given}
+    files: dict[RunName, set[str]] = defaultdict(set)
     assumptions = [*reading.assumptions, *replacement_sentences(reading.replaced)]
-    for delivery, own in _with_files(list(deliveries.values()), files.values()):
-        delivery.facts |= runs[RunName(*(delivery.facts[column] for column in RunName._fields))]._asdict()
-        provenance = Provenance(files=own, assumptions=assumptions)
-        written += _write(context, batch, delivery, provenance, options, time_assumed=reading.time_assumed)
-    stored_as = {given[1:]: name for given, name in runs.items()}
-    for one in reading.evidence:
-        _, one.commit, one.run_id = stored_as.get((one.commit, one.run_id), ("", one.commit, one.run_id))
-    return Delivered(list(files.values()), set(runs.values()), written)
+    written = []
+    for (key, delivery), notes in zip(
+        deliveries.items(), _notes_of_each(deliveries, reading.files), strict=True
+    ):
+        run = Run(
+            **delivery.facts | stored_as[RunName(*key[:3])]._asdict(), time_assumed=reading.time_assumed
+        )
+        provenance = Provenance(files=[SourceFile(**vars(note)) for note in notes], assumptions=assumptions)
+        written += _write(context, batch, delivery, run, provenance, options)
+        files[run.name] |= {note.name for note in notes}
+    read = {note.name for note in reading.files if note.outcome == "read"}
+    if lost := [
+        SourceFile(**vars(note))
+        for note in reading.files
+        if note.outcome == "skipped" and note.name not in read
+    ]:
+        for run in (run for name in set(beside) - files.keys() for run in batch.runs(name)[-1:]):
+            add_to_run(batch, run, SCHEMA.empty_table(), Provenance(files=lost))
+    remarks = _keep_evidence(context, batch, reading, stored_as, files)
+
+    report.runs += len({(one.run.name, one.run.attempt) for one in written})
+    report.rows += sum(one.new_rows for one in written)
+    report.add_files(
+        [
+            *(SourceFile(**vars(note)) for note in reading.files),
+            *(file for one in written for file in one.disputes),
+        ],
+        [*reading.assumptions, *remarks],
+    )
+    report.add_replaced([*reading.replaced, *(rows for one in written for rows in one.replaced)])
+    return files
 
 
 def _split(rows: pa.Table) -> _Deliveries:
-    if not len(rows):
-        return {}
     run_of_row = codes(rows[column] for column in RUN_KEY)
     facts = rows.select(RUN).take(first_rows(run_of_row)).to_pylist()
     if (np.diff(run_of_row) < 0).any():
         rows = rows.take(np.argsort(run_of_row, kind="stable"))
-    sizes = np.bincount(run_of_row).tolist()
-    starts = accumulate(sizes, initial=0)
-    runs = [
-        _Delivery(one, rows.slice(start, size))
-        for one, start, size in zip(facts, starts, sizes, strict=False)
-    ]
+    sizes = np.bincount(run_of_row)
+    runs = list(map(_Delivery, facts, map(rows.slice, np.cumsum(sizes) - sizes, sizes)))
     runs.sort(key=lambda run: run.facts["attempt"])
     return {tuple(run.facts[column] for column in RUN_KEY): run for run in runs}
 
 
-def _with_files(
-    deliveries: list[_Delivery], files: Iterable[SourceFile]
-) -> Iterator[tuple[_Delivery, list[SourceFile]]]:
-    """Give each run the files that it came from. The last one also lists those that gave nothing."""
-    by_name: dict[str, list[SourceFile]] = {}
-    for file in files:
-        by_name.setdefault(file.name, []).append(file)
-    unclaimed = set(by_name)
-    for delivery in deliveries:
-        own = {*pc.unique(delivery.rows["source"]).to_pylist(), *(log.name for log, _ in delivery.logs)}
-        unclaimed -= own
-        if delivery is deliveries[-1]:
-            own |= unclaimed
-        yield delivery, [file for name in sorted(own) for file in by_name.get(name, [])]
+def _notes_of_each(deliveries: _Deliveries, notes: list[FileNote]) -> list[list[FileNote]]:
+    """Give each run the files that it came from, and every fault that may have cost it results.
+
+    The last run also lists the other files that gave nothing.
+    """
+    runs = list(deliveries.values())
+    of_file: dict[str, list[int]] = defaultdict(list)
+    of_commit: dict[str, list[int]] = defaultdict(list)
+    for index, run in enumerate(runs):
+        of_commit[run.facts["commit"]].append(index)
+        for name in {*pc.unique(run.rows["source"]).to_pylist(), *(log.name for log, _ in run.logs)}:
+            of_file[name].append(index)
+    own: list[list[FileNote]] = [[] for _ in runs]
+    for note in notes:
+        otherwise = range(len(runs))[0 if note.outcome == "skipped" else -1 :]
+        for index in of_commit.get(note.commit) or of_file.get(note.name) or otherwise:
+            own[index].append(note)
+    return own
+
+
+def _add_log(context: Context, batch: Batch, log: LogFile, deliveries: _Deliveries, reading: Reading) -> None:
+    """Add a log to its run's delivery, or change its note to say why it is not kept."""
+    note = FileNote(log.name, "not_results", "text with no benchmark run, failure or tensor statistics in it")
+    try:
+        analysis = analyse(Log(log.data), context.settings.patterns)
+    except BenchlensError as error:
+        note = FileNote(log.name, "unreadable", str(error))
+    else:
+        if project := _project_of(batch, log, analysis, deliveries):
+            facts = log.run | {"project": project}
+            key = tuple(facts[column] for column in RUN_KEY)
+            deliveries.setdefault(key, _Delivery(facts, SCHEMA.empty_table())).logs.append((log, analysis))
+            return
+    reading.files = [note if (old.name, old.outcome) == (log.name, "read") else old for old in reading.files]
 
 
 def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Deliveries) -> str:
-    """Return the project of a log with no results beside it; "" for text that says nothing understood."""
+    """Return a log's project. For text that says nothing understood it is "", unless it is a run's log."""
+    if log.is_a_log and log.run["project"]:
+        return str(log.run["project"])
     understood = analysis.sections or any(failure.certain for failure in analysis.failures)
-    if understood and analysis.project:
-        return analysis.project
+    if understood and (project := log.run["project"] or analysis.project):
+        return str(project)
     name, runs = (log.run["commit"], log.run["run_id"]), batch.runs()
     known = [run.project for run in runs if (run.commit, run.run_id) == name]
-    if not (known or understood or analysis.has_tensors):
+    if not ((known and log.is_a_log) or understood or analysis.has_tensors):
         return ""
     beside = [key[0] for key in deliveries if key[1:3] == name]
     projects = {run.project for run in runs}
     only = projects if len(projects) == 1 else set()
-    return analysis.project or next(iter([*known, *beside, *only]), DEFAULT_PROJECT)
+    return log.run["project"] or analysis.project or next(iter([*known, *beside, *only]), DEFAULT_PROJECT)
 
 
 def _write(
-    context: Context,
-    batch: Batch,
-    delivery: _Delivery,
-    provenance: Provenance,
-    options: Options,
-    *,
-    time_assumed: bool,
+    context: Context, batch: Batch, delivery: _Delivery, run: Run, provenance: Provenance, options: Options
 ) -> list[Written]:
     rows = delivery.rows
-    run = Run(**delivery.facts, time_assumed=time_assumed)
+    if run.trigger == PULL_REQUEST:
+        # It may state no branch, or a fork's that is called main.
+        on_main = context.settings.branch_of(run.branch) == context.settings.main_branch
+        branch = f"pull-request/{run.commit[:12]}" if on_main else run.branch
+        run = run.model_copy(update={"trigger": ON_DEMAND, "branch": branch})
     if context.git:
         [run] = context.git.dated([run])
     with batch.writing():  # or a removal could take a log between its writing and its run's
@@ -170,8 +190,7 @@ def _write(
             earlier = [batch.rows_of(old, KNOWN_COLUMNS) for old in batch.runs(run.name)]
             known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
             rows = pa.concat_tables([rows, rows_from_logs(failed, known, run.project, options.series)])
-        if_new = delivery.if_new if len(rows) == len(delivery.rows) else None
-        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, if_new)
+        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance)
 
 
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:
@@ -179,3 +198,91 @@ def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:
     keep_analysis(context.storage.logs, digest, analysis, context.settings)
     job_failed = any(failure.section is None and failure.certain for failure in analysis.failures)
     return StoredLog(name=log.name, digest=digest, job_failed=job_failed)
+
+
+def _keep_evidence(
+    context: Context,
+    batch: Batch,
+    reading: Reading,
+    stored_as: dict[RunName, RunName],
+    files: dict[RunName, set[str]],
+) -> list[str]:
+    """Store the evidence, add the runs that it belongs to to `files`, and say which have no results yet."""
+    renamed, remarks = {given[1:]: name[1:] for given, name in stored_as.items()}, []
+    delivered = set(renamed.values())
+    with batch.writing():
+        for one in reading.evidence:
+            commit, run_id = key = renamed.get((one.commit, one.run_id), (one.commit, one.run_id))
+            EvidenceFiles(context.storage.folder, commit, run_id).add(one.attempt, one.pieces)
+            if key in delivered:
+                continue
+            runs = [run.name for run in batch.runs() if run.name[1:] == key]
+            files |= {name: set() for name in runs}
+            if not runs:
+                remarks.append(
+                    f"Run {run_id} of commit {commit} has no results yet. Its evidence is kept for them."
+                )
+    return remarks
+
+
+class StoredNames:
+    """The names that stores have for commits and series, so that new results continue their history."""
+
+    def __init__(self, store: Store, batch: Batch, others: Sequence[Store]) -> None:
+        self._stores, self._batch = [*others, store], batch
+
+    @cached_property
+    def series(self) -> KnownSeries:
+        known = KnownSeries(self._last_seen)
+        for store in self._stores:
+            known.add(store.series())
+        return known
+
+    def run(self, name: RunName) -> RunName:
+        """Return a run's name with its commit as it is known already, by a shorter or a longer hash."""
+        given = name.commit
+        if not COMMIT_HASH.fullmatch(given):
+            return name
+        alike = self._hashes[name.project, given[:SHORTEST_HASH].lower()]
+        same = [known for known in alike if _is_same_commit(known, given)]
+        if given in alike or len(same) != 1:
+            alike.add(given)
+            return name
+        return RunName(name.project, same[0], same[0] if name.run_id == given else name.run_id)
+
+    @cached_property
+    def _hashes(self) -> dict[tuple[str, str], set[str]]:
+        hashes = defaultdict(set)
+        for run in (run for store in self._stores for run in store.runs()):
+            if COMMIT_HASH.fullmatch(run.commit):
+                hashes[run.project, run.commit[:SHORTEST_HASH].lower()].add(run.commit)
+        return hashes
+
+    def _last_seen(self, keys: Sequence[SeriesKey]) -> dict[SeriesKey, dict[object, str]]:
+        found: dict[SeriesKey, dict[object, str]] = {}
+        key_of, model = {id_of(key): key for key in keys}, SERIES.index("model")
+        configs = {id_of(key[:model] + key[model + 1 :]) for key in keys}
+        sources: list[Store | Batch] = [*self._stores[:-1], self._batch]
+        for store in sources if keys else []:
+            runs = sorted(store.runs(), key=_age)
+            newest = {config: run for run in runs for config in configs & run.configs.keys()}
+            for run in sorted({run.revision: run for run in newest.values()}.values(), key=_age):
+                rows = store.rows_of(run, ["series_id", "source", "batch_size", "value"])
+                rows = rows.filter(pc.is_in(rows["series_id"], pa.array(key_of, pa.int64())))
+                # Measurements go last, to win: an accuracy check has a batch size of its own.
+                for row in sorted(rows.to_pylist(), key=lambda row: row["value"] is not None):
+                    found[key_of[row["series_id"]]] = {
+                        PATH: row["source"],
+                        BATCH_SIZE: str(row["batch_size"]),
+                    }
+        return found
+
+
+def _age(run: Run) -> tuple[object, ...]:
+    return run.run_time, run.attempt
+
+
+def _is_same_commit(one: str, other: str) -> bool:
+    short, long = sorted((one.lower(), other.lower()), key=len)
+    # Build numbers such as 1234567 and 12345678 look like hashes, and are not one commit.
+    return long.startswith(short) and (len(long) in _FULL_LENGTHS or not short.isdigit())

@@ -1,5 +1,7 @@
-"""Read files into a store."""
+"""Read files into a store, once or whenever they arrive in a folder."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,24 +9,26 @@ from pathlib import Path
 from benchlens import readers
 from benchlens.errors import BenchlensError
 from benchlens.history import Context
-from benchlens.ingest.delivery import deliver
-from benchlens.ingest.evidence import evidence_marks, keep_evidence, lacking_evidence
-from benchlens.ingest.read_ahead import Work, read_ahead
-from benchlens.ingest.report import IngestReport, describe
-from benchlens.ingest.stored_names import StoredNames
-from benchlens.readers import Location, Options, Part
-from benchlens.store.base import SourceFile, Store
-from benchlens.store.batch import Batch
+from benchlens.ingest.delivery import StoredNames, deliver
+from benchlens.ingest.report import FAULTS, IngestReport, describe
+from benchlens.ingest.run_updates import withdraw
+from benchlens.readers import FileNote, Location, Options, Part
+from benchlens.store import Batch, RunName, Storage, Store
+
+logger = logging.getLogger("benchlens")
 
 Progress = Callable[[int, int], None]  # how much is done, and how much there is
+Work = tuple[Location, list[Part]]  # a run's folder or zip, and those of its parts that are to be read
 
 _NAMED_IN_ERROR = 10
+# A writer that stalls inside a CSV's last number leaves a file that can be read, with a wrong value.
+_POLLS_FOR_AN_OPEN_LINE = 30
 
 
 class NothingReadableError(BenchlensError):
-    def __init__(self, paths: Sequence[Path], passed_over: Sequence[SourceFile]) -> None:
-        self.has_bad_files = any(file.outcome == "skipped" for file in passed_over)
-        bad_first = sorted(passed_over, key=lambda file: file.outcome != "skipped")
+    def __init__(self, paths: Sequence[Path], passed_over: Sequence[FileNote]) -> None:
+        self.has_bad_files = any(file.outcome in FAULTS for file in passed_over)
+        bad_first = sorted(passed_over, key=lambda file: file.outcome not in FAULTS)
         reasons = "".join(f"\n  {describe(file)}" for file in bad_first[:_NAMED_IN_ERROR])
         names = ", ".join(path.resolve().name for path in paths)
         super().__init__(f"No results or logs were found in {names}.{reasons}")
@@ -48,13 +52,12 @@ def ingest(
     fresh = [(place, place.parts_to_read(seen)) for place in locations]
     total, done = sum(len(part.entries) for _, parts in fresh for part in parts), 0
     report.files_unchanged = sum(len(part.entries) for part in every_part) - total
-    passed_over: list[SourceFile] = []
+    passed_over: list[FileNote] = []
     for parts, files in ingest_each(context, fresh, options, report, named_as_in):
         passed_over += [file for file in files if file.outcome != "read" and not report.files_read]
         done += sum(len(part.entries) for part in parts)
         if progress:
             progress(done, total)
-    _add_missing_evidence(context, locations, seen, options, report)
     if not report.files_read and not report.files_unchanged:
         raise NothingReadableError(paths, passed_over)
     return report
@@ -66,48 +69,112 @@ def ingest_each(
     options: Options,
     report: IngestReport,
     named_as_in: Sequence[Store] = (),
-) -> Iterator[tuple[list[Part], list[SourceFile]]]:
+) -> Iterator[tuple[list[Part], list[FileNote]]]:
     """Store each piece of work and add it to `report`, then yield its parts and what became of its files."""
     check_writable(context)
-    storage = context.storage
+    storage, work = context.storage, [(place, parts) for place, parts in work if parts]
+    _withdraw_for_late_run_json(context, work, options)
+    repeats: dict[RunName, set[str]] = defaultdict(set)
     with Batch(storage.table) as batch:
         names = StoredNames(storage.table, batch, named_as_in)
-        for parts, prepared in read_ahead(context, work, options):
-            delivered = deliver(context, batch, prepared, options, names)
-            evidence = keep_evidence(storage, prepared.reading, delivered.runs)
-            report.runs += len({(one.run.name, one.run.attempt) for one in delivered.written})
-            report.rows += sum(one.new_rows for one in delivered.written)
-            report.add_files(delivered.files, [*prepared.reading.assumptions, *evidence.remarks])
-            by_attempts = [rows for one in delivered.written for rows in one.replaced]
-            report.add_replaced([*prepared.reading.replaced, *by_attempts])
+        for place, parts in work:
+            reading = readers.read(place, parts, options, names.series)
+            bad = {file.name for file in reading.files if file.outcome in FAULTS}
+            earlier = storage.seen.among([part.fingerprint for part in place.parts]) if bad else []
+            replaced = report.results_replaced
+            files = deliver(context, batch, reading, options, names, report, {run for _, run in earlier})
+            if bad and report.results_replaced > replaced:  # or removing a stray copy would go unnoticed
+                batch.once_stored(partial(storage.seen.forget, set(files)))
             # A part with a bad file is read again next time, so that the file is named again.
-            bad = {file.name for file in delivered.files if file.outcome == "skipped"}
-            without_faults = [part for part in parts if not any(entry.name in bad for entry in part.entries)]
-            marks = [*(part.fingerprint for part in without_faults), *evidence_marks(without_faults)]
-            batch.once_stored(partial(storage.seen.add, marks, delivered.runs | evidence.runs))
-            del prepared  # or it would stay in memory while the next is read
-            yield parts, delivered.files
-
-
-def _add_missing_evidence(
-    context: Context, locations: Sequence[Location], seen: set[str], options: Options, report: IngestReport
-) -> None:
-    """Read once more, for their evidence alone, the parts that a release without evidence has ingested."""
-    storage = context.storage
-    known = [part for place in locations for part in place.parts if part.fingerprint in seen]
-    lacking = lacking_evidence(storage, known)
-    for place in locations:
-        if parts := [part for part in place.parts if part.fingerprint in lacking]:
-            reading = readers.read(place, parts, options)
-            keep_evidence(storage, reading)
-            sources = {piece.source for one in reading.evidence for piece in one.pieces}
-            read = sum(entry.name in sources for part in parts for entry in part.entries)
-            report.files_read += read
-            report.files_unchanged -= read
-            runs = {run for _, run in storage.seen.among([part.fingerprint for part in parts])}
-            storage.seen.add(evidence_marks(parts), runs)
+            bad |= {file.name for file in reading.files if file.outcome in FAULTS}
+            whole = [
+                part.fingerprint for part in parts if not any(entry.name in bad for entry in part.entries)
+            ]
+            batch.once_stored(partial(storage.seen.add, whole, set(files)))
+            if not place.home.has_run_json:
+                batch.once_stored(partial(_mark_without_run_json, storage, _versions(parts, options), files))
+            for repeat in {part.repeat for part in parts} - {""}:
+                for name in (name for name in files if name.run_id.endswith(repeat)):
+                    repeats[name._replace(run_id=name.run_id.removesuffix(repeat))] |= {
+                        entry.name for part in parts if part.repeat == repeat for entry in part.entries
+                    }
+            notes = reading.files
+            del reading  # or it would stay in memory while the next is read
+            yield parts, notes
+    for name, paths in repeats.items():  # a file is in one run: a numbered folder's, not also its parent's
+        withdraw(context, name, paths)
 
 
 def check_writable(context: Context) -> None:
     if context.read_only:
         raise BenchlensError("The store is read-only, so nothing was added.")
+
+
+def _versions(parts: Iterable[Part], options: Options) -> dict[str, tuple[str, str]]:
+    """Return each file's name and whole path, by a text that changes with the file but not with its run."""
+    found = {}
+    for part in (part for part in parts if part.path):
+        for entry in part.entries:
+            inside = entry.name.removeprefix(part.archive or entry.folder).lstrip("/")
+            path = f"{part.path}/{inside}"
+            found[repr((path, entry.size, entry.modified_ns, options.key))] = entry.name, path
+    return found
+
+
+def _mark_without_run_json(
+    storage: Storage, versions: dict[str, tuple[str, str]], files: dict[RunName, set[str]]
+) -> None:
+    """Remember the runs that files went into, in case a run.json comes later and says otherwise."""
+    runs_of_file, marks = defaultdict(set), defaultdict(list)
+    for run, names in files.items():
+        for name in names:
+            runs_of_file[name].add(run)
+    for version, (name, _) in versions.items():
+        marks[frozenset(runs_of_file[name])].append(version)
+    for runs, own in marks.items():
+        storage.seen.add(own, runs)
+
+
+def _withdraw_for_late_run_json(context: Context, work: list[Work], options: Options) -> None:
+    versions = _versions(
+        (part for place, parts in work if place.home.has_run_json for part in parts), options
+    )
+    paths = defaultdict(set)
+    for version, run in context.storage.seen.among(list(versions)) if versions else []:
+        path = versions[version][1]  # its name in the run depends on which folder above it was ingested
+        paths[run] |= {path.split("/", cut)[-1] for cut in range(path.count("/") + 1)}
+    for run, own in paths.items():
+        withdraw(context, run, own)
+
+
+class Watcher:
+    """Ingests what arrives in a folder, once it has stopped changing."""
+
+    def __init__(self, context: Context, folder: Path, options: Options) -> None:
+        self.folder, self._context, self._options = folder, context, options
+        self._polls_unchanged: dict[str, int] = {}  # how many polls each fingerprint has lasted
+        self._done: set[str] = set()  # those that were read, well or not
+
+    def poll(self) -> None:
+        """Read each run whose files are all as they were at the last poll."""
+        storage = self._context.storage
+        locations = readers.scan(self.folder, self._options, exclude=storage.folder)
+        found = {part.fingerprint for location in locations for part in location.parts}
+        self._polls_unchanged = {one: self._polls_unchanged.get(one, -1) + 1 for one in found}
+        self._done &= found
+        if not (waiting := found - self._done):
+            return
+        self._done |= storage.already_ingested(waiting)
+        fresh = [(place, place.parts_to_read(self._done)) for place in locations]
+        work = [(place, parts) for place, parts in fresh if all(map(self._is_complete, parts))]
+        for parts, files in ingest_each(self._context, work, self._options, IngestReport()):
+            self._done.update(part.fingerprint for part in parts)
+            for file in files:
+                if file.outcome in FAULTS:
+                    logger.warning("Skipped %s", describe(file))
+
+    def _is_complete(self, part: Part) -> bool:
+        polls = self._polls_unchanged[part.fingerprint]
+        if not polls or polls >= _POLLS_FOR_AN_OPEN_LINE:
+            return bool(polls)
+        return not any(entry.suffix == ".csv" and entry.ends_inside_a_line() for entry in part.entries)

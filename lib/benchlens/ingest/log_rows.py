@@ -39,7 +39,9 @@ def rows_from_logs(
             found = _harness_series(section, analyses[name], finder, candidates)
         facts = {"model": section.model, "project": project, "source": name}
         rows += [_BLANK | series | facts | dict(overrides) | result for series in found]
-    return pa.Table.from_pylist(rows, SCHEMA)
+    # Several logs may tell of one failure.
+    distinct = {tuple(row[column] for column in (*SERIES, "detail")): row for row in reversed(rows)}
+    return pa.Table.from_pylist(list(distinct.values()), SCHEMA)
 
 
 def _failures(analysis: Analysis, project: str) -> Iterator[tuple[Section, Failure]]:

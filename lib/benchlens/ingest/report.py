@@ -8,8 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from benchlens import labels
-from benchlens.store.base import SourceFile
+from benchlens.readers import FileNote
+from benchlens.store import SourceFile
 
+FAULTS = ("skipped", "unreadable")  # the outcomes of what could not be read
 _REPLACED_LISTED = 10_000  # the rest are only counted
 
 
@@ -46,7 +48,7 @@ class IngestReport:
     def add_files(self, files: Sequence[SourceFile], assumptions: Iterable[str]) -> None:
         self.files_read += len({file.name for file in files if file.outcome == "read"})
         self.files_not_results += sum(file.outcome == "not_results" for file in files)
-        self.skipped += [file for file in files if file.outcome == "skipped"]
+        self.skipped += [file for file in files if file.outcome in FAULTS]
         self.assumptions = list(dict.fromkeys([*self.assumptions, *assumptions]))
 
     def add_replaced(self, tables: Sequence[pa.Table]) -> None:
@@ -56,7 +58,7 @@ class IngestReport:
         self.add_files([], replacement_sentences(tables))
 
 
-def describe(file: SourceFile) -> str:
+def describe(file: SourceFile | FileNote) -> str:
     return f"{file.name}{f', line {file.line}' if file.line else ''}: {file.reason}"
 
 

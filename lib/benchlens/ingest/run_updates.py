@@ -1,24 +1,34 @@
-"""Add a delivery of rows and logs to a run of any store."""
+"""Add a delivery of rows and logs to a run of any store, or take a file's rows back."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchlens.ingest.attempts import MERGED_COLUMNS, merge, needs_merging, replaced_by
+from benchlens.history import Context
+from benchlens.ingest.attempts import MERGED_COLUMNS, merge, replaced_by
+from benchlens.ingest.pruning import remove_runs
 from benchlens.ingest.report import replacement_sentences
-from benchlens.ingest.series_status import to_stored_rows, without_run_facts
+from benchlens.ingest.series_status import to_stored_rows
+from benchlens.readers import attempt_of, dispute_note, without_attempt
 from benchlens.status_codes import State, is_failed, is_ok, state_of
-from benchlens.store import ids_of
-from benchlens.store.base import STORED_SCHEMA, Provenance, Run, Store
-from benchlens.store.batch import Batch
-from benchlens.table import RUN, SERIES
-
-Attempts = dict[int, pa.Table]
+from benchlens.store import (
+    FIRST_OF_SERIES,
+    STATUS_CODE,
+    STORED_SCHEMA,
+    Batch,
+    Provenance,
+    Run,
+    RunName,
+    SourceFile,
+    Store,
+)
+from benchlens.table import RUN
 
 _MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
 _NO_ROWS = _MERGED_SCHEMA.empty_table()
@@ -28,70 +38,137 @@ _REPLACES_DAMAGED = "An earlier copy of this run was damaged. It now holds only 
 @dataclass(frozen=True)
 class Written:
     run: Run
-    rows: pa.Table  # all of them, as stored
     new_rows: int
     replaced: list[pa.Table]  # the results of earlier attempts that no longer count
+    disputes: list[SourceFile]
 
 
-def changed_attempts(stored: Attempts, rows: pa.Table, attempt: int) -> Attempts:
-    """Return each attempt that `rows` would change, as `to_stored_rows` does. It needs no store or lock."""
-    merged = merge(stored, rows, attempt) if len(rows) else {}
-    return {number: to_stored_rows(table) for number, table in merged.items()}
-
-
-def first_attempts(runs: Sequence[pa.Table]) -> list[pa.Table]:
-    """Return small new runs of one project as `to_stored_rows` does. One that needs merging has no rows.
-
-    Done one by one, a run of a few rows costs as much as one of a thousand.
-    """
-    rows = without_run_facts(pa.concat_tables(runs)).combine_chunks()
-    rows = rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
-    rows = rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), list(map(len, runs)))))
-    if (left_out := needs_merging(rows)).any():
-        rows = rows.filter(~left_out)
-    stored, sizes = to_stored_rows(rows), np.bincount(rows["run"].to_numpy(), minlength=len(runs))
-    return list(map(stored.slice, np.cumsum(sizes) - sizes, sizes))
-
-
-def add_to_run(
-    store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance, if_new: Attempts | None = None
-) -> list[Written]:
-    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed.
-
-    `if_new` is `changed_attempts` for a run that is not stored yet, where the caller has it ready.
-    """
+def add_to_run(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> list[Written]:
+    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed."""
     with store.writing():
         attempts = {old.attempt: old for old in store.runs(run.name)}
         known = {number: old for number, old in attempts.items() if number >= run.attempt}
-        stored = {
-            number: store.rows_of(old, MERGED_COLUMNS).cast(_MERGED_SCHEMA)
-            for number, old in attempts.items()
-        }
-        changed = if_new if if_new and not known else changed_attempts(stored, rows, run.attempt)
-        written = []
-        for number in sorted(changed) or [_attempt_for_logs(run, known)]:
+        stored = {number: _rows_of(store, old) for number, old in attempts.items()}
+        had = {number: store.provenance(old) for number, old in attempts.items()}
+        merged = merge(stored, rows, run.attempt) if len(rows) else {}
+        # A file that comes again has only the faults that it has now.
+        has = had | {number: _without_files(had[number], provenance.files) for number in known}
+        changed: dict[int, tuple[pa.Table, Written]] = {}
+        for number in sorted(merged) or [_attempt_for_logs(run, known)]:
             old, before = known.get(number), stored.get(number, _NO_ROWS)
             facts = _joined_facts(old, run.model_copy(update={"attempt": number}), known)
-            if facts == old and number not in changed:
-                continue
-            after = _with_facts(changed[number] if number in changed else to_stored_rows(before), facts)
-            if facts == old and after.select(MERGED_COLUMNS).equals(before):
-                continue  # the new rows came from a log, and repeat what the results say
-            record = _with_statistics(facts, after)
+            after = _with_facts(to_stored_rows(merged.get(number, before)), facts)
+            stored[number] = after.select(MERGED_COLUMNS)
+            # Rows that came from a log may only repeat what the results say.
+            is_changed = facts != old or not stored[number].equals(before)
             older = [
                 stored[other] for other in sorted(stored, reverse=True) if other < number and stored[other]
             ]
-            stored[number] = after.select(MERGED_COLUMNS)
             replaced = [replaced_by(stored[number], before, older)] if older and len(after) else []
-            earlier = store.provenance(old) if old else Provenance()
-            if old and old.revision in store.damaged:
+            disputes = [one for some in replaced for one in _disputes(some)] if number > run.attempt else []
+            earlier = has.get(number, Provenance())
+            if old and old.revision in store.damaged and is_changed:
                 earlier = Provenance(assumptions=[_REPLACES_DAMAGED])
-            store.write(
-                record, after, _joined_provenance(earlier, provenance, replacement_sentences(replaced))
+            has[number] = Provenance(
+                files=[*earlier.files, *provenance.files, *disputes],
+                assumptions=list(
+                    dict.fromkeys(
+                        [*earlier.assumptions, *provenance.assumptions, *replacement_sentences(replaced)]
+                    )
+                ),
             )
-            store.damaged.pop(old.revision if old else "", None)
-            written.append(Written(record, after, max(len(after) - len(before), 0), replaced))
-        return written
+            if is_changed:
+                changed[number] = (
+                    after,
+                    Written(_revised(facts, after), max(len(after) - len(before), 0), replaced, disputes),
+                )
+        for number, own in sorted(_without_mended_faults(has).items()):
+            if number in changed:
+                after, written = changed[number]
+                store.write(written.run, after, own)
+                store.damaged.pop(known[number].revision if number in known else "", None)
+            elif _skipped(own) != _skipped(had[number]) and attempts[number].revision not in store.damaged:
+                _rewrite(store, attempts[number], stored[number], own)
+        return [written for _, written in changed.values()]
+
+
+def withdraw(context: Context, name: RunName, sources: Collection[str]) -> None:
+    """Take the newest delivery of some files out of a run, because they turn out to belong to another."""
+    store, names = context.storage.table, set(sources)
+    with store.writing():
+        for run in sorted(store.runs(name), key=lambda run: -run.attempt):
+            rows, provenance = _rows_of(store, run), store.provenance(run)
+            files = [file for file in provenance.files if file.name in names]
+            going = pc.is_in(rows["source"], pa.array(names, pa.string()))
+            if not (files or pc.any(going).as_py()) or run.revision in store.damaged:
+                continue
+            logs = [log for log in run.logs if log.name not in names]
+            names -= set(rows["source"].unique().to_pylist())
+            if len(staying := rows.filter(pc.invert(going))) or logs:
+                _rewrite(
+                    store, run.model_copy(update={"logs": logs}), staying, _without_files(provenance, files)
+                )
+            else:
+                remove_runs(context, [run])
+
+
+def _rows_of(store: Batch | Store, run: Run) -> pa.Table:
+    return store.rows_of(run, MERGED_COLUMNS).cast(_MERGED_SCHEMA)
+
+
+def _rewrite(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> None:
+    rows = _with_facts(to_stored_rows(rows), run)
+    store.write(_revised(run, rows), rows, provenance)
+
+
+def _disputes(replaced: pa.Table) -> list[SourceFile]:
+    """Name each file that overrules another's measurements without being it, or a later attempt at it."""
+    measured = replaced.filter(replaced["value"].is_valid())
+    pairs = dict.fromkeys(
+        zip(measured["source"].to_pylist(), measured["new_source"].to_pylist(), strict=True)
+    )
+    return [
+        SourceFile(**vars(dispute_note(old, new)))
+        for old, new in pairs
+        if attempt_of(new) <= attempt_of(old)
+        and without_attempt(PurePosixPath(old).name) != without_attempt(PurePosixPath(new).name)
+    ]
+
+
+def _skipped(provenance: Provenance) -> set[SourceFile]:
+    return {file for file in provenance.files if file.outcome == "skipped"}
+
+
+def _without_files(provenance: Provenance, files: list[SourceFile]) -> Provenance:
+    """An archive that could not be opened goes too, once a file from inside it comes."""
+    names = {file.name.rsplit("/", cut)[0] for file in files for cut in range(file.name.count("/") + 1)}
+    return provenance.model_copy(update={"files": [one for one in provenance.files if one.name not in names]})
+
+
+def _without_mended_faults(attempts: dict[int, Provenance]) -> dict[int, Provenance]:
+    """A file that was skipped hides nothing once a later attempt has delivered it whole."""
+    if not any(map(_skipped, attempts.values())):
+        return attempts
+    whole = [
+        (number, name)
+        for number, own in attempts.items()
+        for name in {file.name for file in own.files if file.outcome == "read"}
+        - {file.name for file in _skipped(own)}
+    ]
+
+    def as_it_stands(file: SourceFile, number: int) -> SourceFile:
+        is_mended = file.outcome == "skipped" and any(
+            (attempt_of(name), later) > (attempt_of(file.name), number)
+            and f"{without_attempt(name)}/".startswith(f"{without_attempt(file.name)}/")
+            for later, name in whole
+        )
+        reason = f"{file.reason}; a later attempt has the file whole"
+        return file.model_copy(update={"outcome": "unreadable", "reason": reason}) if is_mended else file
+
+    return {
+        number: own.model_copy(update={"files": [as_it_stands(file, number) for file in own.files]})
+        for number, own in attempts.items()
+    }
 
 
 def _attempt_for_logs(run: Run, known: dict[int, Run]) -> int:
@@ -130,12 +207,12 @@ def _with_facts(rows: pa.Table, run: Run) -> pa.Table:
     return pa.table(columns, schema=STORED_SCHEMA)
 
 
-def _with_statistics(run: Run, rows: pa.Table) -> Run:
-    """Put into the run's record what would otherwise take a scan of its rows."""
-    status_codes, lead = rows["standing"].to_numpy(), np.asarray(rows["lead"])
-    configs, config_of = np.unique(rows["config_id"].to_numpy()[lead], return_inverse=True)
+def _revised(run: Run, rows: pa.Table) -> Run:
+    """Return the run's record for these rows, with what would otherwise take a scan of them."""
+    status_codes, first = rows[STATUS_CODE].to_numpy(), np.asarray(rows[FIRST_OF_SERIES])
+    configs, config_of = np.unique(rows["config_id"].to_numpy()[first], return_inverse=True)
     passed, failed = (
-        np.bincount(config_of[test(status_codes[lead])], minlength=len(configs))
+        np.bincount(config_of[test(status_codes[first])], minlength=len(configs))
         for test in (is_ok, is_failed)
     )
     planned = state_of(status_codes) == State.PLANNED
@@ -153,12 +230,4 @@ def _with_statistics(run: Run, rows: pa.Table) -> Run:
             "has_pools": bool((state_of(status_codes) >= State.JOB_FAILED).any()),
             "has_samples": rows["samples"].null_count < len(rows),
         }
-    )
-
-
-def _joined_provenance(old: Provenance, new: Provenance, notes: list[str]) -> Provenance:
-    renewed = {file.name for file in new.files}
-    return Provenance(
-        files=[*(file for file in old.files if file.name not in renewed), *new.files],
-        assumptions=list(dict.fromkeys([*old.assumptions, *new.assumptions, *notes])),
     )

@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from benchlens import table
-from benchlens.readers import codes, equals
+from benchlens.readers import codes, equals, ranks, with_column
 from benchlens.status_codes import NOT_FAILURES, PASSING_WORDS, Accuracy, Codes, Speedup, State, pack
-from benchlens.store import ids_of
-from benchlens.store.base import STORED_SCHEMA
+from benchlens.store import FIRST_OF_SERIES, STATUS_CODE, STORED_SCHEMA, ids_of
 from benchlens.table import (
     ACCURACY_NOT_CHECKED,
     CONFIG,
@@ -35,7 +34,9 @@ SEEN_IN_LOG = {
 }
 _STAGE_NAMES = [*STAGES, ""]
 _NO_STAGE = len(STAGES)
-_RUN_FACTS = set(table.RUN) - set(CONFIG)
+_RUN_FACTS = [
+    name for name in table.RUN if name not in CONFIG
+]  # all rows share them, so they need no sorting
 _OWN_COLUMNS = [name for name in STORED_SCHEMA.names if name not in _RUN_FACTS]
 
 
@@ -59,11 +60,8 @@ class _Series(NamedTuple):
 
 
 def to_stored_rows(rows: pa.Table) -> pa.Table:
-    """Return a run's rows (with `series_id`) as stored but for the run's facts, by metric and model.
-
-    Several runs of one project can be done at once: `run` then numbers each row's, and they keep that order.
-    """
-    rows = _without_redundant_log_rows(without_run_facts(rows).combine_chunks())
+    """Return a run's rows (with `series_id`) as stored but for the run's facts, by metric and model."""
+    rows = _without_redundant_log_rows(rows.drop_columns(_RUN_FACTS).combine_chunks())
     series, count = _series_of(rows), len(rows)
     position = np.arange(count)
     status = index_in(rows["status"], list(STATUSES))
@@ -71,33 +69,29 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
     failed = series.any(own_failure) & ~planned
     stage = series.least(index_in(rows["stage"], _STAGE_NAMES, _NO_STAGE), own_failure, _NO_STAGE)
     stage[planned] = _NO_STAGE
-    # A series' lead row is its first that is not a plan, or else its first.
-    lead = series.least(position + planned * count, np.ones(count, bool), 2 * count) % max(count, 1)
-    leads = np.flatnonzero(lead == position)
+    # A series is counted by its first row that is not a plan, or else by its first.
+    first = series.least(position + planned * count, np.ones(count, bool), 2 * count) % max(count, 1)
+    firsts = np.flatnonzero(first == position)
     config = np.zeros(count, np.int64)
-    config[leads] = ids_of(rows.select(CONFIG).take(leads), CONFIG)
+    config[firsts] = ids_of(rows.select(CONFIG).take(firsts), CONFIG)
     columns = {
         "status": pa.array(STATUSES).take(np.where(failed, STATUSES.index(FAILED), status)),
         "stage": pa.array(_STAGE_NAMES).take(stage),
         "detail": _details(rows, series, planned),
-        "config_id": config[lead],
-        "standing": _status_codes(rows, series, planned, failed, stage),
-        "lead": lead == position,
+        "config_id": config[first],
+        STATUS_CODE: _status_codes(rows, series, planned, failed, stage),
+        FIRST_OF_SERIES: first == position,
     }
     stored = pa.table({name: columns[name] if name in columns else rows[name] for name in _OWN_COLUMNS})
     # Rows with no metric tie on the rest, and their order must not be that of their arrival.
-    ties = [_rank(stored["detail"]), planned] if equals(rows["metric"], "").any() else []
-    runs = [rows["run"].to_numpy()] if "run" in rows.column_names else []
+    ties = [ranks(stored["detail"], str), planned] if equals(rows["metric"], "").any() else []
     order = pa.array(
-        np.lexsort([*ties, rows["series_id"].to_numpy(), _rank(rows["model"]), _rank(rows["metric"]), *runs])
+        np.lexsort(
+            [*ties, rows["series_id"].to_numpy(), ranks(rows["model"], str), ranks(rows["metric"], str)]
+        )
     )
     ordered = [column if table.is_constant(column) else column.take(order) for column in stored.columns]
     return pa.table(ordered, _OWN_COLUMNS)
-
-
-def without_run_facts(rows: pa.Table) -> pa.Table:
-    """Leave out what all rows of a run share, so that it is not copied and sorted with them."""
-    return rows.select([name for name in rows.column_names if name not in _RUN_FACTS])
 
 
 def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> Ints:
@@ -105,13 +99,8 @@ def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> I
 
 
 def _series_of(rows: pa.Table) -> _Series:
-    of_row = codes(rows[name] for name in ("series_id", "run") if name in rows.column_names)
+    of_row = codes([rows["series_id"]])
     return _Series(of_row, of_row.max(initial=-1) + 1)
-
-
-def _rank(column: pa.ChunkedArray) -> Ints:
-    encoded = column.combine_chunks().dictionary_encode()
-    return np.asarray(pc.rank(encoded.dictionary).to_numpy()[encoded.indices.to_numpy()], np.int64)
 
 
 def _without_redundant_log_rows(rows: pa.Table) -> pa.Table:
@@ -128,9 +117,7 @@ def _without_redundant_log_rows(rows: pa.Table) -> pa.Table:
     inherited = series.any(redundant & no_metric & ~equals(rows["detail"], SEEN_IN_LOG[""]))
     inherited &= equals(rows["status"], FAILED) & ~(no_metric | failing_word | placeholder)
     for name, cleared in (("status", OK), ("stage", "")):
-        rows = rows.set_column(
-            rows.column_names.index(name), name, pc.if_else(inherited, cleared, rows[name])
-        )
+        rows = with_column(rows, name, pc.if_else(inherited, cleared, rows[name]))
     return rows.filter(~(redundant & no_metric))
 
 

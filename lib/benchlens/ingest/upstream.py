@@ -4,15 +4,14 @@ The unit is a CI job. It is fetched again when its count of rows changes, and me
 """
 
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from benchlens import readers
 from benchlens.history import Context
 from benchlens.ingest.files import IngestReport, Progress, check_writable, ingest_each
-from benchlens.readers import Location, Options
-from benchlens.store import Position, Upstream, UpstreamJob, in_groups
+from benchlens.readers import Options
+from benchlens.store import Position, Upstream, in_groups
 
 FIRST_DAYS, LATE_DAYS, BATCH_ROWS = 30, 7, 20_000
 _DAY = 24 * 3600
@@ -48,7 +47,7 @@ def pull(
     jobs_read, done, total = 0, 0, sum(job.row_count for job in fresh)
     for batch in in_groups(fresh, batch_rows, lambda job: job.row_count):
         files = upstream.files(batch)
-        places = [_location(job, files[job.key]) for job in batch if job.key in files]
+        places = [readers.in_memory(files[job.key], job.fingerprint) for job in batch if job.key in files]
         for _, outcomes in ingest_each(
             context, [(place, place.parts) for place in places], Options(), report
         ):
@@ -60,10 +59,3 @@ def pull(
     if jobs:
         reach(jobs[-1].last)
     return replace(report, files_read=jobs_read)  # a pull counts jobs, read or unchanged
-
-
-def _location(job: UpstreamJob, files: Mapping[str, bytes]) -> Location:
-    """Return a job's records as the folder of files that it uploaded."""
-    each = [readers.in_memory(name, data, job.fingerprint) for name, data in sorted(files.items())]
-    entries = [entry for place in each for entry in place.parts[0].entries]
-    return replace(each[0], parts=[replace(each[0].parts[0], entries=entries)])

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchlens.logs.origin import Origin
-from benchlens.readers import config_from_name, inductor_platform
-from benchlens.table import Stage
+from benchlens.readers import config_from_name
+from benchlens.table import Stage, inductor_platform
 
 Series = Mapping[Any, Any]  # the series columns, and `source` where a results file is known
 

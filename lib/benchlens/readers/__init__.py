@@ -1,14 +1,19 @@
-"""Files in, long table out: `scan` finds the runs under a path and `read` parses one of them."""
+"""Files in, long table out. Read reading.py first.
 
-from benchlens.readers.collisions import BATCH_SIZE, PATH, differ, replacements
-from benchlens.readers.facts import Options, RunFacts
-from benchlens.readers.groups import any_in_group, codes, equals, first_rows, with_column
+`scan` finds the run folders under a path. `read` takes one: formats.py sends each file to its parser, which
+returns a `Parsed`; runs.py decides each row's run; series_names.py tells apart results that only look alike;
+repeats.py makes samples of the others. Every file ends in a `FileNote`. A new format of JSON records is a
+module like executorch.py and a line in json_files.py.
+"""
+
+from benchlens.readers.executorch import is_plan_entry, plan_results
+from benchlens.readers.facts import PULL_REQUEST, Options, RunFacts
+from benchlens.readers.groups import any_in_group, codes, equals, first_rows, ranks, with_column
 from benchlens.readers.inductor import config_from_name
-from benchlens.readers.known_series import KnownSeries
-from benchlens.readers.limits import MAX_LOG_BYTES, Allowance, TooLargeToReadAheadError
-from benchlens.readers.parsed import SeriesKey
-from benchlens.readers.parsing import FileNote
-from benchlens.readers.paths import labels_of, try_order
-from benchlens.readers.platforms import inductor_platform
+from benchlens.readers.limits import MAX_LOG_BYTES
+from benchlens.readers.parsed import FileNote
+from benchlens.readers.paths import attempt_of, labels_of, without_attempt
 from benchlens.readers.reading import LogFile, Reading, read
+from benchlens.readers.repeats import differ, dispute_note, replacements
 from benchlens.readers.scanning import Location, Part, in_memory, scan
+from benchlens.readers.series_names import BATCH_SIZE, PATH, KnownSeries, SeriesKey

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -15,18 +15,25 @@ from benchlens.readers.typed_values import Times, is_exactly_whole, quoted
 
 RUN_JSON = "run.json"
 
+# The trigger of a run of code that is not merged. It is stored as on demand, and never on the main branch.
+PULL_REQUEST = "pull_request"
+
 # GitHub's events. Those that follow a branch say nothing; with any other, somebody asked for the run.
 _ROUTINE_EVENTS = "push create delete release deployment deployment_status workflow_call workflow_run"
+_PULL_REQUEST_EVENTS = """
+    pull_request pull_request_target pull_request_review pull_request_review_comment pull_request_comment
+    merge_group
+"""
 _REQUESTED_EVENTS = """
-    workflow_dispatch repository_dispatch merge_group pull_request pull_request_target pull_request_review
-    pull_request_review_comment pull_request_comment issue_comment issues label milestone discussion
-    discussion_comment check_run check_suite status branch_protection_rule fork gollum image_version
-    page_build project project_card project_column public registry_package watch dynamic
+    workflow_dispatch repository_dispatch issue_comment issues label milestone discussion discussion_comment
+    check_run check_suite status branch_protection_rule fork gollum image_version page_build project
+    project_card project_column public registry_package watch dynamic
 """
 _TRIGGERS = {
     **dict.fromkeys(["", "unknown", *_ROUTINE_EVENTS.split()], ""),
     **dict.fromkeys(["scheduled", "schedule"], table.SCHEDULED),
     **dict.fromkeys(["on_demand", *_REQUESTED_EVENTS.split()], table.ON_DEMAND),
+    **dict.fromkeys(_PULL_REQUEST_EVENTS.split(), PULL_REQUEST),
 }
 _NIGHTLY = re.compile(r"day_(\d{1,3})_\d\d_\d\d_(\d\d)(_.*)?")
 _WORKFLOW_AND_ATTEMPT = re.compile(r"(?!(?:19|20)\d\d/)(\d{4,})/([1-9]\d{0,2})")  # not a year and month
@@ -60,9 +67,7 @@ def _trigger(value: Any) -> Any:
 
 
 def _time(value: Any) -> datetime | None:
-    return (
-        None if value is None else Times().parse(value.isoformat() if isinstance(value, date) else str(value))
-    )
+    return None if value is None else Times().parse(str(value))
 
 
 def _environment(value: Any) -> Any:
@@ -96,6 +101,11 @@ class Options:
             if column not in table.SERIES:
                 raise BenchlensError(f"Cannot set {column!r}. Choose from: {', '.join(table.SERIES)}.")
 
+    @property
+    def key(self) -> str:
+        """With another key, the same files give other rows."""
+        return repr((self.facts.model_dump_json(), sorted(self.series.items())))
+
 
 class Stated(NamedTuple):
     """The run facts that one source states. Unlike `RunFacts`, cheap enough to make for each record."""
@@ -104,13 +114,13 @@ class Stated(NamedTuple):
     run_id: str = ""
     attempt: int | None = None
     branch: str = ""
-    time: datetime | None = None
+    run_time: datetime | None = None
     commit_time: datetime | None = None
     trigger: str = ""
 
     @classmethod
     def by(cls, facts: RunFacts) -> "Stated":
-        return cls(**facts.model_dump(exclude_none=True))
+        return cls(**facts.model_dump(exclude_none=True, exclude={"time"}), run_time=facts.time)
 
     def over(self, other: "Stated") -> "Stated":
         """Return these facts, with the gaps filled from `other`."""
@@ -131,15 +141,19 @@ class RunFolder:
     from_path: Stated = NOTHING_STATED
     problem: str = ""  # why its run.json cannot be used
     remarks: tuple[str, ...] = ()
+    has_run_json: bool = False
+    repeat: str = field(default="", compare=False)  # "/run2" in a numbered folder below it
     environment: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def enter(self, key: str, parent: str, name: str) -> "RunFolder":
         """Return the run folder for a subfolder: itself if its name is that of a run, else this one."""
         if night := _night(name):
-            return RunFolder(key, name, True, from_path=Stated(night.date().isoformat(), name, time=night))
+            return RunFolder(
+                key, name, True, from_path=Stated(night.date().isoformat(), name, run_time=night)
+            )
         if match := _WORKFLOW_AND_ATTEMPT.fullmatch(f"{parent}/{name}"):
             facts = Stated(run_id=match[1], attempt=int(match[2]))
-            return replace(self, key=key, name=match[0], marked=True, from_path=facts)
+            return replace(self, key=key, name=match[0], marked=True, from_path=facts, repeat="")
         return self
 
     def with_run_json(self, key: str, name: str, text: str) -> "RunFolder":
@@ -153,7 +167,15 @@ class RunFolder:
         remarks = (f"{name}/{RUN_JSON} has keys that are not used: {unknown}.",) if unknown else ()
         name = self.name if key == self.key else name
         return RunFolder(
-            key, name, True, Stated.by(facts), self.from_path, remarks=remarks, environment=facts.environment
+            key,
+            name,
+            True,
+            Stated.by(facts),
+            self.from_path,
+            "",
+            remarks,
+            True,
+            environment=facts.environment,
         )
 
 

@@ -1,6 +1,6 @@
 """Tell measurements from what producers write when they have none: a time of 0, NaN, `pass` = 0."""
 
-from typing import NamedTuple
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -14,22 +14,15 @@ from benchlens.table import Stage
 _PASS_FLAGS = ("pass", "passed", "success")
 
 
-class Judged(NamedTuple):
-    rows: pa.Table
-    kept: NDArray[np.bool_]
-    assumptions: list[str]
-
-
-def judge_filler(rows: pa.Table) -> Judged:
+def without_filler(rows: pa.Table, assumptions: list[str]) -> pa.Table:
     """Turn filler into failures. A series does not fail for a side metric with no number: that row goes."""
     values, valid = rows["value"].to_numpy(), np.asarray(rows["value"].is_valid())
     no_number = valid & ~np.isfinite(values)
     suspect = np.flatnonzero(no_number | (values <= 0))
-    kept = np.ones(len(rows), bool)
     if not len(suspect):
-        return Judged(rows, kept, [])
+        return rows
     zero_fails, is_gated = _rules(rows.select(["metric", "unit"]), suspect)
-    series = codes(rows[name] for name in (*table.RUN_KEY, *table.DIMENSIONS, "source"))
+    series = codes(rows[name] for name in (*table.RUN_KEY, *table.DIMENSIONS))
     has_nothing = ~any_in_group(series, np.isfinite(values) & (values != 0))
     fails = np.where(no_number, is_gated | has_nothing, zero_fails | (is_gated & has_nothing))
     fails &= equals(rows["status"], table.OK)
@@ -41,14 +34,9 @@ def judge_filler(rows: pa.Table) -> Judged:
     rows = with_column(rows, "status", pc.if_else(fails, table.FAILED, rows["status"]))
     rows = with_column(rows, "stage", pc.if_else(fails, Stage.PERFORMANCE.value, rows["stage"]))
     rows = with_column(rows, "value", pc.if_else(fails | no_number, None, rows["value"]))
-    left_out = (
-        rows.select(["source", "metric"]).filter(~kept).group_by(["source", "metric"], use_threads=False)
-    )
-    assumptions = [
-        f"{one['source']}: {one['metric']} is left out where it gave no number ({one['count_all']:,})."
-        for one in left_out.aggregate([([], "count_all")]).to_pylist()
-    ]
-    return Judged(rows, kept, assumptions)
+    for metric, count in Counter(rows["metric"].filter(~kept).to_pylist()).items():
+        assumptions.append(f"{metric} is left out where it gave no number ({count:,}).")
+    return rows.filter(kept)
 
 
 def _rules(names: pa.Table, suspect: NDArray[np.intp]) -> NDArray[np.bool_]:

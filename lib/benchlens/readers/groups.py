@@ -1,9 +1,10 @@
 """Group the rows of an Arrow table without a Python call for each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -38,6 +39,29 @@ def equals(column: pa.ChunkedArray, value: str) -> Flags:
     return np.asarray(pc.equal(column, pa.scalar(value, pa.string())))
 
 
+def first_among(groups: Codes, among: Flags) -> Codes:
+    """Return for each row of `among` the first of them in its group, and for any other row itself."""
+    position = np.arange(len(groups))
+    first = np.full(groups.max(initial=0) + 1, len(groups))
+    np.minimum.at(first, groups[among], position[among])
+    return np.where(among, first[groups], position)
+
+
+def ranks(column: pa.ChunkedArray, key: Callable[[str], Any]) -> Codes:
+    """Number a column's values in the order of their `key`, which is asked once for each distinct value."""
+    distinct = contiguous(column).dictionary_encode()
+    keys = list(map(key, distinct.dictionary.to_pylist()))
+    rank = {one: number for number, one in enumerate(sorted(set(keys)))}
+    return np.array([rank[one] for one in keys], np.intp)[distinct.indices.to_numpy()]
+
+
+def medians(samples: pa.Array) -> pa.Array:
+    """Return the median of each list of numbers, and null for one that is null or empty."""
+    numbers = pd.Series(samples.flatten(), dtype=float)
+    of_lists = numbers.groupby(pc.list_parent_indices(samples).to_numpy()).median()
+    return pa.array(of_lists.reindex(range(len(samples))), pa.float64())
+
+
 def with_column(rows: pa.Table, name: str, column: Any) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index(name), name, column)
 
@@ -52,4 +76,5 @@ def _numbered(column: pa.Array | pa.ChunkedArray | NDArray[Any]) -> Codes | None
     if array.slice(1).equals(array[:-1]):  # most columns hold one value, and comparing is faster than hashing
         return None
     array = contiguous(array) if isinstance(array, pa.ChunkedArray) else array
+    array = array.indices if isinstance(array, pa.DictionaryArray) else array
     return np.asarray(array.dictionary_encode(null_encoding="encode").indices, dtype=np.intp)

@@ -2,16 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from benchlens.errors import BenchlensError
-from benchlens.readers import evidence, executorch, inductor, tables, v3
+from benchlens.readers import evidence, executorch, inductor_files, table_files, v3
 from benchlens.readers.facts import Options
 from benchlens.readers.limits import ROW_BYTES, Allowance
-from benchlens.readers.parsed import BadFileError, BadLine, Format, NotResultsError, Parsed, Result
+from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed, Result
 from benchlens.readers.records import Record, listed, mapping, text, unpacked
 
+# The formats of records besides v3: how to tell a record, and the results that it gives. Add a new one here.
+_FORMATS: dict[str, tuple[Callable[[Record], bool], Callable[[Record], Iterable[Result]]]] = {
+    executorch.APP_RESULTS: (executorch.is_from_app, executorch.app_results),
+    "v2 records": (executorch.is_v2, executorch.v2_results),
+    "plan": (executorch.is_plan, executorch.plan_results),
+}
 _HUD_KEYS = {"granularity_bucket", "groupInfo", "group_info", "total_raw_rows", "event_time"}
 _INDENTED = re.compile(r"\s*[\[{][\s{]*\n")
 _BYTES_FOR_A_TOKEN = 55  # measured: a quarter of what a key or a value takes, as an Allowance counts
@@ -27,7 +33,7 @@ class _Located(NamedTuple):
 
 def parse(content: str, name: str, options: Options, allowance: Allowance) -> Parsed:
     allowance.check(len(content) + ROW_BYTES * content.count("\n{"))
-    if table := tables.parse_regular_lines(content, name):
+    if table := table_files.parse_regular_lines(content):
         return table
     # As Python objects, records take far more memory than their rows will, but only until those are made.
     allowance.check(len(content) + _BYTES_FOR_A_TOKEN * (content.count(":") + content.count(",")))
@@ -35,8 +41,8 @@ def parse(content: str, name: str, options: Options, allowance: Allowance) -> Pa
     found = [located for line, value in _values(content, bad_lines) for located in _records(line, value)]
     if found:
         _refuse_known_shapes(found[0].record)
-    if any(tables.is_record(located.record) for located in found[:100]):
-        parsed = tables.parse_records([item.record for item in found], [item.line for item in found], name)
+    if any(table_files.is_record(located.record) for located in found[:100]):
+        parsed = table_files.parse_records([item.record for item in found], [item.line for item in found])
     elif format := next(filter(None, (_format_of(located.record) for located in found)), None):
         parsed = _parse_records(found, Parsed(format), name, options)
     elif any({"benchmark", "workflow_id", "metric"} & located.record.keys() for located in found):
@@ -105,28 +111,31 @@ def _refuse_known_shapes(record: Record) -> None:
         raise NotResultsError("the CUDA benchmark's metadata")
 
 
-def _format_of(record: Record) -> Format | None:
-    is_v3 = isinstance(unpacked(record.get("metric")), dict | list)
-    return Format.V3 if is_v3 else executorch.format_of(record)
+def _format_of(record: Record) -> str:
+    if isinstance(unpacked(record.get("metric")), dict | list):
+        return v3.FORMAT
+    return next((name for name, (is_one, _) in _FORMATS.items() if is_one(record)), "")
 
 
 def _parse_records(found: list[_Located], parsed: Parsed, name: str, options: Options) -> Parsed:
-    harness = inductor.InductorRecords(name, options.series)
+    harness = inductor_files.InductorRecords(name, options.series)
     why = evidence.RecordEvidence(name)
     results: list[Result] = []
     for line, place, record in found:
         try:
-            if _format_of(record) is not Format.V3:
-                results += executorch.results_of(record)
-            elif (whole := v3.V3Record.of(record)).producer == inductor.PRODUCER:
+            if not (format := _format_of(record)):
+                raise BenchlensError("the record holds no metric")
+            if format != v3.FORMAT:
+                results += list(_FORMATS[format][1](record))
+            elif (whole := v3.V3Record.of(record)).producer == inductor_files.PRODUCER:
                 if not why.is_phase(whole):
                     harness.add(whole, line)
                 why.add_harness(whole)
             else:
-                results.append(v3.adapted(whole, v3.result_of(whole)))
+                results.append(v3.result_of(whole))
                 why.add_result(whole, results[-1])
         except BenchlensError as error:
-            parsed.bad_lines.append(BadLine(line, f"{place}{error}"))
+            parsed.bad_lines.append(BadLine(line, f"{place}{error}", text(record.get("head_sha"))))
     parsed.results, void = v3.without_void_results(executorch.apply_load_status(results))
     if void:
         names = ", ".join(dict.fromkeys(result.metric for result in void))

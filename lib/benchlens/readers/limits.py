@@ -14,7 +14,6 @@ MAX_ARCHIVE_ENTRIES = 100_000  # likewise
 MAX_NESTING = 3  # a zip in a zip in a zip
 MAX_TABLE_BYTES = 400 * MB  # the rows of one run folder in memory; ingesting them takes up to four times this
 ROW_BYTES = 150  # what a row takes in memory besides its own text
-SMALL_BYTES = 32 * MB  # up to this, run folders can be read while others are
 SCALE_VARIABLE = "BENCHLENS_LIMIT_FACTOR"
 
 
@@ -22,20 +21,13 @@ class OverLimitError(BenchlensError):
     pass
 
 
-class TooLargeToReadAheadError(Exception):
-    """A run folder may be within the limits, but must have the memory to itself."""
-
-
 class Allowance:
-    """The memory that is left for the results of one run folder, or of several that are read ahead."""
+    """The memory that is left for the results of one run folder."""
 
-    def __init__(self, *, is_read_ahead: bool = False) -> None:
-        self.is_read_ahead, self._spent = is_read_ahead, 0
-        self.log_bytes = 0  # counted apart, since a log that does not fit is read again later
+    def __init__(self) -> None:
+        self._spent = 0
 
     def check(self, size: int) -> None:
-        if self.is_read_ahead and self._spent + size > SMALL_BYTES:
-            raise TooLargeToReadAheadError
         if self._spent + size > (limit := scaled(MAX_TABLE_BYTES)):
             whose = "with the files before it, its rows" if size <= limit else "its rows"
             raise OverLimitError(

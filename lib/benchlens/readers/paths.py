@@ -22,6 +22,18 @@ _COUNTING = re.compile(
     r")(?![a-z\d])",
     re.IGNORECASE,
 )
+_RUN_NUMBER = re.compile(
+    r"(?<![a-z\d])(re-?run|run|rep|repeat|repetition|iter|iteration|round|trial)[-_ #]*\d{1,6}(?![a-z\d])",
+    re.IGNORECASE,
+)
+# A retry says so by a word. In CI it has the workflow's next attempt, or the same shard with a newer job id.
+_ATTEMPT = re.compile(
+    r"(?<![a-z\d])(?:(?:(?:run)?attempt|try)[-_ #/]*(?P<number>\d{1,6})"
+    r"|(?:retry|retried|re-?run(?![-_ #]*\d)|redo|again)(?:[-_ #/]*(?P<again>\d{1,6}))?)(?![a-z\d])"
+    r"|(?<=\d{4})/(?P<of_workflow>\d{1,3})(?=/)",
+    re.IGNORECASE,
+)
+_CI_JOB = re.compile(r"(test-(?:reports|jsons)-[^/]*)_(\d+)")
 
 
 @lru_cache(maxsize=4096)
@@ -68,12 +80,34 @@ def labels_of(path: str) -> tuple[str, ...]:
     return tuple(filter(None, labels))
 
 
-def try_order(path: str) -> tuple[object, ...]:
-    """Return a key that sorts the files of several tries, oldest first: try2 before try10, x before x (1)."""
-    again = len(re.findall(_AGAIN_WORDS, path, re.IGNORECASE))
-    unmarked = "/".join(map(original_name, path.split("/")))
-    return again, path.count("/"), _natural(_EXTENSION.sub("", unmarked)), len(path), _natural(path)
+def run_number(folder: str) -> str:
+    """Return the part of a folder's name that numbers a run: `run2` for `fp16_run2`, else ""."""
+    match = _RUN_NUMBER.search(folder)
+    return match[0] if match else ""
 
 
-def _natural(text: str) -> list[object]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", text))]
+@lru_cache(maxsize=4096)
+def attempt_of(path: str) -> tuple[int, ...]:
+    """Return a key that is greater for a path that declares a later attempt: try10 after try2."""
+    marks = (
+        int(mark["again"] or 1) if not (number := mark["number"] or mark["of_workflow"]) else int(number) - 1
+        for mark in _ATTEMPT.finditer(path)
+    )
+    job = _CI_JOB.search(path)
+    return sum(marks), int(job[2]) if job else 0
+
+
+@lru_cache(maxsize=4096)
+def without_attempt(path: str) -> str:
+    """Return what the paths of all attempts and copies of one file have in common."""
+    steps = _ATTEMPT.sub("", _CI_JOB.sub(r"\1", path)).split("/")
+    plain = (_EXTENSION.sub("", without_archive_suffix(plain_file_name(step))) for step in steps)
+    return "/".join(filter(None, (step.strip("-_ ") for step in plain)))
+
+
+def counters_of(path: str) -> tuple[str, ...]:
+    """Return the numbers, dates and ids in a path, by which repeats differ. Those of copies are the same."""
+    steps = map(original_name, _CI_JOB.sub(r"\1", path).split("/"))
+    return tuple(
+        number.zfill(20) for step in steps for number in re.findall(r"\d+", without_compression(step))
+    )

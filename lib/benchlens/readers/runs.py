@@ -4,12 +4,13 @@ Facts come from the options, then run.json, then the records, then the path.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from benchlens.readers.facts import Options, RunFolder, Stated
 from benchlens.readers.parsed import RowOrigin
+from benchlens.readers.scanning import Part
 from benchlens.readers.typed_values import EPOCH
 
 ResolvedRun = dict[str, Any]  # a value for each column of table.RUN
@@ -25,8 +26,10 @@ class _Key(NamedTuple):
 class RunResolver:
     """Resolves the origins of one location, and keeps a list of what it had to assume."""
 
-    def __init__(self, home: RunFolder, options: Options, modified_ns: Mapping[str, int]) -> None:
-        self._home, self._modified_ns = home, modified_ns
+    def __init__(self, home: RunFolder, options: Options, parts: Sequence[Part]) -> None:
+        self._home = home
+        self._modified_ns = {entry.name: entry.modified_ns for part in parts for entry in part.entries}
+        self._repeat = {entry.name: part.repeat for part in parts for entry in part.entries}
         self._given = Stated.by(options.facts).over(home.run_json)
         self._project = options.series.get("project", "")
         self.assumptions: dict[str, None] = {}  # an ordered set
@@ -62,12 +65,15 @@ class RunResolver:
             self._assume(
                 f"No commit is stated, so {commit!r} stands for it. Give --commit or add a run.json."
             )
+        run_id = run_id or commit
+        if given.run_id or stated.run_id in ("", stated.commit):  # records with an id of their own keep it
+            run_id += self._repeat[origin.source]
         attempt = given.attempt or stated.attempt or path.attempt or 1
-        return _Key(self._project or origin.project, commit, run_id or commit, attempt)
+        return _Key(self._project or origin.project, commit, run_id, attempt)
 
     def _run(self, key: _Key, origins: list[RowOrigin], position: int) -> ResolvedRun:
         facts = self._given.over(_agreed(origin.stated for origin in origins)).over(self._home.from_path)
-        time = facts.time or self._file_time(origins, position)
+        time = facts.run_time or self._file_time(origins, position)
         dated = {"commit_time": facts.commit_time, "run_time": time}
         return key._asdict() | dated | {"branch": facts.branch, "trigger": facts.trigger}
 
@@ -107,7 +113,7 @@ class _Neighbours:
             return origin
         if origin.stated.run_id:
             return origin._replace(stated=self._with_commit(origin.stated))
-        if origin.stated.time and origin.source in self._sources_with_runs:
+        if origin.stated.run_time and origin.source in self._sources_with_runs:
             return origin  # the first of a table's several times is a run too
         place = origin.project, _scopes(origin)[0], origin.platform
         if place not in self._found:

@@ -8,11 +8,11 @@ import stat
 import time
 import zipfile
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from benchlens.errors import BenchlensError
 from benchlens.readers import limits, paths
@@ -32,6 +32,8 @@ class Part:
     fingerprint: str
     entries: list[Entry]
     archive: str = ""
+    path: str = ""  # of the directory or archive
+    repeat: str = ""  # see RunFolder
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,13 @@ def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Loca
     return [Location(home, parts) for home, parts in walk.parts.items()]
 
 
-def in_memory(name: str, data: bytes, fingerprint: str) -> Location:
-    """Return content that is no file, such as a database's reply, as a location with one file."""
-    entry = Entry(name, len(data), time.time_ns(), partial(io.BytesIO, data))
-    return Location(RunFolder(name, name), [Part(fingerprint, [entry])])
+def in_memory(files: Mapping[str, bytes], fingerprint: str) -> Location:
+    """Return content that is in no file, such as a database's reply, as a location with these files."""
+    entries = [
+        Entry(name, len(data), time.time_ns(), partial(io.BytesIO, data))
+        for name, data in sorted(files.items())
+    ]
+    return Location(RunFolder(entries[0].name, entries[0].name), [Part(fingerprint, entries)])
 
 
 class _Place(NamedTuple):
@@ -92,6 +97,8 @@ class _Place(NamedTuple):
         name = paths.without_archive_suffix(name)
         if each_folder and self.depth == 1:
             outer = replace(outer, key=self.key, name=name, marked=True, from_path=NOTHING_STATED)
+        elif self.depth > 0 and (number := paths.run_number(name)):
+            outer = replace(outer, repeat=f"{outer.repeat}/{number}")
         home = outer.enter(self.key, parent, name)
         if run_json is None:
             return home
@@ -133,18 +140,17 @@ class _Walk:
             path = folder / archive.name.rpartition("/")[2]
             place = _Place(path.as_posix(), depth + 1)
             found = _Archive(self.options, archive, path).list(place, home)
-            for inner_home, members in found.items():
+            for (inner_home, _), members in found.items():
                 self._add(inner_home, path, members, archive)
 
     def _add(self, home: RunFolder, path: Path, entries: list[Entry], archive: Entry | None = None) -> None:
         if not entries:
             return
         files = [(e.name, e.size, e.modified_ns, e.problem) for e in ([archive] if archive else entries)]
-        options = self.options.facts.model_dump_json(), sorted(self.options.series.items())
-        # Stores keep these hashes, so this text must stay as it is, with the class's first name.
-        described = repr((str(path), files, options, home)).replace("RunFolder(key=", "Home(key=")
-        fingerprint = hashlib.sha256(described.encode()).hexdigest()
-        self.parts[home].append(Part(fingerprint, entries, archive.name if archive else ""))
+        fingerprint = hashlib.sha256(repr((str(path), files, self.options.key, home)).encode()).hexdigest()
+        self.parts[home].append(
+            Part(fingerprint, entries, archive.name if archive else "", str(path), home.repeat)
+        )
 
 
 class _Archive:
@@ -155,15 +161,15 @@ class _Archive:
         self.each_folder = options.each_folder
         self.entries = self.size = 0
 
-    def list(self, place: _Place, home: RunFolder) -> dict[RunFolder, list[Entry]]:
+    def list(self, place: _Place, home: RunFolder) -> dict[tuple[RunFolder, str], list[Entry]]:
         archive, found = self.archive, defaultdict(list)
         try:
             limits.check_size(archive.size, limits.MAX_UNPACKED_BYTES, "the archive")
             opened = open_archive(archive, self._version(place), self.path)
             for inner_home, entry in self._members(archive, opened, place, home, nesting=1):
-                found[inner_home].append(entry)
+                found[inner_home, inner_home.repeat].append(entry)
         except DAMAGE as error:
-            return {home: [_refused(archive, error)]}
+            return {(home, ""): [_refused(archive, error)]}
         return found
 
     def _members(
@@ -210,9 +216,8 @@ class _Archive:
 
 def _home_above(path: Path) -> RunFolder:
     """Return the run that the named path is part of, else a run named after the path."""
-    if paths.is_archive(path.name) and not path.name.startswith(
-        "test-reports-"
-    ):  # those are shards of their folder
+    is_shard = path.name.startswith("test-reports-")  # of its folder's run
+    if paths.is_archive(path.name) and not is_shard:
         name = paths.without_archive_suffix(path.name)
     else:
         name = path.name if path.is_dir() else path.parent.name
@@ -221,12 +226,8 @@ def _home_above(path: Path) -> RunFolder:
         has_facts = level < _LEVELS_FOR_RUN_JSON and os.path.isfile(folder / RUN_JSON)  # noqa: PTH113
         run_json = _entry(folder / RUN_JSON, RUN_JSON) if has_facts else None
         home = _Place(folder.as_posix(), -1 - level).home(home, run_json)
-    if home.run_json != NOTHING_STATED:
-        return replace(
-            home,
-            remarks=(*home.remarks, f"The facts of run {home.name!r} come from a {RUN_JSON} above the path."),
-        )
-    return home
+    remark = f"The facts of run {home.name!r} come from a {RUN_JSON} above the path."
+    return home if home.run_json == NOTHING_STATED else replace(home, remarks=(*home.remarks, remark))
 
 
 def _entry(file: Path | os.DirEntry[str], name: str) -> Entry:
@@ -237,11 +238,7 @@ def _entry(file: Path | os.DirEntry[str], name: str) -> Entry:
         return Entry(name, problem=cause_of(error))
     if not stat.S_ISREG(status.st_mode):
         return Entry(name, problem="not a regular file")
-    return Entry(name, status.st_size, status.st_mtime_ns, partial(_open, os.fspath(file)))
-
-
-def _open(path: str) -> IO[bytes]:
-    return open(path, "rb")  # noqa: PTH123 (making a Path takes longer than opening the file)
+    return Entry(name, status.st_size, status.st_mtime_ns, partial(Path(file).open, "rb"))
 
 
 def _member_paths(opened: zipfile.ZipFile) -> Iterator[tuple[zipfile.ZipInfo, tuple[str, ...]]]:

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, groupby, islice
 from typing import NamedTuple
@@ -47,32 +46,8 @@ def find_header(text: str, accepts: Callable[[Sequence[str]], bool]) -> Header |
     return None
 
 
-@dataclass(frozen=True)
-class PlainLines:
-    """Lines that need no more than splitting, which is done on each use.
-
-    Kept as cells, the lines of a night's files would take several times the memory and slow the collector.
-    """
-
-    text: str
-    header: Header
-
-    def __iter__(self) -> Iterator[NumberedCells]:
-        pieces = _pieces(self.text, self.header.end)
-        lines = chain.from_iterable(piece.removesuffix("\n").split("\n") for piece in pieces)
-        delimiter = self.header.delimiter
-        numbered = enumerate(lines, self.header.line + 1)
-        return ((number, line.split(delimiter)) for number, line in numbered if line.strip(delimiter))
-
-
-def lines_below(text: str, header: Header, *, trim: bool = True) -> Iterable[NumberedCells]:
-    """Return the number and cells of each line that holds anything."""
-    if any(text.find(mark, header.end) >= 0 for mark in ('"', "\r", " ", "\t")) or not text.isascii():
-        return _quoted_or_padded_lines(text, header, trim=trim)
-    return PlainLines(text, header)
-
-
-def _quoted_or_padded_lines(text: str, header: Header, *, trim: bool) -> Iterator[NumberedCells]:
+def lines_below(text: str, header: Header, *, trim: bool = True) -> Iterator[NumberedCells]:
+    """Yield the number and cells of each line that holds anything."""
     lines = chain.from_iterable(io.StringIO(piece, newline="") for piece in _pieces(text, header.end))
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=trim)
     number, unbalanced = header.line + 1, text.count('"', header.end) % 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchlens.errors import BenchlensError
-from benchlens.readers.executorch import is_plan_entry, plan_results
+from benchlens.readers import is_plan_entry, plan_results
 from benchlens.settings import Disabled
 from benchlens.stats.pools import Phone, covers
 from benchlens.table import PHONE_PLATFORMS, SERIES

@@ -1,17 +1,34 @@
-"""The LLM runner's PyTorchObserver lines. They name no model, so the text above each has to."""
+"""Results that exist only as lines of a log: XCTest measurements, PyTorchObserver lines and plans."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from benchlens.readers import paths
-from benchlens.readers.executorch import shapes
-from benchlens.readers.parsed import BadLine, Parsed, measured
-from benchlens.readers.records import Record, mapping, number, text
+from benchlens.readers import executorch, paths
+from benchlens.readers.parsed import BadLine, Config, Parsed, Result, canonical_params, measured
+from benchlens.readers.records import Record, mapping, number, numbers, text
 
-MARKER = "PyTorchObserver "
+_LONGEST_LINE = 2**20
+_XCTEST = re.compile(
+    r"test_(?P<method>load|forward|generate)_(?P<file>[\w+]+?)_pte(?:_[\w+]+?)?"
+    r"_(?P<os>iOS|iPadOS|macOS)_(?P<version>\d+(?:_\d+)*)_(?P<hardware>[\w+]+)\]?' "
+    r"measured \[(?P<metric>[^\]]+)\](?:.*?values: (?P<values>\[[^\]]*\]))?"
+)
+_XCTEST_METRICS = {
+    ("load", "Clock Monotonic Time, s"): ("model_load_time(ms)", 1000),
+    ("load", "Memory Peak Physical, kB"): ("peak_load_mem_usage(mb)", 1 / 1024),
+    ("forward", "Clock Monotonic Time, s"): ("avg_inference_latency(ms)", 1000),
+    ("forward", "Memory Peak Physical, kB"): ("peak_inference_mem_usage(mb)", 1 / 1024),
+    ("generate", "Clock Monotonic Time, s"): ("generate_time(ms)", 1000),
+    ("generate", "Tokens Per Second, t/s"): ("token_per_sec", 1),
+}
+_PLAN = re.compile(r'benchmark_configs(?:=|::)(\{\s*".*)')
+
+_Repeats = dict[tuple[Config, str, str], list[float]]
+
+_OBSERVER = "PyTorchObserver "
 
 _SPANS = {
     "model_load_time": ("model_load_start_ms", "model_load_end_ms"),
@@ -39,6 +56,60 @@ _HEADING = re.compile(
 _WIDEST_REPEATS = 5  # the slowest over the fastest; a throttled phone stays well below this
 
 
+def parse_device_log(data: bytes, file_name: str) -> Parsed:
+    parsed = Parsed(executorch.LOG)
+    repeats: _Repeats = defaultdict(list)
+    plans: dict[object, Result] = {}
+    observer = _ObserverLines(data)
+    for marker in (b"' measured [", b"PyTorchObserver {", b"benchmark_configs"):
+        for line_number, start, line in _lines_with(data, marker):
+            try:
+                if marker == b"' measured [":
+                    repeats.update(_xctest(line))
+                elif marker == b"benchmark_configs":
+                    plans.update((entry.series_in_run, entry) for entry in _plan(line))
+                else:
+                    observer.add(line, line_number, start)
+            except (ValueError, RecursionError) as error:
+                cause = "its JSON is broken" if isinstance(error, json.JSONDecodeError) else str(error)
+                parsed.bad_lines.append(BadLine(line_number, f"a result line cannot be read: {cause}"))
+    parsed.results = [*(measured(*key, values) for key, values in repeats.items()), *plans.values()]
+    observer.finish(file_name, parsed)
+    return parsed
+
+
+def _lines_with(data: bytes, marker: bytes) -> Iterator[tuple[int, int, str]]:
+    """Yield the number, offset and text of each line with the marker, without splitting the whole log."""
+    line_number, start, end = 1, 0, 0
+    while (found := data.find(marker, end)) >= 0:
+        line_number += data.count(b"\n", start, found)
+        start = data.rfind(b"\n", 0, found) + 1
+        end = data.find(b"\n", found) % (len(data) + 1)
+        if end - start <= _LONGEST_LINE:
+            yield line_number, start, data[start:end].decode(errors="replace")
+
+
+def _xctest(line: str) -> _Repeats:
+    match = _XCTEST.search(line[:4096])
+    if not match or (match["method"], match["metric"]) not in _XCTEST_METRICS:
+        return {}
+    # The printed average has three decimals, which is whole milliseconds; the values have six.
+    metric, factor = _XCTEST_METRICS[match["method"], match["metric"]]
+    if not (values := numbers([round(value * factor, 9) for value in numbers(match["values"])])):
+        raise ValueError("it lists no values")
+    model, backend = executorch.split_model_file(match["file"])
+    os = f"{match['os']} {match['version'].replace('_', '.')}"
+    device = re.sub(r"(?<=\d)_(?=\d+$)", ",", match["hardware"])  # as Apple writes it: iPhone15,4
+    config = executorch.config_of(backend, device, executorch.platform_of(os), os)
+    return {(config, model, metric): values}
+
+
+def _plan(line: str) -> list[Result]:
+    match = _PLAN.search(line)
+    plan = mapping(json.JSONDecoder().raw_decode(match[1])[0]) if match else {}
+    return list(executorch.plan_results(plan)) if executorch.is_plan(plan) else []
+
+
 class _Subject(NamedTuple):
     """All that the log says about what a line measured."""
 
@@ -48,13 +119,15 @@ class _Subject(NamedTuple):
     prompt_tokens: str = ""
 
 
-class ObserverLines:
+class _ObserverLines:
+    """The LLM runner's PyTorchObserver lines name no model, so the text above each has to."""
+
     def __init__(self, data: bytes) -> None:
         self._data, self._searched, self._subject = data, 0, _Subject()
         self._repeats: dict[_Subject, list[tuple[int, dict[str, float]]]] = defaultdict(list)
 
     def add(self, line: str, line_number: int, start: int) -> None:
-        stats = mapping(json.JSONDecoder().raw_decode(line.partition(MARKER)[2])[0])
+        stats = mapping(json.JSONDecoder().raw_decode(line.partition(_OBSERVER)[2])[0])
         subject = self._subject._replace(prompt_tokens=text(stats.get("prompt_tokens")))
         for mention in _MODEL_FILE.finditer(self._data, self._searched, start):
             name, folder = (
@@ -81,17 +154,13 @@ class ObserverLines:
             parsed.assumptions.append(advice)
         for subject, repeats in self._repeats.items():
             name = subject.model_file or (subject.heading if len(headings) > 1 else "")
-            model, backend = shapes.split_model_file(name or file_name.rsplit(".", 1)[0])
-            config = shapes.config_of(backend, "", "")
-            settings = {
-                "folder": subject.folder,
-                "heading": subject.heading,
-                "prompt_tokens": subject.prompt_tokens,
-            }
+            model, backend = executorch.split_model_file(name or file_name.rsplit(".", 1)[0])
+            config = executorch.config_of(backend, "", "")
+            settings = {name: value for name, value in subject._asdict().items() if name != "model_file"}
             for metric in (*_SPANS, *_RATES):
                 if values := [line[metric] for _, line in repeats if metric in line]:
                     parsed.results.append(
-                        measured(config, model, metric, values)._replace(settings=settings.copy)
+                        measured(config, model, metric, values)._replace(settings=canonical_params(settings))
                     )
             if (spread := _spread(line for _, line in repeats)) > _WIDEST_REPEATS:
                 reason = (

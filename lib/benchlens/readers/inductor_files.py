@@ -1,30 +1,23 @@
-"""The Inductor harness's performance and accuracy CSVs, in every layout since August 2022."""
+"""The Inductor harness's files: its CSVs in every layout since August 2022, and their JSON twins."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from benchlens.readers.inductor.harness_lines import (
-    DEFAULT_BACKEND,
-    KEYS,
-    OUTCOME_COLUMN,
-    HarnessTable,
-    add_lines,
-    is_word,
-)
-from benchlens.readers.inductor.names import (
-    ACCURACY,
-    PERFORMANCE,
-    config_from_name,
-    label_from_name,
-    target_from_name,
-)
-from benchlens.readers.parsed import BadFileError, BadLine, Format, NotResultsError, Parsed
-from benchlens.readers.platforms import PLATFORMS
-from benchlens.readers.sheets import Header, Lines, PlainLines, find_header, tables_below, unended_line
+from benchlens.readers import inductor
+from benchlens.readers.inductor import ACCURACY, DEFAULT_BACKEND, KEYS, OUTCOME_COLUMN, PERFORMANCE
+from benchlens.readers.limits import ROW_BYTES, Allowance
+from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
+from benchlens.readers.records import result_values, text
+from benchlens.readers.sheets import Header, Lines, find_header, tables_below, unended_line
 from benchlens.readers.typed_values import plain_name
+from benchlens.readers.v3 import V3Record
 from benchlens.status_codes import NOT_FAILURES
+from benchlens.table import PLATFORMS
+
+PRODUCER = "TorchInductor"
 
 _SEVEN_COLUMNS = (*KEYS, "speedup", "abs_latency", "compilation_latency", "compression_ratio")
 _FIRST_DATA_LINE = re.compile(
@@ -40,7 +33,7 @@ class ResultSheet:
 
     name: str
     header: Header  # with no names when the file has none
-    tables: Sequence[tuple[tuple[str, ...], Lines | PlainLines]]  # each header's names, and its lines
+    tables: Sequence[tuple[tuple[str, ...], Lines]]  # each header's names, and its lines
     target: str
     named: dict[str, str]
     unended_line: int | None
@@ -56,10 +49,8 @@ def is_header(names: Sequence[str]) -> bool:
     return "name" in names and ("speedup" in names or (ACCURACY in names and "dev" in names))
 
 
-def load_sheet(
-    text: str, header: Header | None, name: str, reserve: Callable[[], None]
-) -> ResultSheet | None:
-    """Return the sheet, or None when the file is not the harness's. `reserve` may refuse it for its size."""
+def load_sheet(text: str, header: Header | None, name: str, allowance: Allowance) -> ResultSheet | None:
+    """Return the sheet, or None when the file is not the harness's."""
     if header is None and (start := _FIRST_DATA_LINE.match(text)):
         header = Header((), start[1], 0, 0)
     if header is None:
@@ -68,21 +59,23 @@ def load_sheet(
             or "expected_accuracy" in name
         ):
             raise NotResultsError("a baseline of expected accuracy, which no run measured")
-        if target_from_name(name) and "device" in config_from_name(name):
+        if inductor.target_from_name(name) and "device" in inductor.config_from_name(name):
             raise BadFileError("expected a header with dev, name, and speedup or accuracy", 1)
         return None
     if _DERIVED_TABLE.search(name):
         raise NotResultsError("a table that the harness derives from its results")
-    reserve()
-    parsed = Parsed(Format.INDUCTOR_PERFORMANCE)
+    # Each number becomes a row, which repeats the config in the file's name.
+    row_count = max(text.count("\n"), text.count("\r")) * max(len(header.names or _SEVEN_COLUMNS) - 2, 1)
+    allowance.spend(len(text) + row_count * (ROW_BYTES + 2 * len(name)))
+    parsed = Parsed("")
     tables = [
-        (names, lines if isinstance(lines, PlainLines) else list(lines))
-        for names, lines in tables_below(text, header, is_header, parsed)
+        (names, own) for names, lines in tables_below(text, header, is_header, parsed) if (own := list(lines))
     ]
-    tables = [(names, lines) for names, lines in tables if any(lines)]
     target = _target(header.names, name, tables[0][1] if tables else [])
-    parsed.format = Format.INDUCTOR_ACCURACY if target == ACCURACY else Format.INDUCTOR_PERFORMANCE
-    return ResultSheet(name, header, tables, target, config_from_name(name), unended_line(text), parsed)
+    parsed.format = f"Inductor {target} CSV"
+    return ResultSheet(
+        name, header, tables, target, inductor.config_from_name(name), unended_line(text), parsed
+    )
 
 
 def joined_copies(sheets: Sequence[ResultSheet]) -> list[str]:
@@ -107,19 +100,19 @@ def parse_sheets(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) ->
     _tell_apart(sheets)
     timed = [sheet.named for sheet in sheets if any(_is_timed(sheet, names) for names, _ in sheet.tables)]
     for sheet in sheets:
-        for names, below in sheet.tables:
-            lines = list(below)
+        for names, lines in sheet.tables:
             columns = names or _missing_header(sheet, lines, sheets)
             # Intel's CI adds a last column that is headed by the file's name, and then joins the files.
-            in_header = config_from_name(columns[-1]) if columns[-1].endswith(".csv") else {}
+            in_header = inductor.config_from_name(columns[-1]) if columns[-1].endswith(".csv") else {}
             named = {**(sheet.named if "device" in sheet.named else in_header or sheet.named), **overrides}
             if "backend" not in named:
                 advice = f"the name gives no backend, so it is {DEFAULT_BACKEND!r}. Use --set backend=NAME."
                 sheet.parsed.assumptions.append(advice)
             if fitted := _fitted(sheet, columns, lines):
-                target, delimiter = _target(columns, "", []), sheet.header.delimiter
-                table = HarnessTable(target, columns, fitted, named, sheet.named in timed, delimiter)
-                add_lines(table, sheet.parsed)
+                has_sibling, delimiter = sheet.named in timed, sheet.header.delimiter
+                inductor.add_lines(
+                    sheet.parsed, columns, fitted, named, has_timed_sibling=has_sibling, delimiter=delimiter
+                )
                 if fitted[-1][0] == sheet.unended_line:
                     sheet.parsed.unended_model = plain_name(fitted[-1][1][columns.index("name")])
         yield sheet.parsed
@@ -166,11 +159,11 @@ def _sign_of_a_cut(cells: list[str], width: int, columns: Sequence[str]) -> str:
     return ""
 
 
-def _target(columns: Sequence[str], name: str, lines: Lines | PlainLines) -> str:
+def _target(columns: Sequence[str], name: str, lines: Lines) -> str:
     if columns:
         return PERFORMANCE if "speedup" in columns else ACCURACY
-    words = {cells[3].lower() for _, cells in lines if len(cells) > 3 and is_word(cells[3])}
-    return target_from_name(name) or (ACCURACY if words - {"infra_error"} else PERFORMANCE)
+    words = {cells[3].lower() for _, cells in lines if len(cells) > 3 and inductor.is_word(cells[3])}
+    return inductor.target_from_name(name) or (ACCURACY if words - {"infra_error"} else PERFORMANCE)
 
 
 def _missing_header(sheet: ResultSheet, lines: Lines, siblings: Sequence[ResultSheet]) -> tuple[str, ...]:
@@ -198,11 +191,75 @@ def _tell_apart(sheets: Sequence[ResultSheet]) -> None:
             groups[sheet.name.rpartition("/")[0]].append(sheet)
     for group in groups.values():
         models = [model for sheet in group for model in _models(sheet)]
-        if len(set(models)) < len(models) and len({label_from_name(sheet.name) for sheet in group}) > 1:
+        if (
+            len(set(models)) < len(models)
+            and len({inductor.label_from_name(sheet.name) for sheet in group}) > 1
+        ):
             for sheet in group:
-                sheet.named = {"backend": label_from_name(sheet.name) or DEFAULT_BACKEND}
+                sheet.named = {"backend": inductor.label_from_name(sheet.name) or DEFAULT_BACKEND}
 
 
 def _models(sheet: ResultSheet) -> set[tuple[str, str]]:
     place = (sheet.header.names or KEYS).index("name")
     return {(sheet.target, cells[place]) for _, cells in sheet.lines if len(cells) > place}
+
+
+class _Line(NamedTuple):
+    number: int | None  # where its first record is
+    first: V3Record
+    cells: dict[str, str]
+
+
+class InductorRecords:
+    """Puts the v3 records of one file, a record for each CSV cell, back together into lines."""
+
+    def __init__(self, file_name: str, overrides: Mapping[str, str]) -> None:
+        self._from_file, self._overrides = inductor.config_from_name(file_name), overrides
+        self._lines: dict[tuple[object, tuple[tuple[str, str], ...]], list[_Line]] = defaultdict(list)
+        self._open: dict[object, _Line] = {}
+
+    def add(self, record: V3Record, line_number: int | None) -> None:
+        column, run, extra = record.metric_name, record.run, record.extra
+        named = {"device": text(extra.get("device")).lower(), **self._named(record), **self._overrides}
+        group = (run.commit, run.run_id, run.attempt), tuple(named.items())
+        key = (group, record.model_name, text(extra.get("output")), text(extra.get(ACCURACY)).lower())
+        line = self._open.get(key)
+        # The harness writes a line's cells in a row. A database returns them in any order, some twice.
+        if line is None or (column in line.cells and (not run.commit or extra != line.first.extra)):
+            cells = {"name": record.model_name, "batch_size": text(extra.get("batch_size"))}
+            line = self._open[key] = _Line(line_number, record, cells)
+            self._lines[group].append(line)
+        if record.word:
+            line.cells[column] = record.word
+        elif values := result_values(record.metric.get("benchmark_values")):
+            line.cells[column] = repr(values[-1])
+
+    def finish(self, parsed: Parsed) -> None:
+        """Add the lines to `parsed`."""
+        for (_, named), lines in self._lines.items():
+            timed = any("speedup" in line.cells for line in lines)
+            run = min((line.first.run for line in lines), key=lambda run: (not run.run_time, run.run_time))
+            shared = dict(named) | run._asdict()
+            for outcome in OUTCOME_COLUMN.values():
+                if own := [line for line in lines if outcome in line.cells]:
+                    columns = list(dict.fromkeys(column for line in own for column in line.cells))
+                    if outcome == ACCURACY and "speedup" in columns:  # a database mixes the two kinds
+                        columns.remove("speedup")
+                    rows = [(line.number, [line.cells.get(name, "") for name in columns]) for line in own]
+                    settings = [line.first.settings for line in own]
+                    inductor.add_lines(
+                        parsed, columns, rows, shared, has_timed_sibling=timed, settings=settings
+                    )
+
+    def _named(self, record: V3Record) -> dict[str, str]:
+        """Return what the CSV's name would give: the record's own backend is `inductor` for most variants."""
+        if "device" in self._from_file:
+            return self._from_file
+        if output := text(record.extra.get("output")):
+            return inductor.config_from_name(output)
+        return {
+            "suite": record.suite,
+            "backend": text(record.model.get("backend")) or DEFAULT_BACKEND,
+            "dtype": text(record.benchmark.get("dtype")),
+            "mode": text(record.benchmark.get("mode")),
+        }

@@ -1,15 +1,17 @@
-"""ExecuTorch's own shapes (v2, the Android app's file, the plan) and the rules that all its shapes share."""
+"""ExecuTorch's own formats (v2, the Android app's file, the plan), and the rules for all its results."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.readers.parsed import Config, Format, Result, failure, measured
+from benchlens.readers.parsed import Config, Parsed, Result, failure, measured
 from benchlens.readers.records import Record, listed, mapping, required, result_values, run_of, text
 from benchlens.table import Stage
 
+APP_RESULTS, LOG = "Android app results", "log"
+PRIVATE = " (private)"
 ANDROID, IOS, CUDA = "android", "ios", "cuda"
 
 _LOAD_STATUS = "load_status"
@@ -35,6 +37,26 @@ _MODEL_AND_CONFIG = re.compile(
     r"(.+?)_((?:(?:hf_|et_)?xnnpack|qnn|coreml|mps|vulkan|mtk|openvino|portable)(?:_.+)?"
     r"|llama3_(?:fb16|bf16|spinquant|qlora|coreml|mps|qnn|xnnpack).*)"
 )
+_IPHONES = {
+    **{"14,5": "13", "14,4": "13 mini", "14,2": "13 Pro", "14,3": "13 Pro Max"},
+    **{"14,7": "14", "14,8": "14 Plus", "15,2": "14 Pro", "15,3": "14 Pro Max"},
+    **{"15,4": "15", "15,5": "15 Plus", "16,1": "15 Pro", "16,2": "15 Pro Max"},
+    **{"17,3": "16", "17,4": "16 Plus", "17,1": "16 Pro", "17,2": "16 Pro Max"},
+}
+# Only the US models: elsewhere the same phone may have another chip, and so is another series.
+_GALAXIES = {
+    **{"S901": "S22 5G", "S906": "S22+ 5G", "S908": "S22 Ultra 5G"},
+    **{"S911": "S23", "S916": "S23+", "S918": "S23 Ultra"},
+    **{"S921": "S24", "S926": "S24+", "S928": "S24 Ultra"},
+}
+_NAMES = {
+    **{f"iPhone{code}": f"Apple iPhone {name}" for code, name in _IPHONES.items()},
+    **{
+        f"samsung SM-{code}{u}": f"Samsung Galaxy {name}"
+        for code, name in _GALAXIES.items()
+        for u in ("U", "U1")
+    },
+}
 
 
 def config_of(backend: str, device: str, platform: str, os: str = "") -> Config:
@@ -66,34 +88,25 @@ def split_model_file(stem: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (stem, "")
 
 
-def format_of(record: Record) -> Format | None:
-    """Return which of ExecuTorch's own formats a record is in."""
-    if "benchmarkModel" in record:
-        return Format.APP_RESULTS
-    if {"metric", "actual"} <= record.keys():
-        return Format.V2
-    return Format.PLAN if is_plan(record) or is_plan_entry(record) else None
+def is_v2(record: Record) -> bool:
+    return {"metric", "actual"} <= record.keys()
 
 
-def results_of(record: Record) -> list[Result]:
-    if (format := format_of(record)) is None:
-        raise BenchlensError("the record holds no metric")
-    if format is Format.PLAN:
-        return list(plan_results(record))
-    return [_v2_result(record) if format is Format.V2 else _app_result(record)]
-
-
-def _v2_result(record: Record) -> Result:
+def v2_results(record: Record) -> Iterator[Result]:
     model, _, backend = required(record.get("name"), "model").partition(" ")
     os = text(record.get("arch"))
     platform = platform_of(text(record.get("test_name")), os)
     config = config_of(
         backend_name(backend, text(record.get("dtype"))), text(record.get("device")), platform, os
     )
-    return _measurement(config, model, record, "actual")._replace(run=run_of(record))
+    yield _measurement(config, model, record, "actual")._replace(run=run_of(record))
 
 
-def _app_result(record: Record) -> Result:
+def is_from_app(record: Record) -> bool:
+    return "benchmarkModel" in record
+
+
+def app_results(record: Record) -> Iterator[Result]:
     named = mapping(record["benchmarkModel"])
     model = required(named.get("name"), "model")
     backend = backend_name(text(named.get("backend")), text(named.get("quantization")))
@@ -104,7 +117,7 @@ def _app_result(record: Record) -> Result:
     code, _, version = text(phone.get("arch")).partition(" / ")
     os = text(phone.get("os")) or f"Android {version}".strip()
     config = config_of(backend, f"{text(phone.get('device'))} {code}".strip(), ANDROID, os)
-    return _measurement(config, model, record, "actualValue" if "actualValue" in record else "actual")
+    yield _measurement(config, model, record, "actualValue" if "actualValue" in record else "actual")
 
 
 def is_plan_entry(record: Record) -> bool:
@@ -114,7 +127,7 @@ def is_plan_entry(record: Record) -> bool:
 
 
 def is_plan(record: Record) -> bool:
-    return any(is_plan_entry(mapping(entry)) for entry in listed(record.get("include")))
+    return any(is_plan_entry(mapping(entry)) for entry in listed(record.get("include", record)))
 
 
 def plan_results(record: Record) -> Iterator[Result]:
@@ -158,3 +171,33 @@ def _measurement(config: Config, model: str, record: Record, key: str) -> Result
     if not (values := result_values(record.get(key))):
         raise BenchlensError(f"{metric} has no value")
     return measured(config, model, metric, values)
+
+
+def name_phones(files: Sequence[Parsed], *, device_given: bool) -> None:
+    """Name the phones in raw files, and leave out the results that records beside them were made from.
+
+    Phones report a hardware id, where the device farm, its pools and v3 records use a name.
+    """
+    recorded = {
+        _identity(result, result.config.device.removesuffix(PRIVATE))
+        for other in files
+        if other.format not in (APP_RESULTS, LOG)
+        for result in other.results
+    }
+    for parsed in (parsed for parsed in files if parsed.format in (APP_RESULTS, LOG)):
+        kept = []
+        for result in parsed.results:
+            hardware = result.config.device
+            name = _NAMES.get(hardware) or re.sub("^google (?=Pixel)", "Google ", hardware)
+            if result.metric and _identity(result, name) in recorded:
+                parsed.assumptions.append("its results are also in the records beside it, which count.")
+                continue
+            if name != hardware and not device_given:
+                advice = f"{hardware} is taken for the public {name!r}. For another, use --set device=NAME."
+                parsed.assumptions.append(advice)
+            kept.append(result._replace(config=result.config._replace(device=name)))
+        parsed.results = kept
+
+
+def _identity(result: Result, device: str) -> tuple[str, ...]:
+    return result.model, result.config.backend, device, result.config.os, result.metric

@@ -12,19 +12,11 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from benchlens.export import CSV_HEADER, unguarded
-from benchlens.readers import limits
-from benchlens.readers.parsed import BadFileError, BadLine, Format, NotResultsError, Parsed
+from benchlens.readers import limits, long_table, sheets
+from benchlens.readers.long_table import Columns
+from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
 from benchlens.readers.records import Record
-from benchlens.readers.sheets import (
-    Header,
-    NumberedCells,
-    column_name,
-    find_header,
-    tables_below,
-    unended_line,
-)
-from benchlens.readers.tables import long_table
-from benchlens.readers.tables.columns import Columns
+from benchlens.readers.sheets import Header, NumberedCells, column_name
 from benchlens.readers.typed_values import plain_name
 from benchlens.table import SCHEMA
 
@@ -52,16 +44,16 @@ def why_not_a_table(text: str) -> Exception:
         return NotResultsError(
             "the operator benchmark's CSV, which names no device or dtype; its JSON is read"
         )
-    if header := find_header(text, _is_nearly_a_header):
+    if header := sheets.find_header(text, _is_nearly_a_header):
         return BadFileError(_lacks(header.names), header.line)
     return NotResultsError("a table with no result columns, such as a summary or an index")
 
 
-def parse_csv(text: str, header: Header, name: str) -> Parsed:
+def parse_csv(text: str, header: Header) -> Parsed:
     # Our own export quotes all text, so the spaces in it are meant. Anywhere else they are padding.
     verbatim = text.startswith(CSV_HEADER + '"')
-    notes, numbers, batches = Parsed(Format.LONG_TABLE), array("q"), []
-    for names, below in tables_below(text, header, is_header, notes, trim=not verbatim):
+    notes, numbers, batches = Parsed(long_table.FORMAT), array("q"), []
+    for names, below in sheets.tables_below(text, header, is_header, notes, trim=not verbatim):
         rows_of_text = _fitting_lines(below, names, numbers, notes.bad_lines)
         unique_names = [name or f"column_{index}" for index, name in enumerate(names, 1)]
         while cells := list(chain.from_iterable(islice(rows_of_text, _LINES_IN_A_BATCH))):
@@ -71,15 +63,15 @@ def parse_csv(text: str, header: Header, name: str) -> Parsed:
         return notes
     rows = Columns(pa.concat_tables(batches, promote_options="default"), header.delimiter)
     batches.clear()
-    parsed = long_table.parse(rows, name, lambda row, reason: BadLine(numbers[row], reason))
+    parsed = long_table.parse(rows, lambda row, reason: BadLine(numbers[row], reason))
     parsed.bad_lines += notes.bad_lines
     parsed.assumptions += notes.assumptions
-    if numbers[-1] == unended_line(text) and len(numbers) - 1 not in rows.problems:
+    if numbers[-1] == sheets.unended_line(text) and len(numbers) - 1 not in rows.problems:
         parsed.unended_model = plain_name(rows.text("model")[-1].as_py())
     return parsed
 
 
-def parse_parquet(data: bytes, name: str, allowance: limits.Allowance) -> Parsed:
+def parse_parquet(data: bytes, allowance: limits.Allowance) -> Parsed:
     file = pq.ParquetFile(pa.BufferReader(data))
     names = [column_name(column) for column in file.schema_arrow.names]
     if not is_header(names):
@@ -96,10 +88,10 @@ def parse_parquet(data: bytes, name: str, allowance: limits.Allowance) -> Parsed
     rows = file.read(use_threads=False)
     rows.validate(full=True)
     columns = Columns(rows.rename_columns(names))
-    return long_table.parse(columns, name, lambda row, reason: BadLine(None, f"row {row + 1}: {reason}"))
+    return long_table.parse(columns, lambda row, reason: BadLine(None, f"row {row + 1}: {reason}"))
 
 
-def parse_regular_lines(text: str, name: str) -> Parsed | None:
+def parse_regular_lines(text: str) -> Parsed | None:
     """Read JSON lines by columns if each is a row like the first, which is many times faster."""
     first_line = text[: text.find("\n", 0, _LONGEST_FIRST_LINE) + 1]
     try:
@@ -121,17 +113,17 @@ def parse_regular_lines(text: str, name: str) -> Parsed | None:
     if len(rows) != text.rstrip().count("\n") + 1:  # a row's position would not tell its line
         return None
     columns = Columns(rows.rename_columns(names))
-    return long_table.parse(columns, name, lambda row, reason: BadLine(row + 1, reason))
+    return long_table.parse(columns, lambda row, reason: BadLine(row + 1, reason))
 
 
-def parse_records(records: Sequence[Record], lines: Sequence[int | None], name: str) -> Parsed:
+def parse_records(records: Sequence[Record], lines: Sequence[int | None]) -> Parsed:
     keys_of_column: dict[str, list[str]] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
         keys_of_column.setdefault(column_name(key).encode(errors="replace").decode(), []).append(key)
     columns = Columns(pa.table({name: _json_column(records, keys) for name, keys in keys_of_column.items()}))
     own_lines = len(set(lines) - {None}) == len(lines)
     return long_table.parse(
-        columns, name, lambda row, why: BadLine(lines[row], why if own_lines else f"record {row + 1}: {why}")
+        columns, lambda row, why: BadLine(lines[row], why if own_lines else f"record {row + 1}: {why}")
     )
 
 

@@ -1,27 +1,38 @@
-"""PyTorch's v3 benchmark records: ExecuTorch, vLLM, torchao, Helion and any other producer."""
+"""PyTorch's v3 benchmark records, and what ExecuTorch, Helion and other producers mean by theirs."""
 
-import json
-from functools import lru_cache
+import re
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchlens import table
 from benchlens.errors import BenchlensError
 from benchlens.readers import executorch
 from benchlens.readers.facts import Stated
-from benchlens.readers.parsed import Config, Result, RowSettings, failure, measured
-from benchlens.readers.platforms import PLATFORMS, inductor_platform
+from benchlens.readers.params import params_of, settings_in
+from benchlens.readers.parsed import Config, Result, canonical_params, failure, measured
 from benchlens.readers.records import Record, listed, mapping, required, result_values, run_of, text
-from benchlens.readers.settings_of_rows import settings_in
-from benchlens.readers.v3.params import params_of
-from benchlens.table import Stage
+from benchlens.status_codes import NOT_FAILURES, OK_WORDS
+from benchlens.table import PLATFORMS, Stage, inductor_platform
+
+FORMAT = "v3 records"
 
 _FAILURE_REPORT = "FAILURE_REPORT"
 _UNPARSED = "Unknown"  # what the uploader writes when the name of a failed job tells it nothing
-_PRIVATE = " (private)"
-_PASSING_WORDS = ("pass", "passed", "pass_due_to_skip", "ok", "success")
 _RUNNER_FIELDS = (
     *("name", "type", "cpu_info", "cpu_count", "mem_info", "avail_mem_in_gb"),
     *("gpu_info", "gpu_count", "gpu_mem_info", "avail_gpu_mem_in_gb", "extra_info"),
+)
+_GPU_PLATFORMS = {"nvidia": "cuda", "amd": "rocm", "intel": "xpu"}
+_HELION_BASELINES = ("triton", "torch_compile")
+_BASELINE_ACCURACIES = [f"{name}_accuracy" for name in _HELION_BASELINES]
+# Without these the benchmark has failed. Its other numbers are 0 wherever they do not apply.
+_ESSENTIAL_IN_TRITONBENCH = re.compile(r"latency|pass$|accuracy")
+_PHASES = (
+    "model_load_time",
+    "llm_model_load_time",
+    "encoder_time",
+    "generation_time",
+    "prefill_encoder_throughput",
 )
 
 
@@ -75,21 +86,15 @@ class V3Record(NamedTuple):
         return text(words[-1]) if words else ""
 
     @property
-    def settings(self) -> RowSettings:
-        """Kept as text, which takes a tenth of the memory of the record and is shared by most records."""
+    def settings(self) -> str:
         of_model, of_metric = (mapping(part.get("extra_info")) for part in (self.model, self.metric))
-        return _settings(json.dumps({**of_metric, **self.inputs, **of_model, **self.extra}))
-
-
-@lru_cache(maxsize=256)
-def _settings(dumped: str) -> RowSettings:
-    return lambda: settings_in(json.loads(dumped))
+        return settings_in({**of_metric, **self.inputs, **of_model, **self.extra})
 
 
 def result_of(record: V3Record) -> Result:
     is_executorch = record.producer.lower() == table.EXECUTORCH
     config = _executorch_config(record) if is_executorch else _config(record)
-    return _result(record, config)._replace(run=record.run, settings=record.settings)
+    return _adapted(record, _result(record, config)._replace(run=record.run, settings=record.settings))
 
 
 def _result(record: V3Record, config: Config) -> Result:
@@ -102,7 +107,7 @@ def _result(record: V3Record, config: Config) -> Result:
     if not record.word:
         raise BenchlensError(f"{metric} has no value")
     result = Result(config, model, metric, detail=record.word)
-    if metric == "accuracy" and record.word.lower() not in _PASSING_WORDS:
+    if metric == "accuracy" and record.word.lower() not in (*NOT_FAILURES, *OK_WORDS):
         return result._replace(status=table.FAILED, stage=Stage.ACCURACY)
     return result
 
@@ -117,7 +122,7 @@ def _failure(record: V3Record, config: Config) -> Result:
         return failure(config._replace(os=""), record.model_name, Stage.JOB, conclusion)
     # A private phone's successes carry the suffix, but its failures never do.
     if text(mapping(record.extra.get("job_report")).get("is_private_instance")).lower() == "true":
-        config = config._replace(device=config.device.removesuffix(_PRIVATE) + _PRIVATE)
+        config = config._replace(device=config.device.removesuffix(executorch.PRIVATE) + executorch.PRIVATE)
     return failure(config, record.model_name, Stage.DEVICE, conclusion)
 
 
@@ -158,3 +163,66 @@ def _hardware(record: V3Record) -> tuple[str, str, str]:
         return arch or ("" if foreign else runner_type) or device.lower(), platform, ""
     platforms = (inductor_platform(name) for name in (device, runner))
     return device, next((platform for platform in platforms if platform in PLATFORMS), ""), ""
+
+
+def _adapted(record: V3Record, result: Result) -> Result:
+    """Return the result as its producer meant it."""
+    if record.producer.lower().startswith("helion"):
+        return _helion(result)
+    if text(record.model.get("type")) == "tritonbench-oss":
+        return _tritonbench(record, result)
+    if "input_config" in record.extra and text(record.model.get("type")) == "micro-benchmark":
+        # The model's name spells out the operator and its inputs, so all shapes are one config.
+        return _renamed(result, result.model, ("input_config", "operator_name", "model_type"))
+    if result.config.project == table.EXECUTORCH and result.value == 0 and result.metric in _PHASES:
+        return result._replace(is_optional=True)  # its stamps were not taken, or iOS rounded it away
+    return result
+
+
+def without_void_results(results: list[Result]) -> tuple[list[Result], list[Result]]:
+    """Return the results that count, and those that stand for something that was not measured."""
+    measured_series = {result.series_in_run for result in results if result.value}
+    inaccurate = {
+        (result.series_in_run, result.metric.replace("_accuracy", "_speedup"))
+        for result in results
+        if result.metric in _BASELINE_ACCURACIES and result.value != 1
+    }
+    kept: list[Result] = []
+    void: list[Result] = []
+    for result in results:
+        is_blank = result.is_optional and result.series_in_run in measured_series
+        (void if is_blank or (result.series_in_run, result.metric) in inaccurate else kept).append(result)
+    return kept, void
+
+
+def _helion(result: Result) -> Result:
+    """Helion gives a value for each input shape, and 0 for one that failed. They are not repeats."""
+    if result.value is None:
+        return result
+    values, result = result.samples or [result.value], result._replace(samples=None)
+    if result.metric.endswith("_accuracy"):
+        result = result._replace(value=min(values))
+        if result.metric == "helion_accuracy" and min(values) < 1:
+            return result._replace(status=table.FAILED, stage=Stage.ACCURACY, detail="fail_accuracy")
+        return result
+    if all(value > 0 for value in values):
+        return result._replace(value=geometric_mean(values))
+    return result._replace(value=0.0, is_optional=result.metric.startswith(_HELION_BASELINES))
+
+
+def _tritonbench(record: V3Record, result: Result) -> Result:
+    shape = text(mapping(record.metric.get("extra_info")).get("input_shape"))
+    result = _renamed(result, f"{result.model} {shape}".strip(), ("model_type",))
+    # The runner's name is that of one machine of a pool.
+    if gpu := text(record.runner.get("gpu_info")):
+        platform = _GPU_PLATFORMS.get(gpu.split()[0].lower(), result.config.platform)
+        result = result._replace(config=result.config._replace(device=gpu, platform=platform))
+    if result.value == 0 and not _ESSENTIAL_IN_TRITONBENCH.match(result.metric):
+        return result._replace(is_optional=True)
+    return result
+
+
+def _renamed(result: Result, model: str, dropped: tuple[str, ...]) -> Result:
+    params = {name: value for name, value in mapping(result.config.params).items() if name not in dropped}
+    config = result.config._replace(params=canonical_params(params))
+    return result._replace(config=config, model=model)

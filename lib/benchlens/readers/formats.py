@@ -1,0 +1,262 @@
+"""Tell each file's format, by its name or else by how it starts, and note what its parser made of it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Literal
+
+import pyarrow as pa
+
+from benchlens.errors import BenchlensError
+from benchlens.masking import masked
+from benchlens.readers import (
+    device_logs,
+    evidence,
+    executorch,
+    inductor_files,
+    json_files,
+    limits,
+    table_files,
+)
+from benchlens.readers.entries import DAMAGE, Entry, cause_of
+from benchlens.readers.facts import RUN_JSON, Options
+from benchlens.readers.filler import without_filler
+from benchlens.readers.parsed import BadFileError, FileNote, NotResultsError, Parsed, table_of
+from benchlens.readers.paths import is_archive
+from benchlens.readers.scanning import Part
+from benchlens.readers.sheets import find_header
+from benchlens.text import decode
+
+_CSV, _JSON, _PARQUET, _LOG, _OTHER_TEXT = "csv", "json", "parquet", "log", "text"
+_BY_SUFFIX = {
+    **dict.fromkeys([".csv", ".tsv"], _CSV),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], _JSON),
+    **dict.fromkeys([".parquet", ".pq"], _PARQUET),
+}
+_LOG_SUFFIXES = (".log", ".txt", ".syslog", ".out", ".err")
+# These quote errors that never happened.
+_SOURCE_OR_DOCUMENT = re.compile(
+    r"\.(py|ipynb|sh|c|cc|cpp|cu|h|js|css|html?|svg|md|rst|ya?ml|toml|diff|patch)"
+)
+_UNPACK = "an archive that is not read; unpack it, or make it a .zip or a .tar.gz"
+_ADVICE = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods"], "workbooks are not read; save the sheet as CSV"),
+    **dict.fromkeys(
+        [".zip", ".zipx", ".z01", ".001", ".7z", ".rar", ".cab", ".lz4", ".lz", ".lzma"], _UNPACK
+    ),
+}
+_NEIGHBOUR = re.compile(r"_graph_break\w*_deduped\.(csv|json)$")
+_JOB_ID = re.compile(r"(.*[_-])?\d{4,}")
+_CSV_START = re.compile(r"\W*(dev\W+name|project\W+run_id|commit\W+model)\W", re.IGNORECASE)
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
+_GITHUB_LOG = re.compile(r"\d+_(.+)\.txt")
+_BAD_LINES_NAMED = 20  # for each file; the rest are counted
+
+_Fault = Literal["skipped", "unreadable"]
+
+
+class ParsedFiles:
+    def __init__(self, parts: Sequence[Part], options: Options) -> None:
+        self._options, self._allowance = options, limits.Allowance()
+        self.parsed: dict[str, Parsed] = {}
+        self.evidence: list[Parsed] = []
+        self.notes: list[FileNote] = []
+        self.logs: dict[str, tuple[Callable[[], bytes], bool]] = {}  # how to load it; is it surely a log?
+        # Inductor CSVs depend on their siblings, and a JSON file may be the twin of one: both wait.
+        self._sheets: list[list[inductor_files.ResultSheet]] = []
+        self._json_files: list[Entry] = []
+        repeated = _repeated_by_neighbours([entry for part in parts for entry in part.entries])
+        for part in parts:
+            with self._noting(part.archive):
+                self._read_part(part, repeated)
+        self._read_json(twins=self._read_sheets())
+        executorch.name_phones(list(self.parsed.values()), device_given="device" in options.series)
+        for parsed in self.parsed.values():
+            if parsed.results:
+                parsed.tables.append(without_filler(table_of(parsed.results), parsed.assumptions))
+
+    def _read_part(self, part: Part, repeated: dict[str, str]) -> None:
+        if part.archive:  # its directory does not show what the compressed files in it unpack to
+            limits.check_archive(len(part.entries), sum(entry.stated_size() for entry in part.entries))
+        self._sheets.append([])
+        for entry in part.entries:
+            is_evidence = evidence.is_evidence(entry)
+            may_hold_results = not is_evidence and entry.suffix in ("", *_BY_SUFFIX, *_ADVICE)
+            with self._noting(
+                entry.name, "skipped" if may_hold_results or is_archive(entry.name) else "unreadable"
+            ):
+                if entry.name in repeated:
+                    raise NotResultsError(repeated[entry.name])
+                if is_evidence:
+                    self._read_evidence(entry)
+                elif (kind := _kind_of(entry)) == _JSON:
+                    self._json_files.append(entry)
+                elif kind == _CSV:
+                    with self._noting(entry.name):
+                        self._read_csv(entry)
+                elif kind == _PARQUET:
+                    self._keep(entry.name, table_files.parse_parquet(_content(entry), self._allowance))
+                else:
+                    with self._noting(entry.name, "unreadable"):
+                        self._read_log(entry, is_named=kind == _LOG)
+
+    def _read_evidence(self, entry: Entry) -> None:
+        parsed = evidence.parse_evidence(entry)
+        size = sum(len(data) for _, piece in parsed.evidence for data in piece.attachments.values())
+        self._allowance.spend(size // 4)  # unlike rows, they are not copied
+        self._keep(entry.name, parsed, "unreadable")
+
+    def _read_csv(self, entry: Entry) -> None:
+        text = decode(_content(entry))
+        header = find_header(
+            text, lambda names: inductor_files.is_header(names) or table_files.is_header(names)
+        )
+        if header and table_files.is_header(header.names):
+            lines = max(text.count("\n"), text.count("\r"))
+            self._allowance.spend(len(text) + lines * (limits.ROW_BYTES + len(entry.name)))
+            self._keep(entry.name, table_files.parse_csv(text, header))
+        elif sheet := inductor_files.load_sheet(text, header, entry.name, self._allowance):
+            self._sheets[-1].append(sheet)
+        else:
+            raise table_files.why_not_a_table(text)
+
+    def _read_sheets(self) -> set[str]:
+        """Parse the sheets of each folder or zip, and return the twin keys of those that gave rows."""
+        joined = inductor_files.joined_copies([sheet for sheets in self._sheets for sheet in sheets])
+        self.notes += [
+            FileNote(name, "not_results", "a summary that joins other result files") for name in joined
+        ]
+        twins = set()
+        while self._sheets:
+            own = [sheet for sheet in self._sheets.pop(0) if sheet.name not in joined]
+            for sheet, parsed in zip(
+                own, inductor_files.parse_sheets(own, self._options.series), strict=True
+            ):
+                self._keep(sheet.name, parsed)
+                if parsed.tables:
+                    twins.add(_twin_key(sheet.name))
+        return twins
+
+    def _read_json(self, twins: set[str]) -> None:
+        for entry in self._json_files:
+            with self._noting(entry.name):
+                if _twin_key(entry.name) in twins and b"TorchInductor" in entry.head():
+                    self.evidence.append(evidence.parse_twin(entry))
+                    raise NotResultsError("the JSON twin of a CSV file that was read")
+                parsed = json_files.parse(decode(_content(entry)), entry.name, self._options, self._allowance)
+                size = len(parsed.results) * (
+                    3 * limits.ROW_BYTES + len(entry.name)
+                )  # they are Python objects
+                self._allowance.spend(
+                    size + sum(rows.nbytes + len(entry.name) * len(rows) for rows in parsed.tables)
+                )
+                self._keep(entry.name, parsed)
+
+    def _read_log(self, entry: Entry, *, is_named: bool) -> None:
+        load = partial(entry.content, limits.MAX_LOG_BYTES)
+        if not (data := load()) or data.isspace():
+            raise NotResultsError("an empty log")
+        text = decode(data).encode() if b"\0" in data[:4] else data  # PowerShell redirects as UTF-16
+        parsed = device_logs.parse_device_log(text, entry.base_name)
+        self.logs[entry.name] = load, is_named or bool(parsed.results)
+        self._keep(entry.name, parsed)
+
+    def _keep(self, name: str, parsed: Parsed, fault: _Fault = "skipped") -> None:
+        if parsed.evidence:
+            self.evidence.append(parsed)
+        if parsed.results or parsed.tables or parsed.evidence or name in self.logs:
+            self.parsed[name] = parsed
+            if model := parsed.unended_model and self._options.series.get("model", parsed.unended_model):
+                parsed.assumptions.append(
+                    f"its last line, of {model}, has no line end, so it may be cut short."
+                )
+            self.notes.append(FileNote(name, "read", parsed.format, unended_model=model))
+        elif not parsed.bad_lines:
+            self.notes.append(FileNote(name, fault, f"{parsed.format} with no results"))
+        bad_lines = sorted(parsed.bad_lines, key=lambda bad: bad.line or 0)
+        named, others = bad_lines[:_BAD_LINES_NAMED], bad_lines[_BAD_LINES_NAMED:]
+        self.notes += [
+            FileNote(name, fault, masked(bad.reason), bad.line, commit=bad.commit) for bad in named
+        ]
+        first_line = {bad.commit: bad.line for bad in reversed(others)}
+        for commit, count in Counter(bad.commit for bad in others).items():
+            self.notes.append(
+                FileNote(name, fault, f"{count:,} more bad lines", first_line[commit], commit=commit)
+            )
+
+    @contextmanager
+    def _noting(self, name: str, fault: _Fault = "skipped") -> Iterator[None]:
+        try:
+            yield
+        except NotResultsError as error:
+            self.notes.append(FileNote(name, "not_results", str(error)))
+        except BenchlensError as error:
+            self.notes.append(FileNote(name, fault, masked(str(error)), getattr(error, "line", None)))
+        except (*DAMAGE, OverflowError, csv.Error, pa.ArrowException) as error:
+            self.notes.append(FileNote(name, fault, f"the file cannot be read: {cause_of(error)}"))
+
+
+def _kind_of(entry: Entry) -> str:
+    """Return the kind of a file that is not evidence, or raise the reason why it is not read."""
+    name, suffix = entry.base_name, entry.suffix
+    if name.startswith("."):
+        raise NotResultsError("a hidden file")
+    if reason := entry.problem or _ADVICE.get(suffix):
+        raise BadFileError(reason)
+    if name.lower() == RUN_JSON:
+        raise NotResultsError("the run's facts")
+    if _NEIGHBOUR.search(name):
+        raise NotResultsError("compiler diagnostics that the harness writes beside its results")
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    head = entry.head()
+    start = decode(head)
+    if _CSV_START.match(start):
+        return _CSV
+    if suffix in _LOG_SUFFIXES:
+        return _LOG
+    if head.startswith(b"PAR1"):
+        return _PARQUET
+    if not suffix and (head.startswith(b"PK\3\4") or head[257:262] == b"ustar"):
+        raise BadFileError("an archive whose name does not say so; add .zip or .tar to it")
+    if not suffix and _JSON_START.match(start):
+        return _JSON
+    if "\0" in start or _SOURCE_OR_DOCUMENT.fullmatch(suffix):
+        raise NotResultsError("not a result file or a log")
+    return _LOG if not suffix and _JOB_ID.fullmatch(name) else _OTHER_TEXT
+
+
+def _content(entry: Entry) -> bytes:
+    data = entry.content(limits.scaled(limits.MAX_FILE_BYTES))
+    if not data or data.isspace():
+        raise BadFileError("the file is empty")
+    return data
+
+
+def _repeated_by_neighbours(entries: Sequence[Entry]) -> dict[str, str]:
+    """Return the files whose content is also in another of these, each with the reason to pass over it."""
+    repeated = {}
+    # GitHub's archive has each job's log whole, as `0_build.txt`, and step by step in the folder `build`.
+    jobs = {
+        f"{entry.folder}/{match[1]}".lstrip("/"): entry.base_name
+        for entry in entries
+        if (match := _GITHUB_LOG.fullmatch(entry.base_name))
+    }
+    cuda_folders = {entry.folder for entry in entries if entry.base_name == "benchmark_results_v3.json"}
+    for entry in entries if jobs or cuda_folders else ():
+        if entry.folder in jobs and (
+            entry.base_name == "system.txt" or _GITHUB_LOG.fullmatch(entry.base_name)
+        ):
+            repeated[entry.name] = f"a step's part of {jobs[entry.folder]}"
+        elif entry.folder in cuda_folders and entry.base_name == "benchmark_results.json":
+            repeated[entry.name] = "the CUDA summary, whose numbers are in benchmark_results_v3.json"
+    return repeated
+
+
+def _twin_key(name: str) -> str:
+    """Return what a CSV's path has in common with its JSON twin's. CI zips the two kinds apart."""
+    name = re.sub(r"(^|/)test-(?:reports|jsons)-([^/]*)/(.*/)?(?=[^/]+$)", r"\1\2/", name)
+    return name.removesuffix(".gz").rpartition(".")[0]

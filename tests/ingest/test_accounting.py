@@ -1,0 +1,129 @@
+"""A run knows of every file that may have cost it results, and is stored once, on the right branch."""
+
+import pytest
+
+from benchlens.store import open_storage
+from helpers import write_run
+
+TRACEBACK = 'cuda train bert\nTraceback (most recent call last):\n  File "x.py", line 1\nValueError: no\n'
+
+
+def table(**values):
+    return "model,metric,value\n" + "".join(
+        f"{model},latency(ms),{value}\n" for model, value in values.items()
+    )
+
+
+@pytest.fixture
+def skipped(tmp_path):
+    """Return the names of the skipped files of each commit."""
+
+    def of_commits():
+        store = open_storage(tmp_path / "store").table
+        found = {run.commit: set() for run in store.runs()}
+        for run in store.runs():
+            found[run.commit] |= {
+                file.name for file in store.provenance(run).files if file.outcome == "skipped"
+            }
+        return found
+
+    return of_commits
+
+
+def stored(bench, *columns):
+    return sorted(map(tuple, bench.results()[list(columns)].fillna(0).to_numpy()))
+
+
+@pytest.mark.parametrize(
+    ("line", "marked"), [("a,m,y,fast", "a"), (",m,y,1", "ab"), ("c,m,y,fast", "ab"), ("a,m", "ab")]
+)
+def test_a_bad_line_marks_each_run_that_it_may_belong_to(bench, tmp_path, skipped, line, marked):
+    bench.ingest(
+        write_run(tmp_path / "in", {"r.csv": f"commit,model,metric,value\na,m,x,1\n{line}\nb,m,x,1\n"})
+    )
+    assert skipped() == {commit: {"r.csv"} if commit in marked else set() for commit in "ab"}
+
+
+def test_a_bad_file_marks_every_run_of_its_folder(bench, tmp_path, skipped):
+    files = {"r.csv": "commit,model,metric,value\na,m,x,1\nb,m,x,1\n", "cut.json": '[{"metric":'}
+    bench.ingest(write_run(tmp_path / "in", files))
+    assert skipped() == {"a": {"cut.json"}, "b": {"cut.json"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "remaining"),
+    [("shard2/r.csv", set()), ("retry/shard2/r.csv", set()), ("retry/shard3/r.csv", {"shard2/r.csv"})],
+)
+def test_a_late_bad_file_marks_its_run_until_it_comes_whole(bench, tmp_path, skipped, name, remaining):
+    folder = write_run(tmp_path / "in", {"shard1/r.csv": table(a=1)}, commit="c")
+    bench.ingest(folder)
+    bench.ingest(write_run(folder, {"shard2/r.csv": ""}))
+    assert skipped() == {"c": {"shard2/r.csv"}}
+    for _ in range(2):
+        bench.ingest(write_run(folder, {name: table(b=2)}))
+        assert skipped() == {"c": remaining}
+
+
+def test_the_next_attempt_of_a_workflow_clears_a_bad_file(bench, tmp_path, skipped):
+    files = {"9001/1/a.csv": table(a=1), "9001/1/b.csv": table(b="fast")}
+    bench.ingest(write_run(tmp_path / "in", files))
+    assert skipped() == {"9001": {"9001/1/b.csv"}}
+    for _ in range(2):
+        bench.ingest(write_run(tmp_path / "in", {"9001/2/b.csv": table(b=2)}))
+        assert skipped() == {"9001": set()}
+
+
+def test_removing_the_copy_settles_a_dispute(bench, tmp_path, skipped):
+    folder = write_run(tmp_path / "in", {"r.csv": table(a=90)}, commit="c")
+    bench.ingest(folder)
+    bench.ingest(write_run(folder, {"r - Copy.csv": table(a=30)}))
+    assert (stored(bench, "attempt", "value")[-1], skipped()) == ((2, 0), {"c": {"r - Copy.csv"}})
+    (folder / "r - Copy.csv").unlink()
+    bench.ingest(folder)
+    assert (stored(bench, "attempt", "value")[-1], skipped()) == ((3, 90), {"c": set()})
+
+
+@pytest.mark.parametrize(
+    ("name", "attempt", "disputed"),
+    [("r.csv", 1, set()), ("other.csv", 2, set()), ("other.csv", 1, {"other.csv"})],
+)
+def test_another_file_overrules_a_stored_result_only_as_a_later_attempt(
+    bench, tmp_path, skipped, name, attempt, disputed
+):
+    bench.ingest(write_run(tmp_path / "one", {"r.csv": table(a=90)}), commit="c")
+    report = bench.ingest(write_run(tmp_path / "two", {name: table(a=30)}), commit="c", attempt=attempt)
+    assert ({file.name for file in report.skipped}, skipped()) == (disputed, {"c": disputed})
+
+
+@pytest.mark.parametrize("branch", [None, "main", "feature"])
+@pytest.mark.parametrize("trigger", ["pull_request", "pull_request_target", "merge_group"])
+def test_a_pull_requests_run_is_never_on_main(bench, tmp_path, trigger, branch):
+    bench.ingest(
+        write_run(tmp_path / "in", {"r.csv": table(a=1)}), commit="c", trigger=trigger, branch=branch
+    )
+    assert stored(bench, "branch", "trigger") == [
+        ("feature" if branch == "feature" else "pull-request/c", "on_demand")
+    ]
+
+
+def test_a_run_json_for_new_results_in_an_old_folder_takes_nothing_away(bench, tmp_path):
+    bench.ingest(write_run(tmp_path / "in", {"r.csv": table(a=1)}))
+    bench.ingest(write_run(tmp_path / "in", {"r.csv": table(a=22)}, commit="c"))
+    assert stored(bench, "commit", "value") == [("c", 22), ("in", 1)]
+
+
+def test_a_numbered_folder_that_is_stored_as_an_attempt_moves_to_its_own_run(bench, tmp_path):
+    rows = (
+        "commit,attempt,source,model,metric,value\nc,1,run1/r.csv,a,latency,1\nc,2,run2/r.csv,a,latency,2\n"
+    )
+    bench.ingest(write_run(tmp_path / "old", {"export.csv": rows}))
+    bench.ingest(write_run(tmp_path / "in", {"run1/r.csv": table(a=1), "run2/r.csv": table(a=2)}), commit="c")
+    assert stored(bench, "run_id", "value") == [("c/run1", 1), ("c/run2", 2)]
+
+
+def test_any_text_is_a_log_if_it_tells_of_a_failure_and_is_named_otherwise(bench, tmp_path):
+    report = bench.ingest(
+        write_run(tmp_path / "in", {"r.csv": table(a=1), "job.e77": TRACEBACK, "LICENSE": "free\n"})
+    )
+    [run] = open_storage(tmp_path / "store").table.runs()
+    assert ([log.name for log in run.logs], report.files_not_results) == (["job.e77"], 1)
