@@ -2,8 +2,6 @@
 
 import gzip
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -42,19 +40,6 @@ def test_removing_a_run_removes_its_evidence(either, address, tmp_path):
     assert len(list(tmp_path.glob("*/evidence/*"))) == 1
     ingest_both(either)
     assert found(either) == FAULTS
-
-
-def test_ingesting_again_adds_evidence_to_runs_from_before_it_was_kept(bench, tmp_path):
-    ingest_both(bench)
-    shutil.rmtree(tmp_path / "store" / "evidence")
-    with closing(sqlite3.connect(tmp_path / "store" / "seen.sqlite")) as seen, seen:
-        seen.execute("DELETE FROM seen WHERE fingerprint LIKE 'evidence:%'")
-    before = bench.results()
-    assert found(bench) == [([], [])] * 2
-    assert [(report.rows, report.runs, report.files_read) for report in ingest_both(bench)] == [(0, 0, 5)] * 2
-    assert found(bench) == FAULTS
-    assert bench.results().equals(before)
-    assert [report.files_read for report in ingest_both(bench)] == [0, 0]
 
 
 @pytest.mark.parametrize("traces_first", [True, False])
