@@ -38,6 +38,17 @@ _PAST_OUTLIER = 1.2  # "beyond anything in its history" is this many times its f
 _UNSETTLED = 3  # a series that has just jumped wobbles by up to a third of the jump
 
 
+class _Evidence(NamedTuple):
+    """The moves of one metric beside their history. The last two are on the scale of `robust.relative`."""
+
+    moves: Moves
+    size: Floats
+    bound: Floats  # the bad end of its interval
+    past: Precedent
+    noise: Floats  # what chance gives one row in this many; 0 with a short history
+    usual: Floats  # that, or its furthest outlier
+
+
 class _Weighed(NamedTuple):
     fails: Flags
     in_doubt: Flags
@@ -45,105 +56,92 @@ class _Weighed(NamedTuple):
     detectable: Floats  # the smallest regression that would not have passed
 
 
-def gated(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.DataFrame]) -> None:
-    """Add the gate's columns to each metric's `rows`, which have an entry per series."""
-    compared = {name: ~np.isnan(rows[name]["worse"].to_numpy()) for name in moves}
-    needed = [
-        name for name, one in moves.items() if (one.metric.gated and one.metric.sign) or name in PARTNERS
-    ]
-    pasts = {name: _precedent(window, moves[name]) for name in needed}
-    medians = {name: _median_models(window, moves[name], pasts[name], compared[name]) for name in needed}
+def add_gate(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.DataFrame]) -> None:
+    """Fill in the gate's columns of each metric's `rows`, which have an entry per series."""
+    gated = [name for name, one in moves.items() if one.metric.gated and one.metric.sign]
+    needed = [name for name in moves if name in gated or PARTNERS.get(name) in gated]
+    models = {name: _evidence(window, moves[name], rows[name]["worse"].to_numpy()) for name in needed}
+    configs = {name: _median_models(window, models[name]) for name in needed}
     config_of = window.history.config_of
-    for name, own in rows.items():
-        metric, partner = moves[name].metric, PARTNERS.get(name, "")
-        if not (metric.gated and metric.sign):
-            continue
+    for name in gated:
+        own, metric, partner = rows[name], moves[name].metric, PARTNERS.get(name, name)
         sizes = MODEL._replace(fails=metric.gate, doubt=min(MODEL.doubt, metric.gate)).at_least(metric.floor)
-        model = _weigh(moves[name], moves.get(partner), pasts[name], sizes)
-        of_config, median = CONFIG.at_least(metric.floor), medians[name]
-        whole = _weigh(median, medians.get(partner), _precedent(window, median), of_config)
+        model = _weigh(models[name], models.get(partner, models[name]), sizes)
+        of_config, median = CONFIG.at_least(metric.floor), configs[name]
+        whole = _weigh(median, configs.get(partner, median), of_config)
         config = _Weighed._make(column[config_of] for column in whole)
+
         # A config's failure is shown on the models that carry it.
-        least = np.where(median.runs_a_side >= ENOUGH_RUNS, of_config.repeated, of_config.fails)[config_of]
-        carries = config.fails & (own["worse"] >= least - robust.ROUNDING).to_numpy()
-        fails = (model.fails | carries) & compared[name]
-        confirmed = fails & (own["verdict"] != Verdict.CHANGED).to_numpy() & (not window.same_commit)
-        with_config = confirmed & (own["verdict"] != Verdict.REGRESSED).to_numpy()
-        own.loc[with_config, ["verdict", "reason_code"]] = [Verdict.REGRESSED, Reason.WITH_ITS_CONFIG]
-        own["fails_gate"] = confirmed
-        own["in_doubt"] = (
-            (model.in_doubt | config.in_doubt | fails & window.same_commit) & ~confirmed & compared[name]
-        )
-        own["settled"] = (model.settled | config.fails) & config.settled | ~compared[name]
+        least = np.where(median.moves.runs_a_side >= ENOUGH_RUNS, of_config.repeated, of_config.fails)
+        fails = model.fails | config.fails & (models[name].size >= least[config_of])
+        compared, verdict = own["worse"].notna(), own["verdict"]
+        confirmed = fails & (verdict != Verdict.CHANGED) & (not window.same_commit)
+        carried = confirmed & (verdict != Verdict.REGRESSED)
+        own.loc[carried, ["verdict", "reason_code"]] = [Verdict.REGRESSED, Reason.WITH_ITS_CONFIG]
+        in_doubt = model.in_doubt | config.in_doubt | fails & window.same_commit
+        own["fails_gate"], own["in_doubt"] = confirmed, in_doubt & compared & ~confirmed
+        own["settled"] = (model.settled | config.fails) & config.settled | ~compared
         own["detectable"], own["config_detectable"] = model.detectable, config.detectable
-        own["noise_hides"] = compared[name] & (model.detectable > _doubt_size(moves[name], sizes))
+        own["noise_hides"] = model.detectable > _doubt_size(moves[name], sizes)
 
 
-def _weigh(moves: Moves, partner: Moves | None, past: Precedent, sizes: Sizes) -> _Weighed:
-    metric, judgement, repeated = moves.metric, moves.judgement, moves.runs_a_side >= ENOUGH_RUNS
-    own = worsening(moves.base, moves.head, metric) + robust.ROUNDING
-    # A slow machine moves latency alone, and a faster eager moves speedup alone, so the smaller one counts.
-    both = np.fmin(_size_and_bound(moves), _size_and_bound(partner or moves))
-    size, most = np.where(np.isnan(own), np.nan, both)
-    # Separate runs tell the machine from a library, which slows eager too.
-    alone = own if metric.name == LATENCY else size
+def _weigh(own: _Evidence, partner: _Evidence, sizes: Sizes) -> _Weighed:
+    """`partner` is speedup for latency and the reverse. Any other metric is its own partner."""
+    moves, metric, absent = own.moves, own.moves.metric, np.isnan(own.size)
+    # A slow machine moves latency alone, and a faster eager moves speedup alone, so the smaller move counts.
+    size, bound = np.where(absent, np.nan, np.fmin([own.size, own.bound], [partner.size, partner.bound]))
+    # But a library that slows eager too also moves latency alone. Only separate runs tell it from a machine.
+    alone = own.size if metric.name == LATENCY else size
 
-    # Chance gives one series in many a large move, so the bar rises with their number.
-    lines = max(np.count_nonzero(~np.isnan(own)), 1)
-    noise = np.fmax(t_quantile(2 * TAIL / lines, past.runs) * past.deviation, past.span / _UNSETTLED)
-    has_history = ~np.isnan(past.deviation)
-    noise, usual = (
-        np.where(has_history, bar, 0) for bar in (noise, np.maximum(noise, _PAST_OUTLIER * past.outlier))
+    excess, doubt_size = own.past.excess, _doubt_size(moves, sizes)
+    large = moves.judgement.moved & (size >= sizes.fails) & (excess > own.noise)
+    unheard_of = (excess > own.usual) & ~(partner.past.excess <= partner.usual)
+    doubt_once = large | unheard_of & (size >= doubt_size) | (size >= max(_ALWAYS, metric.floor))
+    doubt_once |= (alone >= max(_LATENCY_ALONE, metric.floor)) & (excess > 2 * own.usual)
+    usual = np.expm1(np.minimum(np.maximum(own.usual, partner.usual), np.log1p(_ALWAYS)))
+
+    repeated, leaning = moves.runs_a_side >= ENOUGH_RUNS, np.fmax(size, alone / 2)
+    fails = np.where(
+        repeated, moves.judgement.moved & (alone >= sizes.repeated), large & (excess > own.usual)
     )
-    doubt_size = _doubt_size(moves, sizes)
-    large = judgement.moved & (size >= sizes.fails) & (past.excess > noise)
-    fails_once = large & (past.excess > usual)
-    doubt_once = large | (size >= doubt_size) & (past.excess > usual) | (size >= max(_ALWAYS, metric.floor))
-    doubt_once |= (alone >= max(_LATENCY_ALONE, metric.floor)) & (past.excess > 2 * usual)
-
-    fails = np.where(repeated, judgement.moved & (alone >= sizes.repeated), fails_once)
-    leaning = np.fmax(size, alone / 2)
-    in_doubt = np.where(repeated, (most >= metric.gate) | (leaning >= sizes.doubt), doubt_once) & ~fails
-    ruled_out = (moves.runs_a_side > 1) & (most < sizes.aim) & (leaning < sizes.repeated)
-    seen_once = np.maximum(doubt_size, np.expm1(np.minimum(usual, np.log1p(_ALWAYS))))
-    detectable = np.where(repeated | ruled_out, np.maximum(most, min(sizes.aim, sizes.doubt)), seen_once)
-    absent = np.isnan(own)
-    return _Weighed(
-        fails, in_doubt, fails & repeated | ruled_out | absent, np.where(absent, np.nan, detectable)
-    )
+    in_doubt = np.where(repeated, (bound >= metric.gate) | (leaning >= sizes.doubt), doubt_once) & ~fails
+    ruled_out = (moves.runs_a_side > 1) & (bound < sizes.aim) & (leaning < sizes.repeated)
+    by_runs = np.maximum(bound, min(sizes.aim, sizes.doubt))
+    detectable = np.where(repeated | ruled_out, by_runs, np.maximum(doubt_size, usual))
+    settled = fails & repeated | ruled_out | absent
+    return _Weighed(fails, in_doubt, settled, np.where(absent, np.nan, detectable))
 
 
 def _doubt_size(moves: Moves, sizes: Sizes) -> Floats:
     """With neither history nor separate runs, a wider fixed threshold, such as a phone's, widens this too."""
     unknown = (moves.judgement.runs < MIN_RUNS) & (moves.runs_a_side < ENOUGH_RUNS)
-    scaled = np.clip(
-        moves.fixed * sizes.doubt / Metric.threshold, sizes.doubt, np.maximum(moves.fixed, sizes.doubt)
-    )
-    return np.where(unknown, scaled, sizes.doubt)
+    widened = np.minimum(moves.fixed, sizes.doubt * moves.fixed / Metric.threshold)
+    return np.where(unknown, np.maximum(widened, sizes.doubt), sizes.doubt)
 
 
-def _size_and_bound(moves: Moves) -> Floats:
-    """Return how much worse each row got, and the bad end of its interval."""
-    size = worsening(moves.base, moves.head, moves.metric) + robust.ROUNDING
-    return np.array([size, np.where(size > -1, (1 + size) * np.exp(moves.margin) - 1, size + moves.margin)])
+def _evidence(window: Window, moves: Moves, size: Floats) -> _Evidence:
+    size = size + robust.ROUNDING
+    bound = np.where(size > -1, (1 + size) * np.exp(moves.margin) - 1, size + moves.margin)
+    past = precedent(*window.split(moves.values), -moves.metric.sign * np.sign(window.head - window.base))
+    # Chance gives one series in many a large move, so the bar rises with their number.
+    by_chance = t_quantile(2 * TAIL / max(np.count_nonzero(~np.isnan(size)), 1), past.runs) * past.deviation
+    noise = np.maximum(by_chance, past.span / _UNSETTLED)
+    usual = np.maximum(noise, _PAST_OUTLIER * past.outlier)
+    return _Evidence(moves, size, bound, past, np.nan_to_num(noise), np.nan_to_num(usual))
 
 
-def _precedent(window: Window, moves: Moves) -> Precedent:
-    direction = -moves.metric.sign * (1 if window.base < window.head else -1)
-    return precedent(*window.split(moves.values), direction)
-
-
-def _median_models(window: Window, moves: Moves, past: Precedent, compared: Flags) -> Moves:
+def _median_models(window: Window, models: _Evidence) -> _Evidence:
     """Judge each config's median model: per run, the median of its models' distances from their levels."""
-    history, metric = window.history, moves.metric
-    usable = compared & robust.is_positive(moves.values)
+    history, values, metric = window.history, models.moves.values, models.moves.metric
+    usable = ~np.isnan(models.size) & robust.is_positive(values)
     # Models that have just jumped have no level yet. They are left out, if enough others remain.
-    steady = usable & (past.span / _UNSETTLED < np.log1p(metric.gate))
+    steady = usable & (models.past.span / _UNSETTLED < np.log1p(metric.gate))
     usable = np.where(history.per_config(steady)[history.config_of] >= FEWEST_IN_MEAN, steady, usable)
-    logs = np.log(np.where(usable[:, None], moves.values, np.nan))
+    logs = np.log(np.where(usable[:, None], values, np.nan))
     logs -= robust.median(logs[:, [*window.base_runs, *window.head_runs]])[:, None]
     medians = np.exp([robust.median(part.T) for part in np.split(logs, history.config_starts[1:])])
     fewest = np.maximum(WHOLE_RUN * history.per_config(usable), FEWEST_IN_MEAN)
     medians[history.per_config(~np.isnan(logs)) < fewest[:, None]] = np.nan
     of_median = replace(metric, min_effect=max(CONFIG.repeated, metric.floor))
-    return judge_moves(window, medians, of_median, fixed_thresholds(history.configs, metric))
+    moves = judge_moves(window, medians, of_median, fixed_thresholds(history.configs, metric))
+    return _evidence(window, moves, worsening(moves.base, moves.head, metric))

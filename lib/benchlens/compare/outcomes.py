@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from benchlens.compare.gate import gated
+from benchlens.compare.gate import add_gate
 from benchlens.compare.verdicts import Rule, first_that_applies, judge_series, series_verdicts
 from benchlens.compare.window import Window
 from benchlens.history import Point
@@ -40,7 +40,7 @@ def compare_rows(
     by_metric = {
         name: series_verdicts(window, one).assign(**_GATE, **_SENSITIVITY) for name, one in moves.items()
     }
-    gated(window, moves, by_metric)
+    add_gate(window, moves, by_metric)
     passed, judged = history.ok[:, window.base] & history.ok[:, window.head], []
     for metric, rows in zip(metrics, by_metric.values(), strict=True):
         unchecked = rows["base"].notna() & rows["delta"].isna() & metric.gated
