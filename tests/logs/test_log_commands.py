@@ -1,10 +1,12 @@
 import gzip
+import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from command_kit import run
+from helpers import write_run
 
 CAPTURED = Path(__file__).parents[1] / "logs" / "captured"
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
@@ -176,3 +178,13 @@ def test_a_device_log_that_ends_within_a_test_is_not_called_clean(tmp_path):
     lines = ["The benchmark config is mv3_mps", "Test Case 'load' passed", "Test Case 'forward' started."]
     (log := tmp_path / "job.log").write_text("\n".join(lines))
     assert run("logs", log).out.startswith("Cannot judge: no error was found, but mv3 started")
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_every_text_file_is_read_or_named(tmp_path, zipped):
+    files = {"slurm-1.out": "started", "slurm-1.err": harness_log("a"), "job.e7": harness_log("b")}
+    source = write_run(tmp_path / "job", files | {"notes.md": harness_log("c")})
+    result = run("logs", shutil.make_archive(source, "zip", source) if zipped else source, "--format", "json")
+    assert sorted(failure["model"] for failure in result.json) == ["a", "b"]
+    assert "notes.md" in result.err
+    assert run("logs", source / "notes.md").line_with("c: notes.md")

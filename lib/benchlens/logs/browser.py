@@ -13,19 +13,18 @@ from benchlens.logs.commands import Rerun, reconstruct_command
 from benchlens.logs.records import Section, config_of
 from benchlens.logs.stored import BrowsedLog
 from benchlens.logs.text import Log, check_regex
-from benchlens.store.base import SourceFile
+from benchlens.readers import FileNote
 
 MOST_MATCHES = 10_000
-_NOT_READ = ("skipped", "unreadable")
 
 
-def logs_under(paths: Sequence[Path], skipped: list[SourceFile]) -> Iterator[tuple[str, Log]]:
-    """Yield the logs in these files, folders and zips one at a time. Add bad files to `skipped`."""
+def logs_under(paths: Sequence[Path], skipped: list[FileNote]) -> Iterator[tuple[str, Log]]:
+    """Yield the logs in these files, folders and zips one at a time. Add all other files to `skipped`."""
     found = False
     for name, data in (file for path in paths for file in _files_under(path, skipped)):
         log = Log(data)
         if reason := log.why_not_a_log():
-            skipped.append(SourceFile(name=name, outcome="skipped", reason=reason))
+            skipped.append(FileNote(name, "unreadable", reason))
         else:
             found = True
             yield name, log
@@ -41,20 +40,16 @@ def only_log(path: Path) -> Log:
     return logs[0][1]
 
 
-def _files_under(path: Path, skipped: list[SourceFile]) -> Iterator[tuple[str, bytes]]:
+def _files_under(path: Path, skipped: list[FileNote]) -> Iterator[tuple[str, bytes]]:
     options = readers.Options()
     for place in readers.scan(path, options):
         reading = readers.read(place, place.parts, options)
-        skipped += [SourceFile(**vars(note)) for note in reading.files if note.outcome in _NOT_READ]
         yield from ((log.name, log.data) for log in reading.logs)
-        if path.is_file() and [note.outcome for note in reading.files] == ["not_results"]:
-            yield path.name, _whole(path)  # a file that the user names is a log, whatever its name
-
-
-def _whole(path: Path) -> bytes:
-    if path.stat().st_size > readers.MAX_LOG_BYTES:
-        raise BenchlensError(f"{path.name} is over the limit of {readers.MAX_LOG_BYTES >> 20} MB for a log.")
-    return path.read_bytes()
+        is_named = path.is_file() and [note.outcome for note in reading.files] == ["not_results"]
+        if is_named and path.stat().st_size <= readers.MAX_LOG_BYTES:
+            yield path.name, path.read_bytes()  # a file that the user names is a log, whatever its name
+        else:
+            skipped += [note for note in reading.files if note.outcome != "read"]
 
 
 def short_names(logs: Sequence[BrowsedLog]) -> dict[str, str]:
