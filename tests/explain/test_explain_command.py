@@ -1,9 +1,21 @@
 import csv
+import gzip
 import io
 import shutil
 
 import pytest
-from explain_kit import HARNESS, STEM, explained, names, phases, phases_csv, results_csv, run_files, write
+from explain_kit import (
+    HARNESS,
+    STEM,
+    explained,
+    harness_trace,
+    names,
+    phases,
+    phases_csv,
+    results_csv,
+    run_files,
+    write,
+)
 
 from app_kit import show
 from benchlens import Workspace
@@ -62,6 +74,24 @@ def test_every_format_holds_the_finding(tmp_path):
     assert "+20.0 s" in printed("table")
     assert "&lt;b&gt;@\u2060all" in printed("markdown")
     assert "<b>" not in printed("markdown")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (f"profiler_traces/{STEM}_m_rank_0.json", '{"traceEvents": [{"ph'),
+        (f"{STEM}_performance_compilation_metrics.csv", "no,header\n1,2\n"),
+        (f"{STEM}_performance_compilation_metrics.json", '{"benchmark": '),
+        (f"{STEM}_performance_compilation_metrics.json.gz", gzip.compress(b"{}" * 999)[:20]),
+        ("m.pt.trace.json.gz", gzip.compress(harness_trace({"aten::mm": (99, 5)}).encode())[:99]),
+    ],
+    ids=["trace", "csv", "json", "packed json", "packed trace"],
+)
+def test_broken_evidence_is_named_and_does_not_block_the_gate(tmp_path, name, content):
+    sides = write(tmp_path / "a", run_files()), write(tmp_path / "b", run_files() | {name: content})
+    assert run("compare", *sides, "--check").code == 0
+    ingested = run("ingest", sides[1], "--store", tmp_path / "store")
+    assert name in ingested.out + ingested.err
 
 
 def test_counters_are_told_in_words(bench, tmp_path):

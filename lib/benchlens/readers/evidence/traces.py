@@ -10,6 +10,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from operator import attrgetter
@@ -108,8 +109,10 @@ def is_trace(entry: Entry) -> bool:
         return False
     if entry.suffix and entry.folder.endswith("profiler_traces"):
         return True
-    start = entry.head().replace(b"\0", b"")  # UTF-16 has a zero beside each letter
-    # An empty file has only its name to go by. Results of a distributed run may have such a name too.
+    start = b""
+    with suppress(*DAMAGE):
+        start = entry.head().replace(b"\0", b"")  # UTF-16 has a zero beside each letter
+    # Only an empty or damaged file goes by its name, as results of a distributed run may have such a name.
     return bool(_TRACE_START.search(start) if start else _TRACE_NAME.search(entry.base_name))
 
 
