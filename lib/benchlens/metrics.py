@@ -1,14 +1,18 @@
 """The one table of metrics: unit, direction, thresholds and definition."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
+import pandas as pd
+
 PHONE_THRESHOLD = 0.10
 PASS_RATE, SPEEDUP, LATENCY = "pass_rate", "speedup", "abs_latency"
 PARTNERS = {SPEEDUP: LATENCY, LATENCY: SPEEDUP}  # each falls when the other rises, and can corroborate it
+
+_KEY = re.compile(r"(.+) \[in (.+)\]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -235,3 +239,27 @@ def unit_factor(unit: str, target: str) -> float | None:
     if given is None or wanted is None or given[1] != wanted[1]:
         return None
     return given[2] / wanted[2]
+
+
+def key_for(name: str, unit: str, units: Mapping[str, str]) -> str:
+    """Return the key for values in `unit`: one of `units` that they can be converted into, else a new one.
+
+    One model's `score` may be in ms, and another's in ops/s. The latter is held apart as "score [in ops/s]",
+    so that it has a direction of its own and no mean mixes the two.
+    """
+    fitting = (
+        key for key, known in units.items() if name_and_unit(key)[0] == name and unit_factor(unit, known)
+    )
+    return next(fitting, f"{name} [in {usual_spelling(unit)}]")
+
+
+def name_and_unit(key: str) -> tuple[str, str]:
+    """Return the metric's own name, and the unit that sets this key apart, or ""."""
+    match = _KEY.fullmatch(key)
+    return (match[1], match[2]) if match else (key, "")
+
+
+def with_own_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put each metric's own name back, for a frame that leaves the library with a `unit` column."""
+    names = {key: name_and_unit(key)[0] for key in frame["metric"].dropna().unique() if _KEY.fullmatch(key)}
+    return frame.assign(metric=frame["metric"].replace(names)) if names else frame

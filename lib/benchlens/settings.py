@@ -22,8 +22,7 @@ from pydantic import (
 )
 
 from benchlens.errors import BenchlensError
-from benchlens.metric_keys import name_and_unit
-from benchlens.metrics import METRICS, Metric, inferred_metric, split_unit
+from benchlens.metrics import METRICS, Metric, inferred_metric, name_and_unit, split_unit
 from benchlens.table import SERIES
 
 FILE_NAME = "benchlens.toml"

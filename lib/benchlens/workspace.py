@@ -27,7 +27,7 @@ from benchlens.history import (
     unknown_values,
     with_commits_resolved,
 )
-from benchlens.metric_keys import with_own_names
+from benchlens.metrics import with_own_names
 from benchlens.settings import FILE_NAME, Settings, explain, load_settings
 from benchlens.store import MARKER, Run, SourceFile, StoreChangedError, open_storage, save_as
 

@@ -1,6 +1,9 @@
 """The gate, the period, alerts and steps give one answer, and differ only in stated policy."""
 
+import json
+import math
 import random
+import statistics
 
 import pandas as pd
 import pytest
@@ -110,30 +113,50 @@ def test_a_failure_on_the_base_side_of_a_difference_has_its_own_config(bench, tm
     assert difference.counts[outcome] == 1
 
 
+def measurement(chance, level, noise):
+    """Heavy-tailed noise between runs, and samples of which one may be far out."""
+    value = level * math.exp(noise * chance.gauss(0, 1) * chance.choice([1] * 9 + [3]))
+    samples = [value * chance.lognormvariate(0, 0.002) for _ in range(4)] + [value * chance.choice([1, 1, 4])]
+    return {"value": statistics.mean(samples), "samples": json.dumps(samples), "status": "ok"}
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_the_gate_the_period_and_alerts_agree_on_any_history(tmp_path, seed):
     chance = random.Random(seed)
-    events = {model: chance.choice([None] * 10 + ["failed", 1.5, 0.6]) for model in MODELS}
+    events = {model: chance.choice([1] * 12 + ["failed", "absent", 1.6, 0.6]) for model in MODELS}
     rows = []
     for model, event in events.items():
-        level = chance.uniform(1, 500)
-        for number in range(10):
-            value, status = level * (1 + chance.uniform(-0.004, 0.004)), "ok"
-            if number == 9 and event:
-                value, status = (None, "failed") if event == "failed" else (value * event, "ok")
-            run_facts = {"commit": f"c{number}", "run_time": day(number)}
-            rows.append(run_facts | {"model": model, "metric": "latency", "value": value, "status": status})
+        level, noise = chance.uniform(1, 500), chance.choice([0.001, 0.003, 0.005])
+        outlier, gap = chance.sample(range(2, 9), 2)
+        for number in range(14):
+            factor = event if number == 13 else chance.choice([1, 1.1]) if number == outlier else 1
+            if factor != "absent" and (number != gap or chance.random() < 0.5):
+                result = (
+                    {"status": "failed"} if factor == "failed" else measurement(chance, level * factor, noise)
+                )
+                rows.append(
+                    {"commit": f"c{number}", "run_time": day(number), "model": model, "metric": "latency"}
+                    | result
+                )
     pd.DataFrame(rows).to_csv(tmp_path / "history.csv", index=False)
     bench = benchlens.connect(tmp_path / "store")
     bench.ingest(tmp_path / "history.csv")
 
-    harmed = {model for model, event in events.items() if event in ("failed", 1.5)}
+    def models_with(*wanted):
+        return {model for model, event in events.items() if event in wanted}
+
+    harmed, absent = models_with("failed", 1.6), models_with("absent")
     comparison, period, alerts = bench.compare(None), bench.period(days=1), bench.alerts()
     assert set(comparison.rows.query("fails_gate")["model"]) == harmed
-    assert {model for models in alerts["models"] for model in models} == harmed
-    assert (comparison.verdict == "regressed") == (period.verdict == "worse") == bool(harmed)
-    assert only(period.rows)["broke"] + only(period.rows)["regressed"] == len(harmed)
-    assert set(bench.failures()["model"]) == {model for model, event in events.items() if event == "failed"}
+    assert set(comparison.rerun) == absent
+    assert comparison.verdict == ("regressed" if harmed else "cannot_judge" if absent else "clean")
+    assert (period.verdict == "worse") == bool(harmed)
+    assert period.tone != Tone.GOOD or comparison.verdict == "clean"
+    assert set(bench.failures()["model"]) == models_with("failed")
+    members = {one["model"]: one for own in alerts["members"] for one in own}
+    assert set(members) - absent == harmed
+    for model in models_with(1.6):
+        assert members[model]["after"] == pytest.approx(only(comparison.rows, model=model)["head"])
 
 
 def test_the_samples_android_week_is_not_green_above_its_new_crash(sample_host):

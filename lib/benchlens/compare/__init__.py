@@ -9,8 +9,7 @@ history (window.py), judges each move (verdicts.py), weighs the moves (gate.py),
 from benchlens.compare.comment import comment, comparison_link, coverage_line, sections
 from benchlens.compare.commits import compare_points, damage_to, judged_rows, metrics_in
 from benchlens.compare.comparison import Comparison
-from benchlens.compare.configs import difference
-from benchlens.compare.pairing import AmbiguousSideError
+from benchlens.compare.configs import AmbiguousSideError, difference
 from benchlens.compare.sides import compare_sides, compare_stored, opened_sides
 from benchlens.compare.tables import (
     change_table,

@@ -35,8 +35,7 @@ from benchlens.history import (
     matches,
     nearest_with_results,
 )
-from benchlens.metric_keys import name_and_unit
-from benchlens.metrics import PASS_RATE, Metric
+from benchlens.metrics import PASS_RATE, Metric, name_and_unit
 from benchlens.settings import Disabled, Settings
 from benchlens.stats.cadence import overdue
 from benchlens.stats.history import History

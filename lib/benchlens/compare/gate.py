@@ -14,9 +14,8 @@ from benchlens.compare.verdicts import WHOLE_RUN, Moves, fixed_thresholds, judge
 from benchlens.compare.window import Window
 from benchlens.metrics import LATENCY, PARTNERS, Metric
 from benchlens.stats import robust
-from benchlens.stats.change import FEWEST_IN_MEAN, worsening
+from benchlens.stats.change import ENOUGH_RUNS, FEWEST_IN_MEAN, TAIL, t_quantile, worsening
 from benchlens.stats.history import Flags, Floats
-from benchlens.stats.intervals import ENOUGH_RUNS, TAIL, t_quantile
 from benchlens.stats.noise import MIN_RUNS, Precedent, precedent
 from benchlens.verdict_types import Reason, Verdict
 

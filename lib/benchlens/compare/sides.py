@@ -34,7 +34,7 @@ from benchlens.history import (
     unknown_values,
     with_params_resolved,
 )
-from benchlens.metric_keys import with_own_names
+from benchlens.metrics import with_own_names
 from benchlens.settings import Settings
 from benchlens.stats.summary import Convention
 from benchlens.store.base import Run

@@ -10,7 +10,7 @@ from benchlens import labels
 from benchlens.compare.comparison import Comparison
 from benchlens.metrics import PASS_RATE, in_order_of_interest
 from benchlens.settings import Settings
-from benchlens.stats.intervals import ENOUGH_RUNS
+from benchlens.stats.change import ENOUGH_RUNS
 from benchlens.stats.noise import MIN_RUNS
 from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG

@@ -11,14 +11,17 @@ from benchlens.compare.window import Window
 from benchlens.metrics import LATENCY, PARTNERS, PASS_RATE, PHONE_THRESHOLD, SPEEDUP, Metric
 from benchlens.stats import robust
 from benchlens.stats.change import (
+    ENOUGH_RUNS,
     FEWEST_IN_MEAN,
     MEAN_EFFECT_SHARE,
+    NORMAL_MARGIN,
+    TAIL,
     relative_change,
+    shift_between,
     verdict_of_move,
     worsening,
 )
 from benchlens.stats.history import Flags, Floats, Ints
-from benchlens.stats.intervals import ENOUGH_RUNS, NORMAL_MARGIN, TAIL, shift_between
 from benchlens.stats.noise import MIN_RUNS, Basis, Judgement, judge
 from benchlens.stats.summary import (
     Convention,

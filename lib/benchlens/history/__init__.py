@@ -1,12 +1,12 @@
-"""The store at one version: its commits, what a name means, filters, matrices and caches."""
+"""The store at one version: its commits, what a name means, filters, matrices and caches.
+
+All reading goes through a `Snapshot`; read snapshot.py first. It groups runs into a `Project`'s commits, and
+lays the commits that a question needs side by side as a `History`, on which the statistics work.
+"""
 
 from benchlens.history import run_evidence
-from benchlens.history.cache import Cache
 from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
-from benchlens.history.hints import unknown_values
-from benchlens.history.matrices import units_of
-from benchlens.history.points import Point, commits_frame, points_of, recent
-from benchlens.history.project import Project, matches
+from benchlens.history.project import Point, Project, matches, points_of, recent
 from benchlens.history.refs import (
     LATEST,
     UnknownCommitError,
@@ -18,6 +18,7 @@ from benchlens.history.refs import (
     only_project,
     previous_run,
     resolve,
+    unknown_values,
     with_commits_resolved,
     with_params_resolved,
 )
@@ -32,4 +33,4 @@ from benchlens.history.run_evidence import (
     most_common,
 )
 from benchlens.history.selection import EVERYTHING, Selection
-from benchlens.history.snapshot import Context, Snapshot
+from benchlens.history.snapshot import Cache, Context, Snapshot

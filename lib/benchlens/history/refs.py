@@ -1,19 +1,21 @@
-"""Find the commit that a user means, and choose one when they name none."""
+"""Find what a user's names mean, and choose a commit when they name none."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import chain
 
 from benchlens import labels
 from benchlens.errors import BenchlensError
-from benchlens.history.points import Point
-from benchlens.history.project import Project
+from benchlens.history.project import Point, Project
 from benchlens.history.selection import ParamsWith, Selection
 from benchlens.history.snapshot import Snapshot
-from benchlens.table import DIMENSIONS, RESULT
+from benchlens.table import DIMENSIONS, RESULT, SERIES
 
 LATEST = "latest"
 _SHORTEST_HASH = 7
+
+_OFFERED = 8
 
 
 class UnknownCommitError(BenchlensError):
@@ -158,3 +160,17 @@ def only_project(names: Sequence[str], what: str) -> None:
         raise BenchlensError(
             f"{what} could mean the projects {', '.join(names)}. Choose one with the project filter."
         )
+
+
+def unknown_values(projects: Sequence[Project], selection: Selection) -> list[str]:
+    """Return a sentence for each filter value that no series has, with the values that come closest."""
+    hints = []
+    for column, values in selection.where(SERIES).items():
+        known = {value for project in projects for value in project.series[column].unique()}
+        known |= {name for project in projects for name in project.groups if column == "suite"}
+        names = sorted(filter(None, known))
+        for value in (value for value in values if value not in known):
+            close = get_close_matches(value, names) if len(names) > _OFFERED else names
+            offer = f" Did you mean {' or '.join(close)}?" if close else ""
+            hints.append(f"No {column} is called {value!r}.{offer}")
+    return hints

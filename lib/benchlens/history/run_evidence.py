@@ -16,8 +16,7 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.evidence import Environment, Evidence, FactGroup
-from benchlens.history.points import Point
-from benchlens.history.project import Project
+from benchlens.history.project import Point, Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.snapshot import Snapshot
 from benchlens.masking import masked

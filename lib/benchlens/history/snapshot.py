@@ -1,22 +1,21 @@
 """The store at one version. All reading goes through a snapshot, so one answer never mixes versions."""
 
+import dataclasses
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from cachetools import LRUCache, cached
 
-from benchlens.history.cache import Cache
 from benchlens.history.git import GitRepositories
-from benchlens.history.matrices import build_history, jobs_at
-from benchlens.history.points import Point
-from benchlens.history.project import Chosen, Project
+from benchlens.history.project import Chosen, Point, Project
 from benchlens.history.selection import EVERYTHING, Selection
-from benchlens.history.slices import SLICE_COLUMNS, Slice, pooled, slice_of
+from benchlens.history.slices import SLICE_COLUMNS, Slice, build_history, jobs_at, pooled, slice_of
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention, convention_named
@@ -26,8 +25,49 @@ from benchlens.table import DIMENSIONS, FAILED, INDUCTOR, RESULT
 
 T = TypeVar("T")
 
+_SMALL, _SAMPLE = 256, 16
+_HISTORY_BYTES_PER_CELL = 16
+_FRAME_BYTES_PER_CELL = 16  # between a number and a name; asking pandas takes as long as a small query
+
+
 _ROW_FILTERS = [column for column in RESULT if column != "metric"]
 _READERS = 2
+
+
+class Cache:
+    """Bounded in bytes. One thread computes what several are waiting for."""
+
+    def __init__(self, megabytes: int) -> None:
+        self.nbytes = megabytes << 20  # what it counts as, when it is kept in another cache
+        self._entries: LRUCache[Hashable, Any] = LRUCache(self.nbytes, _size)
+        remember = cached(self._entries, key=lambda key, _: key, condition=threading.Condition())
+        self._get = remember(lambda _, compute: compute())
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return cast(T, self._get(key, compute))
+
+
+def _size(value: object) -> int:
+    match value:
+        case np.ndarray():
+            return value.nbytes
+        case pd.DataFrame():
+            return _SMALL + value.size * _FRAME_BYTES_PER_CELL
+        case History():
+            return value.status_codes.size * _HISTORY_BYTES_PER_CELL + _size(value.series)
+        case dict():
+            return _size(list(value.values()))
+        case list() if len(value) > _SAMPLE and dataclasses.is_dataclass(value[0]):
+            sample = value[:: len(value) // _SAMPLE]  # records of one kind, such as hundreds of alerts
+            return _SMALL + sum(map(_size, sample)) * len(value) // len(sample)
+        case list() | tuple():
+            return _SMALL + sum(map(_size, value))
+        case str() | bytes():
+            return _SMALL + len(value)
+        case _ if dataclasses.is_dataclass(value):
+            return _size(list(vars(value).values()))
+        case _:
+            return int(getattr(value, "nbytes", _SMALL))
 
 
 class Context:

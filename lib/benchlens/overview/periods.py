@@ -46,8 +46,9 @@ class Period:
     def tone(self) -> Tone:
         if self.verdict in (PeriodVerdict.WORSE, PeriodVerdict.MOSTLY_WORSE):
             return Tone.BAD
-        not_judged = (self.rows["verdict"] == PeriodVerdict.CANNOT_JUDGE) & (self.rows["base"] != "")
-        doubts = self.stopped or self.damaged or not_judged.any()
+        if self.verdict == PeriodVerdict.CANNOT_JUDGE:
+            return Tone.PLAIN
+        doubts = self.stopped or self.damaged or self._in_doubt.any()
         doubts = doubts or self.rows[["overdue", "broke", "regressed"]].to_numpy().any()
         return (
             Tone.GOOD
@@ -59,8 +60,13 @@ class Period:
     def headline(self) -> str:
         ago = "a week ago" if self.days == 7 else f"{labels.counted(self.days, 'day')} ago"
         counts = self._counts()
+        in_doubt = int(self._in_doubt.sum())
         if self.verdict == PeriodVerdict.CANNOT_JUDGE:
-            sentences = [f"Cannot judge: no config has a complete run both now and {ago}."]
+            sentences = [
+                "Cannot judge."
+                if in_doubt
+                else f"Cannot judge: no config has a complete run both now and {ago}."
+            ]
         else:
             joint = "against" if self.verdict in (PeriodVerdict.FLAT, PeriodVerdict.MIXED) else "than"
             parts = labels.listed(f"{count:,} {word}" for word, count in counts.items() if count)
@@ -71,6 +77,10 @@ class Period:
             sentences = [f"{word} {joint} {ago}: of {judged}, {parts}."]
         if not counts[PeriodVerdict.WORSE] and self.rows[["broke", "regressed"]].to_numpy().any():
             sentences.append("Some models got worse, though none enough to fail the gate.")
+        if in_doubt:
+            sentences.append(
+                f"{labels.counted(in_doubt, 'config lacks', 'configs lack')} a result or a rerun."
+            )
         if late := int(self.rows["overdue"].sum()):
             sentences.append(f"{labels.counted(late, 'config is', 'configs are')} overdue.")
         if self.damaged:
@@ -78,6 +88,10 @@ class Period:
         if self.stopped:
             sentences.append(f"Nothing has run since {labels.day(self.end)}.")
         return " ".join(sentences)
+
+    @property
+    def _in_doubt(self) -> "pd.Series[bool]":
+        return (self.rows["verdict"] == PeriodVerdict.CANNOT_JUDGE) & (self.rows["base"] != "")
 
     def _counts(self) -> Counter[PeriodVerdict]:
         judged = (PeriodVerdict.WORSE, PeriodVerdict.BETTER, PeriodVerdict.FLAT)
@@ -140,6 +154,7 @@ def _judged(board: Board, base: int, head: int, chosen: np.ndarray) -> pd.DataFr
     fixed = models(rows["outcome"] == Outcome.FIXED)
     conditions = {
         PeriodVerdict.WORSE: models(rows["fails_gate"]) + models(worse_means, means, "metric"),
+        PeriodVerdict.CANNOT_JUDGE: models(rows["in_doubt"]),
         PeriodVerdict.BETTER: fixed + models(means["verdict"] == Verdict.IMPROVED, means, "metric"),
         PeriodVerdict.FLAT: models(rows["delta"].notna() | (rows["reason_code"] == Reason.PASSES)),
     }

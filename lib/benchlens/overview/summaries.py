@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from benchlens.errors import BenchlensError
 from benchlens.history import EVERYTHING, Context, Project, Selection, Snapshot, UnknownCommitError, resolve
-from benchlens.metric_keys import name_and_unit, with_own_names
+from benchlens.metrics import name_and_unit, with_own_names
 from benchlens.stats.summary import SUMMARY_COLUMNS, Convention, summarize
 from benchlens.store import Provenance, Run, SourceFile
 from benchlens.table import COLUMNS, DIMENSIONS, INDUCTOR, RESULT, SCHEMA, SERIES

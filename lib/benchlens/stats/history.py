@@ -37,7 +37,7 @@ class History:
     commits: pd.DataFrame  # `commit`, `branch`, `time`, `on_demand` (every run of it was); indexed from 0
     status_codes: Codes
     job: NDArray[np.int8]  # a JobStatus per series and commit
-    units: Mapping[str, str]  # by the measured metrics' keys (see `metric_keys`), in order of interest
+    units: Mapping[str, str]  # by the measured metrics' keys (see `metrics.key_for`), in order of interest
     # A new matrix on each call, in the metric's unit. Measurements of failed series are included.
     measured: Callable[[str], Floats]
     # Two cells of a series can be compared when these are equal or one is 0 (batch size and unit).

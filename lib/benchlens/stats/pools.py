@@ -20,8 +20,6 @@ class Phone(NamedTuple):
 
 def resolve_pools(series: pd.DataFrame) -> list[tuple[int, dict[str, str]]]:
     """Return each pool entry's id with each series that it covers. One that covers none is not listed."""
-    if series["concrete"].all():
-        return []
     concrete, entries = series[series["concrete"]], series[~series["concrete"]]
     on_phones = concrete.loc[concrete["platform"].isin(PHONE_PLATFORMS), list(Phone._fields)]
     phones = [Phone(*row) for row in on_phones.drop_duplicates().to_numpy()]
