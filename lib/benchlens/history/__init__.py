@@ -6,7 +6,7 @@ lays the commits that a question needs side by side as a `History`, on which the
 
 from benchlens.history import run_evidence
 from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
-from benchlens.history.project import Point, Project, matches, points_of, recent
+from benchlens.history.project import Point, Project, commits_frame, matches, points_of, recent
 from benchlens.history.refs import (
     LATEST,
     UnknownCommitError,
