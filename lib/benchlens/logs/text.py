@@ -25,6 +25,7 @@ Mask = NDArray[np.bool_]
 _BATCH_BYTES = 8 * 2**20
 _SAMPLE_BYTES, _SAMPLE_LINES = 8192, 400
 _SAMPLED_AROUND = (b"Traceback (most recent", b"loading model: ")
+_BLANK = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 _CONTROL = re.compile(rb"[\x00-\x07\x0e-\x1a]")
 _MOST_CONTROL = 0.04  # half of their share in random bytes
 _TIMESTAMP = r"^(?:\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)\]? ?)?"
@@ -68,7 +69,10 @@ class Log:
     """Lines count from 1. `data` is the file in UTF-8 without its secrets, and `raw` has its lines."""
 
     def __init__(self, data: bytes) -> None:
-        data = decode(data).encode()
+        try:  # most logs are UTF-8 already, and decoding would take three times their size in memory
+            _split(data, np.array([0, len(data)])).validate(full=True)
+        except pa.ArrowInvalid:
+            data = decode(data).encode()
         # Among line feeds a carriage return redraws a progress bar. Without them it ends the line.
         if data.find(b"\n", 0, -1) < 0 and data.count(b"\r") > 2:
             data = data.rstrip(b"\n").replace(b"\r", b"\n")
@@ -78,9 +82,7 @@ class Log:
         line_feeds = np.flatnonzero(np.frombuffer(self.data, np.uint8)[:-1] == ord("\n"))
         self._offsets = np.concatenate([[0], line_feeds + 1, [len(self.data)]])
         self.line_count = len(line_feeds) + bool(data)
-        self.raw = pa.LargeStringArray.from_buffers(
-            self.line_count, pa.py_buffer(self._offsets), pa.py_buffer(self.data)
-        )
+        self.raw = _split(self.data, self._offsets)[: self.line_count]
 
     @property
     def nbytes(self) -> int:
@@ -89,7 +91,7 @@ class Log:
 
     def why_not_a_log(self) -> str:
         """Return the reason, or "" for text."""
-        if not self.data or self.data.isspace():
+        if _BLANK.fullmatch(self.data):
             return "not a log: the file is empty"
         head = self.data[:_SAMPLE_BYTES]
         is_binary = len(_CONTROL.findall(head)) > _MOST_CONTROL * len(head)
@@ -181,6 +183,10 @@ def _query_pattern(query: str, regex: bool) -> str:
     pattern = query if regex else "".join(rf"\x{{{ord(char):x}}}" for char in query)
     check_regex(pattern)
     return f"(?i){pattern}"
+
+
+def _split(data: bytes, offsets: Numbers) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
 def _unstamped(lines: pa.Array) -> pa.Array:
