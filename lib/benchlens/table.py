@@ -70,7 +70,7 @@ def inductor_platform(device: str) -> str:
 
 def is_constant(column: pa.ChunkedArray) -> bool:
     """Most columns of a run are, and finding that out costs far less than any other work on them."""
-    return bool(column[1:].equals(column[:-1]))
+    return len(column) < 2 or bool(column[1:].equals(column[:-1]))
 
 
 def stretch_starts(rows: pa.Table, columns: Sequence[str]) -> NDArray[np.bool_]:

@@ -139,7 +139,7 @@ def _withdraw_for_late_run_json(context: Context, work: list[Work], options: Opt
     versions = _versions(
         (part for place, parts in work if place.home.has_run_json for part in parts), options
     )
-    paths = defaultdict(set)
+    paths: dict[RunName, set[str]] = defaultdict(set)
     for version, run in context.storage.seen.among(list(versions)) if versions else []:
         path = versions[version][1]  # its name in the run depends on which folder above it was ingested
         paths[run] |= {path.split("/", cut)[-1] for cut in range(path.count("/") + 1)}

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from benchlens.table import is_constant
+
 Codes = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
@@ -52,7 +54,7 @@ def ranks(column: pa.ChunkedArray, key: Callable[[str], Any]) -> Codes:
     distinct = contiguous(column).dictionary_encode()
     keys = list(map(key, distinct.dictionary.to_pylist()))
     rank = {one: number for number, one in enumerate(sorted(set(keys)))}
-    return np.array([rank[one] for one in keys], np.intp)[distinct.indices.to_numpy()]
+    return np.array([rank[one] for one in keys], np.intp).take(np.asarray(distinct.indices))
 
 
 def medians(samples: pa.Array) -> pa.Array:
@@ -73,7 +75,7 @@ def contiguous(column: pa.ChunkedArray) -> pa.Array:
 def _numbered(column: pa.Array | pa.ChunkedArray | NDArray[Any]) -> Codes | None:
     """Return None for a column of one value."""
     array = pa.array(column) if isinstance(column, np.ndarray) else column
-    if array.slice(1).equals(array[:-1]):  # most columns hold one value, and comparing is faster than hashing
+    if is_constant(array):
         return None
     array = contiguous(array) if isinstance(array, pa.ChunkedArray) else array
     array = array.indices if isinstance(array, pa.DictionaryArray) else array

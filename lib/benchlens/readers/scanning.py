@@ -238,7 +238,7 @@ def _entry(file: Path | os.DirEntry[str], name: str) -> Entry:
         return Entry(name, problem=cause_of(error))
     if not stat.S_ISREG(status.st_mode):
         return Entry(name, problem="not a regular file")
-    return Entry(name, status.st_size, status.st_mtime_ns, partial(Path(file).open, "rb"))
+    return Entry(name, status.st_size, status.st_mtime_ns, partial(io.FileIO, os.fspath(file)))
 
 
 def _member_paths(opened: zipfile.ZipFile) -> Iterator[tuple[zipfile.ZipInfo, tuple[str, ...]]]:

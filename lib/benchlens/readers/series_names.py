@@ -196,7 +196,7 @@ def _settings(rows: pa.Table) -> pd.DataFrame:
     """Return a column of text for each setting."""
     column = rows["settings"].combine_chunks()
     distinct = pd.DataFrame(list(map(mapping, column.dictionary.to_pylist())), dtype=object).fillna("")
-    return distinct.iloc[column.indices.to_numpy()].reset_index(drop=True)
+    return distinct.take(column.indices.to_numpy()).reset_index(drop=True)
 
 
 def _timed_batch_sizes(rows: pa.Table) -> np.ndarray:
