@@ -1,7 +1,9 @@
 """A run knows of every file that may have cost it results, and is stored once, on the right branch."""
 
 import pytest
+from pandas.testing import assert_frame_equal
 
+import benchlens
 from benchlens.store import open_storage
 from helpers import write_run
 
@@ -127,3 +129,16 @@ def test_any_text_is_a_log_if_it_tells_of_a_failure_and_is_named_otherwise(bench
     )
     [run] = open_storage(tmp_path / "store").table.runs()
     assert ([log.name for log in run.logs], report.files_not_results) == (["job.e77"], 1)
+
+
+def test_runs_of_one_file_are_stored_as_when_each_comes_alone(bench, tmp_path):
+    header, alone = "commit,date,model,metric,value\n", benchlens.connect(tmp_path / "alone")
+    runs = [
+        f"c{n},2026-01-0{n},b,latency,{n - 1}\nc{n},2026-01-0{n},b,x,1\nc{n},2026-01-0{n},a,x,2\n"
+        for n in (1, 2)
+    ]
+    bench.ingest(write_run(tmp_path / "all", {"r.csv": header + "".join(runs)}))
+    for number, lines in enumerate(runs):
+        alone.ingest(write_run(tmp_path / str(number), {"r.csv": header + lines}))
+    assert_frame_equal(bench.results(), alone.results())
+    assert list(bench.results(model="b", metric="x")["status"]) == ["failed", "ok"]

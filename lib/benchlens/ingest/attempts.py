@@ -46,6 +46,14 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
     return changed
 
 
+def may_need_merging(rows: pa.Table) -> bool:
+    """Even in a new run they may, if they are the harness's, a log's, or of several tries."""
+    from_log = index_in(rows["detail"], list(SEEN_IN_LOG.values())) >= 0
+    return bool(
+        (equals(rows["project"], INDUCTOR) | from_log | (ranks(rows["source"], attempt_of) > 0)).any()
+    )
+
+
 def replaced_by(rows: pa.Table, had: pa.Table, earlier: list[pa.Table]) -> pa.Table:
     """Return the results of earlier attempts, newest first, that an attempt's added rows override."""
     added, older = rows.filter(_matches(had, rows) < 0), pa.concat_tables(earlier)

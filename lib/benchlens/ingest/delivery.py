@@ -14,7 +14,7 @@ from benchlens.errors import BenchlensError
 from benchlens.history import Context
 from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.ingest.report import IngestReport, replacement_sentences
-from benchlens.ingest.run_updates import Written, add_to_run
+from benchlens.ingest.run_updates import Written, add_to_run, as_new_runs
 from benchlens.logs import Analysis, Log, analyse, keep_analysis
 from benchlens.readers import (
     BATCH_SIZE,
@@ -51,6 +51,7 @@ class _Delivery:
 
     facts: dict[str, Any]
     rows: pa.Table
+    if_new: pa.Table | None = None
     logs: list[tuple[LogFile, Analysis]] = field(default_factory=list)
 
 
@@ -114,7 +115,8 @@ def _split(rows: pa.Table) -> _Deliveries:
     if (np.diff(run_of_row) < 0).any():
         rows = rows.take(np.argsort(run_of_row, kind="stable"))
     sizes = np.bincount(run_of_row)
-    runs = list(map(_Delivery, facts, map(rows.slice, np.cumsum(sizes) - sizes, sizes)))
+    tables = list(map(rows.slice, np.cumsum(sizes) - sizes, sizes))
+    runs = list(map(_Delivery, facts, tables, as_new_runs(tables)))
     runs.sort(key=lambda run: run.facts["attempt"])
     return {tuple(run.facts[column] for column in RUN_KEY): run for run in runs}
 
@@ -190,7 +192,7 @@ def _write(
             earlier = [batch.rows_of(old, KNOWN_COLUMNS) for old in batch.runs(run.name)]
             known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
             rows = pa.concat_tables([rows, rows_from_logs(failed, known, run.project, options.series)])
-        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance)
+        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, delivery.if_new)
 
 
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:

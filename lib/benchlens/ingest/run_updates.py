@@ -1,7 +1,7 @@
 """Add a delivery of rows and logs to a run of any store, or take a file's rows back."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from uuid import uuid4
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchlens.history import Context
-from benchlens.ingest.attempts import MERGED_COLUMNS, merge, replaced_by
+from benchlens.ingest.attempts import MERGED_COLUMNS, may_need_merging, merge, replaced_by
 from benchlens.ingest.pruning import remove_runs
 from benchlens.ingest.report import replacement_sentences
 from benchlens.ingest.series_status import to_stored_rows
@@ -27,11 +27,13 @@ from benchlens.store import (
     RunName,
     SourceFile,
     Store,
+    ids_of,
 )
-from benchlens.table import RUN
+from benchlens.table import RUN, SERIES
 
 _MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
 _NO_ROWS = _MERGED_SCHEMA.empty_table()
+_MOST_ROWS_AT_ONCE = 200_000  # preparing all runs of a file doubles its memory
 _REPLACES_DAMAGED = "An earlier copy of this run was damaged. It now holds only the files listed here."
 
 
@@ -43,10 +45,36 @@ class Written:
     disputes: list[SourceFile]
 
 
-def add_to_run(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> list[Written]:
-    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed."""
+def as_new_runs(runs: Sequence[pa.Table]) -> Sequence[pa.Table | None]:
+    """Return each of many small runs as `to_stored_rows` does, or None for all if any may need merging.
+
+    Done one by one, a run of a few rows costs as much as one of a thousand, and a history has thousands.
+    """
+    sizes = np.array(list(map(len, runs)))
+    if (
+        len(runs) > 1
+        and sizes.sum() <= _MOST_ROWS_AT_ONCE
+        and not may_need_merging(rows := pa.concat_tables(runs))
+    ):
+        rows = rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
+        stored = to_stored_rows(rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), sizes))))
+        return list(map(stored.slice, np.cumsum(sizes) - sizes, sizes))
+    return [None] * len(runs)
+
+
+def add_to_run(
+    store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance, if_new: pa.Table | None = None
+) -> list[Written]:
+    """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed.
+
+    `if_new` is the run's table from `as_new_runs`.
+    """
     with store.writing():
         attempts = {old.attempt: old for old in store.runs(run.name)}
+        if if_new and not attempts and len(if_new) == len(rows):
+            rows = _with_facts(if_new, run := _joined_facts(None, run, {}))
+            store.write(run := _revised(run, rows), rows, provenance)
+            return [Written(run, len(rows), [], [])]
         known = {number: old for number, old in attempts.items() if number >= run.attempt}
         stored = {number: _rows_of(store, old) for number, old in attempts.items()}
         had = {number: store.provenance(old) for number, old in attempts.items()}

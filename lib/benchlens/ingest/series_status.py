@@ -60,7 +60,10 @@ class _Series(NamedTuple):
 
 
 def to_stored_rows(rows: pa.Table) -> pa.Table:
-    """Return a run's rows (with `series_id`) as stored but for the run's facts, by metric and model."""
+    """Return a run's rows (with `series_id`) as stored but for the run's facts, by metric and model.
+
+    Several runs can be done at once: a column `run` then numbers each row's, and they keep that order.
+    """
     rows = _without_redundant_log_rows(rows.drop_columns(_RUN_FACTS).combine_chunks())
     series, count = _series_of(rows), len(rows)
     position = np.arange(count)
@@ -85,11 +88,9 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
     stored = pa.table({name: columns[name] if name in columns else rows[name] for name in _OWN_COLUMNS})
     # Rows with no metric tie on the rest, and their order must not be that of their arrival.
     ties = [ranks(stored["detail"], str), planned] if equals(rows["metric"], "").any() else []
-    order = pa.array(
-        np.lexsort(
-            [*ties, rows["series_id"].to_numpy(), ranks(rows["model"], str), ranks(rows["metric"], str)]
-        )
-    )
+    runs = [rows["run"].to_numpy()] if "run" in rows.column_names else []
+    names = [rows["series_id"].to_numpy(), ranks(rows["model"], str), ranks(rows["metric"], str)]
+    order = pa.array(np.lexsort([*ties, *names, *runs]))
     ordered = [column if table.is_constant(column) else column.take(order) for column in stored.columns]
     return pa.table(ordered, _OWN_COLUMNS)
 
@@ -99,7 +100,7 @@ def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> I
 
 
 def _series_of(rows: pa.Table) -> _Series:
-    of_row = codes([rows["series_id"]])
+    of_row = codes(rows[name] for name in ("series_id", "run") if name in rows.column_names)
     return _Series(of_row, of_row.max(initial=-1) + 1)
 
 
