@@ -1,6 +1,7 @@
 """What each view says, run in this process. What needs a browser is in tests/browser."""
 
 import json
+import re
 
 import pytest
 
@@ -224,3 +225,20 @@ def test_a_log_that_shows_no_run_is_not_green(bench, tmp_path):
     [(tone, text)] = show(tmp_path / "store", "./logs").banners
     assert tone == "warn"
     assert "only errors and crashes were looked for" in text
+
+
+def test_a_move_that_needs_a_rerun_is_listed_with_its_interval_under_a_neutral_banner(tmp_path, bench):
+    add_series(bench, tmp_path, {"a": [*NOISE, 10.8], "b": [*NOISE, 10]})
+    shown = show(tmp_path / "store", "commits")
+    [row] = shown.tables["rerun"]
+    assert (shown.banners[0][0], "changes" in shown.tables) == ("plain", False)
+    assert re.match(r"a .*to run again \+\d\.\d% to \+\d+\.\d%", row)
+    assert "Run it again" in show(tmp_path / "store", shown.links["a"]).banners[-1][1]
+
+
+def test_what_did_not_run_stays_folded_and_says_how_much_is_unaccounted_for(tmp_path, bench):
+    add_series(bench, tmp_path, {"a": [10, 10]}, backend="x")
+    add_series(bench, tmp_path, {"a": [10]}, backend="y")
+    shown = show(tmp_path / "store", "commits?base=c0&head=c1")
+    assert [fold.label for fold in shown.app.expander] == ["Not run at head (1; 1 unaccounted for)"]
+    assert "not_run" not in shown.tables

@@ -23,6 +23,7 @@ _TONES: dict[str, Tone] = {
 }
 _FOLDED = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED, Outcome.NEW, Outcome.NOT_RUN]
 _OPEN_WHEN_SHORT = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED]
+_INTERVAL = "Where the true change lies. More runs and samples narrow it"
 _LISTED = 10
 _SMALLEST_SHOWN = 0.0005  # anything less would read 0.0%
 _SHORTER: dict[str, str] = {
@@ -84,10 +85,10 @@ def the_rest(view: View, comparison: Comparison) -> None:
             chosen = rows[rows["outcome"] == outcome]
             if chosen.empty or outcome in _leading(comparison):
                 continue
-            label = f"{comparison.outcome_names[outcome]} ({len(chosen):,})"
-            listed = partial(
-                _outcome_list, view, comparison, outcome, chosen.sort_values("model", kind="stable")
-            )
+            doubts = f"; {count:,} unaccounted for" if (count := chosen["in_doubt"].sum()) else ""
+            label = f"{comparison.outcome_names[outcome]} ({len(chosen):,}{doubts})"
+            chosen = chosen.sort_values(["in_doubt", "model"], ascending=[False, True], kind="stable")
+            listed = partial(_outcome_list, view, comparison, outcome, chosen)
             draw.folded(
                 label, outcome, listed, expanded=outcome in _OPEN_WHEN_SHORT and len(chosen) <= _LISTED
             )
@@ -110,6 +111,8 @@ def _outcome_list(view: View, comparison: Comparison, outcome: Outcome, rows: pd
     def remark(row: Row) -> str | None:
         if row["issue"] and outcome != Outcome.DISABLED:
             return "Still on the disabled list"
+        if row["in_doubt"] and outcome == Outcome.NOT_RUN:
+            return "Nothing says that it was left out on purpose"
         failing = outcome in (Outcome.NEW_FAILURE, Outcome.FAILING)
         return "Known to be flaky" if failing and row["flaky"] else None
 
@@ -132,11 +135,16 @@ def _link_column(field: str, title: str, words: str, link: Callable[[Row], str |
 def changes(view: View, comparison: Comparison) -> None:
     if not comparison.counts[Outcome.COMPARED]:
         return
-    rows = comparison.rows[comparison.rows["verdict"].isin(MOVED)]
+    rows = comparison.rows
+    doubted = rows["in_doubt"] & rows["delta"].notna()
     with st.container(gap="xsmall"):
+        if doubted.any():
+            draw.heading(f"To run again ({doubted.sum():,})", "These runs cannot tell it from a regression.")
+            _change_list(view, comparison, "rerun", rows[doubted])
+        rows = rows[rows["verdict"].isin(MOVED) & ~doubted]
         draw.heading(f"Changes beyond noise ({len(rows):,})")
         if rows.empty:
-            draw.line("Every metric is within its threshold.")
+            draw.line(f"Every {'other ' if doubted.any() else ''}metric is within its threshold.")
         else:
             _change_list(view, comparison, "changes", rows)
         on_main = comparison.head.commit in {point.commit for point in view.main}
@@ -177,6 +185,7 @@ def change_columns(view: View, comparison: Comparison) -> list[Column]:
         Column("change", "Change", labels.change_of, numeric=True),
         *_side_columns(view),
         replace(_verdict_column(comparison), detail=partial(_remarks, of_commits=comparison.of_commits)),
+        Column("low", "Interval", _interval, detail=_runs, explanation=_INTERVAL, numeric=True),
         replace(threshold, detail=basis),
     ]
 
@@ -233,6 +242,19 @@ def _verdict_column(comparison: Comparison) -> Column:
     return Column("verdict", "Verdict", lambda row: names[row["verdict"]], tone=lambda row: row["verdict"])
 
 
+def _interval(row: Row) -> str:
+    return (
+        labels.NO_VALUE
+        if pd.isna(row["low"])
+        else f"{labels.percent(row['low'])} to {labels.percent(row['high'])}"
+    )
+
+
+def _runs(row: Row) -> str | None:
+    base, head = (int(row[side]) if pd.notna(row[side]) else 0 for side in ("base_runs", "head_runs"))
+    return f"{head} against {labels.counted(base, 'run')}" if max(base, head) > 1 else None
+
+
 def basis(row: Row) -> str:
     """Say what a row's threshold rests on."""
     noise: str = "" if pd.isna(row["noise"]) else f"noise {labels.share(row['noise'])}"
@@ -244,6 +266,7 @@ def _remarks(row: Row, *, of_commits: bool) -> str:
     """Give the reason where it is not the usual one, and what else a reader should weigh."""
     remarks = [
         "fails the gate" if row["fails_gate"] and of_commits else "",
+        "to run again" if row["in_doubt"] and pd.notna(row["delta"]) else "",
         _SHORTER.get(row["reason_code"], row["reason"]),
         "noisy" if row["noisy"] else "",
         "flaky" if row["flaky"] else "",

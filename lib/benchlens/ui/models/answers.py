@@ -66,6 +66,7 @@ def between_commits(view: View, base: Point, head: Point, series: Series, metric
     before, after = (labels.quantity(row[side], metric, row["unit"]) for side in ("base", "head"))
     move = f"{metric.label.lower()} {before} → {after} ({labels.change_of(row)})"
     sentence = f"{labels.VERDICTS[row['verdict']]}: {move}. {row['reason']}."
+    sentence += " Run it again to settle it." if row["in_doubt"] else ""
     tone, moved = VERDICT_TONES.get(row["verdict"], Tone.PLAIN), row["verdict"] in MOVED
     return Answer(
         sentence, tone, [_threshold(row), *commits, files], (base.commit, head.commit) if moved else None

@@ -76,7 +76,7 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
         rows = every_row[is_judged & (every_row["metric"] == metric.name)]
         rows = links.search(view, rows, comparison.telling_columns)
         if url.toggle("Only significant", "significant"):
-            rows = rows[rows["verdict"].isin(MOVED)]
+            rows = rows[rows["verdict"].isin(MOVED) | rows["in_doubt"]]
         st.space("stretch")
         draw.csv_button("models.csv", lambda: rows)
     _other_losses(view, losses[losses["metric"] != metric.name])
