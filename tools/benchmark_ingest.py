@@ -8,7 +8,6 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 import benchlens
 
@@ -46,12 +44,7 @@ def main() -> None:
 
     print(f"sample                 {best([ingest_anew(SAMPLE) for _ in range(given.repeats)])}")
     if given.folder:
-        endings = ("_performance.csv", "_accuracy.csv", "_compilation_metrics.csv")  # what an ingest reads
-        files = [file for file in given.folder.rglob("*.csv") if file.name.endswith(endings)]
-        rounds = [(timed(partial(read_all, files)), ingest_anew(given.folder)) for _ in range(given.repeats)]
-        bare, ours = (best(list(times)) for times in zip(*rounds, strict=True))
-        print(f"pandas.read_csv loop   {bare}, {len(files):,} files")
-        print(f"ingest                 {ours}: {ours.against(bare)}; target 1.2×")
+        print(f"ingest                 {best([ingest_anew(given.folder) for _ in range(given.repeats)])}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"peak memory            {peak:.0f} MB; target 1,024 MB")
     if given.nights:
@@ -68,12 +61,6 @@ def timed(work: Callable[[], object]) -> Seconds:
 
 def best(times: list[Seconds]) -> Seconds:
     return Seconds(*map(min, zip(*times, strict=True)))
-
-
-def read_all(files: list[Path]) -> None:
-    for file in files:
-        with suppress(ValueError):  # some have no header, or lines of several widths
-            pd.read_csv(file)
 
 
 def ingest_anew(folder: Path, **facts: object) -> Seconds:

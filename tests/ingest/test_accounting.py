@@ -142,3 +142,29 @@ def test_runs_of_one_file_are_stored_as_when_each_comes_alone(bench, tmp_path):
         alone.ingest(write_run(tmp_path / str(number), {"r.csv": header + lines}))
     assert_frame_equal(bench.results(), alone.results())
     assert list(bench.results(model="b", metric="x")["status"]) == ["failed", "ok"]
+
+
+def test_a_late_run_json_leaves_other_files_of_the_same_name(bench, tmp_path):
+    folder = write_run(tmp_path / "in", {"r.csv": table(a=1), "x/r.csv": table(b=2)})
+    attempts = [write_run(tmp_path / "9001" / str(n), {"r.csv": table(c=n)}) for n in (1, 2)]
+    bench.ingest(folder, *attempts)
+    bench.ingest(write_run(folder / "x", {}, commit="b"), write_run(attempts[0], {}, commit="c"))
+    assert stored(bench, "commit", "model", "value") == [
+        ("9001", "c", 2),
+        ("b", "b", 2),
+        ("c", "c", 1),
+        ("in", "a", 1),
+    ]
+
+
+def test_a_later_attempts_log_does_not_stand_for_its_results(bench, tmp_path, skipped):
+    files = {"a.csv": table(a=1), "r.csv": "", "retry/r.log": "text\n"}
+    bench.ingest(write_run(tmp_path / "in", files, commit="c"))
+    assert skipped() == {"c": {"r.csv"}}
+
+
+def test_logs_with_the_same_text_all_stay_when_they_come_again(bench, tmp_path):
+    files = {"r.csv": table(a=1), "pixel.log": "text\n", "galaxy.log": "text\n"}
+    reports = [bench.ingest(write_run(tmp_path / "in", files, commit="c"), force=True) for _ in range(2)]
+    [run] = open_storage(tmp_path / "store").table.runs()
+    assert (len(run.logs), reports[1].runs) == (2, 0)

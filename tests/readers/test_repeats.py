@@ -72,7 +72,7 @@ def test_numbers_in_two_units_are_not_samples_of_one_thing(tmp_path):
     assert cells(reading, "value", "unit", "samples") == [(10, "ms", None), (0.01, "s", None)]
 
 
-@pytest.mark.parametrize("names", [("run1", "run2"), ("run-1", "rerun1"), ("rep3", "rep10")])
+@pytest.mark.parametrize("names", [("run1", "run2"), ("run-1", "rerun1"), ("rep3", "rerun")])
 @pytest.mark.parametrize("facts", [{}, {"commit": "c"}, {"commit": "c", "run_id": "7"}])
 def test_numbered_folders_are_runs_of_one_commit(tmp_path, names, facts):
     files = {f"{name}/r.csv": table(10 + number) for number, name in enumerate(names)}

@@ -12,7 +12,7 @@ from benchlens.history import Context
 from benchlens.ingest.delivery import StoredNames, deliver
 from benchlens.ingest.report import FAULTS, IngestReport, describe
 from benchlens.ingest.run_updates import withdraw
-from benchlens.readers import FileNote, Location, Options, Part
+from benchlens.readers import Entry, FileNote, Location, Options, Part
 from benchlens.store import Batch, RunName, Storage, Store
 
 logger = logging.getLogger("benchlens")
@@ -92,7 +92,7 @@ def ingest_each(
             ]
             batch.once_stored(partial(storage.seen.add, whole, set(files)))
             if not place.home.has_run_json:
-                batch.once_stored(partial(_mark_without_run_json, storage, _versions(parts, options), files))
+                batch.once_stored(partial(_mark_without_run_json, storage, parts, options, files))
             for repeat in {part.repeat for part in parts} - {""}:
                 for name in (name for name in files if name.run_id.endswith(repeat)):
                     repeats[name._replace(run_id=name.run_id.removesuffix(repeat))] |= {
@@ -110,41 +110,39 @@ def check_writable(context: Context) -> None:
         raise BenchlensError("The store is read-only, so nothing was added.")
 
 
-def _versions(parts: Iterable[Part], options: Options) -> dict[str, tuple[str, str]]:
-    """Return each file's name and whole path, by a text that changes with the file but not with its run."""
-    found = {}
-    for part in (part for part in parts if part.path):
-        for entry in part.entries:
-            inside = entry.name.removeprefix(part.archive or entry.folder).lstrip("/")
-            path = f"{part.path}/{inside}"
-            found[repr((path, entry.size, entry.modified_ns, options.key))] = entry.name, path
-    return found
+def _mark(part: Part, entry: Entry, name: str, options: Options) -> str:
+    """Return a text for a file that was stored under `name`. It changes with the file, not with its run."""
+    return repr((part.path_of(entry), entry.size, entry.modified_ns, options.key, name))
 
 
 def _mark_without_run_json(
-    storage: Storage, versions: dict[str, tuple[str, str]], files: dict[RunName, set[str]]
+    storage: Storage, parts: list[Part], options: Options, files: dict[RunName, set[str]]
 ) -> None:
     """Remember the runs that files went into, in case a run.json comes later and says otherwise."""
     runs_of_file, marks = defaultdict(set), defaultdict(list)
     for run, names in files.items():
         for name in names:
             runs_of_file[name].add(run)
-    for version, (name, _) in versions.items():
-        marks[frozenset(runs_of_file[name])].append(version)
+    for part in (part for part in parts if part.path):
+        for entry in part.entries:
+            marks[frozenset(runs_of_file[entry.name])].append(_mark(part, entry, entry.name, options))
     for runs, own in marks.items():
         storage.seen.add(own, runs)
 
 
 def _withdraw_for_late_run_json(context: Context, work: list[Work], options: Options) -> None:
-    versions = _versions(
-        (part for place, parts in work if place.home.has_run_json for part in parts), options
-    )
-    paths: dict[RunName, set[str]] = defaultdict(set)
-    for version, run in context.storage.seen.among(list(versions)) if versions else []:
-        path = versions[version][1]  # its name in the run depends on which folder above it was ingested
-        paths[run] |= {path.split("/", cut)[-1] for cut in range(path.count("/") + 1)}
-    for run, own in paths.items():
-        withdraw(context, run, own)
+    marked = {}
+    for place, parts in (piece for piece in work if piece[0].home.has_run_json):
+        for part, entry in [(own, entry) for own in parts for entry in own.entries]:
+            steps = part.path_of(entry).split("/")  # its name depends on which folder above it was ingested
+            for name in ("/".join(steps[start:]) for start in range(len(steps))):
+                marked[_mark(part, entry, name, options)] = name, place.home.from_path.attempt
+    sources = defaultdict(set)
+    for mark, run in context.storage.seen.among(list(marked)) if marked else []:
+        name, attempt = marked[mark]
+        sources[run, attempt].add(name)
+    for (run, attempt), names in sources.items():
+        withdraw(context, run, names, attempt)
 
 
 class Watcher:

@@ -120,11 +120,12 @@ def add_to_run(
         return [written for _, written in changed.values()]
 
 
-def withdraw(context: Context, name: RunName, sources: Collection[str]) -> None:
+def withdraw(context: Context, name: RunName, sources: Collection[str], attempt: int | None = None) -> None:
     """Take the newest delivery of some files out of a run, because they turn out to belong to another."""
     store, names = context.storage.table, set(sources)
     with store.writing():
-        for run in sorted(store.runs(name), key=lambda run: -run.attempt):
+        runs = [run for run in store.runs(name) if attempt in (None, run.attempt)]
+        for run in sorted(runs, key=lambda run: -run.attempt):
             rows, provenance = _rows_of(store, run), store.provenance(run)
             files = [file for file in provenance.files if file.name in names]
             going = pc.is_in(rows["source"], pa.array(names, pa.string()))
@@ -212,7 +213,8 @@ def _joined_facts(old: Run | None, new: Run, attempts: dict[int, Run]) -> Run:
     logs = [log for log in new.logs if log.digest not in elsewhere]
     if old is None:
         return new.model_copy(update={"logs": sorted(logs, key=lambda log: log.name)})
-    by_digest = {log.digest: log for log in [*logs, *old.logs]}
+    # Two phones may print the same, and a log's folders depend on the path that was ingested.
+    distinct = {(log.digest, PurePosixPath(log.name).name): log for log in [*logs, *old.logs]}
     timed = min(old, new, key=lambda run: (run.time_assumed, run.run_time))
     facts = {
         name: getattr(old, name) or getattr(new, name)
@@ -221,7 +223,7 @@ def _joined_facts(old: Run | None, new: Run, attempts: dict[int, Run]) -> Run:
     return old.model_copy(
         update=facts
         | {"run_time": timed.run_time, "time_assumed": timed.time_assumed}
-        | {"logs": sorted(by_digest.values(), key=lambda log: log.name)}
+        | {"logs": sorted({*old.logs, *distinct.values()}, key=lambda log: log.name)}
     )
 
 

@@ -23,8 +23,7 @@ from benchlens.readers import (
 )
 from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import RUN_JSON, Options
-from benchlens.readers.filler import without_filler
-from benchlens.readers.parsed import BadFileError, FileNote, NotResultsError, Parsed, table_of
+from benchlens.readers.parsed import BadFileError, FileNote, NotResultsError, Parsed, table_of, without_filler
 from benchlens.readers.paths import is_archive
 from benchlens.readers.scanning import Part
 from benchlens.readers.sheets import find_header

@@ -16,10 +16,17 @@ from benchlens import metrics, table
 from benchlens.errors import BenchlensError
 from benchlens.readers import records
 from benchlens.readers.facts import branch_name, trigger_name
-from benchlens.readers.filler import without_filler
 from benchlens.readers.groups import codes, contiguous, equals, first_rows, medians, with_column
 from benchlens.readers.params import is_counter, looks_measured, may_be_setting
-from benchlens.readers.parsed import BadLine, Parsed, canonical_params, column_of, rows_of, usual_unit
+from benchlens.readers.parsed import (
+    BadLine,
+    Parsed,
+    canonical_params,
+    column_of,
+    rows_of,
+    usual_unit,
+    without_filler,
+)
 from benchlens.readers.typed_values import Numbers, Times, plain_name, quoted, whole_number
 from benchlens.status_codes import OK_WORDS
 from benchlens.table import Stage

@@ -23,14 +23,15 @@ _COUNTING = re.compile(
     re.IGNORECASE,
 )
 _RUN_NUMBER = re.compile(
-    r"(?<![a-z\d])(re-?run|run|rep|repeat|repetition|iter|iteration|round|trial)[-_ #]*\d{1,6}(?![a-z\d])",
+    r"(?<![a-z\d])((re-?run|run|rep|repeat|repetition|iter|iteration|round|trial)[-_ #]*\d{1,6}|re-?run)"
+    r"(?![a-z\d])",
     re.IGNORECASE,
 )
 # A retry says so by a word. In CI it has the workflow's next attempt, or the same shard with a newer job id.
 _ATTEMPT = re.compile(
     r"(?<![a-z\d])(?:(?:(?:run)?attempt|try)[-_ #/]*(?P<number>\d{1,6})"
-    r"|(?:retry|retried|re-?run(?![-_ #]*\d)|redo|again)(?:[-_ #/]*(?P<again>\d{1,6}))?)(?![a-z\d])"
-    r"|(?<=\d{4})/(?P<of_workflow>\d{1,3})(?=/)",
+    r"|(?:retry|retried|redo|again)(?:[-_ #/]*(?P<again>\d{1,6}))?)(?![a-z\d])"
+    r"|(?<![^/])(?!(?:19|20)\d\d/)\d{4,}/(?P<of_workflow>\d{1,3})(?=/)",
     re.IGNORECASE,
 )
 _CI_JOB = re.compile(r"(test-(?:reports|jsons)-[^/]*)_(\d+)")
@@ -101,13 +102,11 @@ def attempt_of(path: str) -> tuple[int, ...]:
 def without_attempt(path: str) -> str:
     """Return what the paths of all attempts and copies of one file have in common."""
     steps = _ATTEMPT.sub("", _CI_JOB.sub(r"\1", path)).split("/")
-    plain = (_EXTENSION.sub("", without_archive_suffix(plain_file_name(step))) for step in steps)
-    return "/".join(filter(None, (step.strip("-_ ") for step in plain)))
+    plain = (re.sub(r"[-_ ]", "", without_archive_suffix(plain_file_name(step))) for step in steps)
+    return "/".join(filter(None, plain))
 
 
 def counters_of(path: str) -> tuple[str, ...]:
     """Return the numbers, dates and ids in a path, by which repeats differ. Those of copies are the same."""
-    steps = map(original_name, _CI_JOB.sub(r"\1", path).split("/"))
-    return tuple(
-        number.zfill(20) for step in steps for number in re.findall(r"\d+", without_compression(step))
-    )
+    plain = "/".join(map(plain_file_name, _CI_JOB.sub(r"\1", path).split("/")))
+    return tuple(counter.zfill(20) for counter in re.findall(r"\d+|re-?run", plain))

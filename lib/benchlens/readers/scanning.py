@@ -35,6 +35,9 @@ class Part:
     path: str = ""  # of the directory or archive
     repeat: str = ""  # see RunFolder
 
+    def path_of(self, entry: Entry) -> str:
+        return f"{self.path}/{entry.name.removeprefix(self.archive or entry.folder).lstrip('/')}"
+
 
 @dataclass(frozen=True)
 class Location:
@@ -149,7 +152,7 @@ class _Walk:
         files = [(e.name, e.size, e.modified_ns, e.problem) for e in ([archive] if archive else entries)]
         fingerprint = hashlib.sha256(repr((str(path), files, self.options.key, home)).encode()).hexdigest()
         self.parts[home].append(
-            Part(fingerprint, entries, archive.name if archive else "", str(path), home.repeat)
+            Part(fingerprint, entries, archive.name if archive else "", path.as_posix(), home.repeat)
         )
 
 
