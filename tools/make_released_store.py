@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import benchlens
 from benchlens.alerts import act, notify, watchlist
 from benchlens.history import EVERYTHING
-from benchlens.store.base import FORMAT_VERSION
+from benchlens.store import FORMAT_VERSION
 from benchlens.workspace import open_context
 
 TARGET = Path(__file__).parents[1] / "tests" / "released_stores" / f"format{FORMAT_VERSION}"

@@ -5,7 +5,7 @@ from benchlens.history import EVERYTHING
 from benchlens.overview import Board
 from benchlens.stats.lines import lines
 from benchlens.workspace import open_context
-from helpers import add_series
+from helpers import add_night, add_series, phone
 
 
 def board_of(tmp_path):
@@ -63,3 +63,13 @@ def test_a_weekly_line_is_whole():
     values = np.full((1, 50), np.nan)
     values[0, ::7] = 1
     assert lines(values)["segment"].nunique() == 1
+
+
+def test_a_summary_takes_the_value_that_the_judge_takes(bench, tmp_path):
+    runs = [("c0", "r0", [10]), ("c1", "r1", [9, 11, 50]), ("c1", "r2", [12]), ("c1", "r3", [40])]
+    for number, (commit, run_id, samples) in enumerate(runs):
+        files = {"phones.json": phone("mv3", **{"avg_inference_latency(ms)": samples})}
+        add_night(bench, tmp_path, number, files, commit=commit, run_id=run_id)
+    means = bench.summary(metric="avg_inference_latency")["value"].tolist()
+    assert means == pytest.approx([10, 12])
+    assert bench.compare("c0", "c1").rows.dropna(subset="head")["head"].tolist() == pytest.approx([12])

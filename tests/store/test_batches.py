@@ -4,9 +4,7 @@ import pytest
 
 import benchlens
 from benchlens import BenchlensError
-from benchlens.store.base import STORED_SCHEMA, Provenance, Run, RunName
-from benchlens.store.batch import Batch
-from benchlens.store.storage import open_storage
+from benchlens.store import STORED_SCHEMA, Batch, Provenance, Run, RunName, open_storage
 from helpers import START, add_series
 from store_kit import night
 

@@ -10,7 +10,7 @@ import benchlens
 from benchlens.alerts.notifications import notify
 from benchlens.alerts.triage import watchlist
 from benchlens.history.selection import EVERYTHING
-from benchlens.store.base import FORMAT_VERSION
+from benchlens.store import FORMAT_VERSION
 from benchlens.workspace import open_context
 from command_kit import run
 from helpers import PERFORMANCE, add_night, performance_csv

@@ -37,8 +37,7 @@ from benchlens.history import (
 from benchlens.metrics import with_own_names
 from benchlens.settings import Settings
 from benchlens.stats.summary import Convention
-from benchlens.store.base import Run
-from benchlens.store.storage import Storage, open_storage
+from benchlens.store import Run, Storage, open_storage
 from benchlens.verdict_types import Gate
 
 if TYPE_CHECKING:

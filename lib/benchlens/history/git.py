@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchlens.errors import BenchlensError
-from benchlens.store.base import Run
+from benchlens.store import Run
 from benchlens.table import COMMIT_HASH
 
 _MOST_ANCESTORS = 20_000

@@ -17,8 +17,7 @@ from benchlens.history.selection import Selection
 from benchlens.settings import Settings
 from benchlens.stats.history import Flags, Ints
 from benchlens.stats.pools import resolve_pools
-from benchlens.store import id_of
-from benchlens.store.base import Run
+from benchlens.store import Run, id_of
 from benchlens.table import CONFIG, DIMENSIONS, ON_DEMAND, RUN, SERIES
 
 _RECENT = 31

@@ -20,7 +20,7 @@ from benchlens.history.project import Point, Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.snapshot import Snapshot
 from benchlens.masking import masked
-from benchlens.store.base import Run
+from benchlens.store import Run
 from benchlens.store.evidence_files import EvidenceFiles
 from benchlens.table import SERIES
 

@@ -26,9 +26,10 @@ from benchlens.status_codes import (
     is_ok,
     state_of,
 )
+from benchlens.store import FIRST_OF_SERIES, STATUS_CODE
 from benchlens.table import INDUCTOR, ON_DEMAND, SCHEDULED, SERIES
 
-SLICE_COLUMNS = ["series_id", "standing", "lead", "metric", "unit", "value", "batch_size"]
+SLICE_COLUMNS = ["series_id", STATUS_CODE, FIRST_OF_SERIES, "metric", "unit", "value", "batch_size"]
 
 Column = tuple[str, str]  # a metric and its unit
 
@@ -53,9 +54,9 @@ def slice_of(rows: pa.Table) -> Slice:
     [arrays] = rows.combine_chunks().to_batches()
     numbered = arrays["series_id"].dictionary_encode()
     series, ids = numbered.indices.to_numpy().astype(np.intp), numbered.dictionary.to_numpy()
-    leads = pc.indices_nonzero(arrays["lead"]).to_numpy()
+    firsts = pc.indices_nonzero(arrays[FIRST_OF_SERIES]).to_numpy()
     status_codes = np.zeros(len(ids) + 1, np.int16)
-    status_codes[series[leads]] = arrays["standing"].to_numpy()[leads]
+    status_codes[series[firsts]] = arrays[STATUS_CODE].to_numpy()[firsts]
     value = arrays["value"].to_numpy(zero_copy_only=False)
     measured = ~np.isnan(value)
     series = series[measured]

@@ -19,8 +19,7 @@ from benchlens.history.slices import SLICE_COLUMNS, Slice, build_history, jobs_a
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention, convention_named
-from benchlens.store.base import STORED_SCHEMA, Run, Where
-from benchlens.store.storage import Storage
+from benchlens.store import STORED_SCHEMA, Run, Storage, Where
 from benchlens.table import DIMENSIONS, FAILED, INDUCTOR, RESULT
 
 T = TypeVar("T")

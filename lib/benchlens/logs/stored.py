@@ -23,12 +23,11 @@ from benchlens.logs.records import Analysis, Section, Series, SeriesFinder, agre
 from benchlens.logs.text import Log
 from benchlens.settings import Settings
 from benchlens.status_codes import State, state_of
-from benchlens.store import id_of
-from benchlens.store.base import Run
+from benchlens.store import STATUS_CODE, Run, id_of
 from benchlens.store.logfiles import LogFiles
 from benchlens.table import CONFIG, SERIES, STAGES, UNKNOWN_MODEL, Stage
 
-_READ = ["series_id", "status", "metric", "stage", "detail", "source", "standing"]
+_READ = ["series_id", "status", "metric", "stage", "detail", "source", STATUS_CODE]
 _TEXTS = ["stage", "detail", "source", "cause", "owner", "advice", "signature", "text", "command", "log"]
 _STAGE_ORDER = {stage: place for place, stage in enumerate(STAGES)}
 _COMMITS_SEARCHED = 3
@@ -126,7 +125,7 @@ def _find(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFrame:
     whole_jobs = [
         (found[pool], covered)
         for pool, covered in zip(project.pool_ids.tolist(), project.ids[project.pool_rows], strict=True)
-        if pool in found and state_of(found[pool]["standing"]) == State.JOB_FAILED
+        if pool in found and state_of(found[pool][STATUS_CODE]) == State.JOB_FAILED
     ]
     whole_jobs.sort(key=lambda pair: _STAGE_ORDER.get(pair[0]["stage"], len(STAGES)))
     for failure, covered in whole_jobs:

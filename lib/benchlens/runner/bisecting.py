@@ -39,7 +39,7 @@ from benchlens.runner.subjects import (
     value_of,
 )
 from benchlens.settings import Settings
-from benchlens.store.disk import write_whole
+from benchlens.store import write_whole
 from benchlens.table import DEFAULT_PROJECT
 
 

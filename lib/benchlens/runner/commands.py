@@ -25,7 +25,7 @@ from pydantic import BaseModel
 from benchlens.errors import BenchlensError
 from benchlens.history import GitRepository, environment_without_repository
 from benchlens.masking import masked
-from benchlens.store.disk import explained, write_whole
+from benchlens.store import explained, write_whole
 
 OUTPUT_VARIABLE = "BENCHLENS_OUTPUT"
 _TAIL_BYTES = 1 << 16

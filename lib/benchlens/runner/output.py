@@ -13,7 +13,7 @@ from benchlens.logs import failures_at, logs_of
 from benchlens.readers import Options, RunFacts
 from benchlens.runner.commands import Execution
 from benchlens.settings import Settings
-from benchlens.store.storage import open_storage
+from benchlens.store import open_storage
 from benchlens.table import SERIES
 
 _VARYING_WORD = re.compile(r"\S*[\d/]\S*")  # numbers and paths

@@ -26,7 +26,7 @@ from benchlens.store.base import (
     in_groups,
 )
 from benchlens.store.batch import Batch
-from benchlens.store.disk import DamagedDatabaseError, explained, save_as
+from benchlens.store.disk import DamagedDatabaseError, explained, save_as, write_whole
 from benchlens.store.folder import MARKER
 from benchlens.store.storage import Position, Storage, open_storage
 from benchlens.store.upstream import Upstream, UpstreamJob
