@@ -168,3 +168,12 @@ def test_logs_with_the_same_text_all_stay_when_they_come_again(bench, tmp_path):
     reports = [bench.ingest(write_run(tmp_path / "in", files, commit="c"), force=True) for _ in range(2)]
     [run] = open_storage(tmp_path / "store").table.runs()
     assert (len(run.logs), reports[1].runs) == (2, 0)
+
+
+@pytest.mark.parametrize("name", ["b.csv", "more/b.csv"])
+def test_a_mended_file_clears_the_runs_that_it_turns_out_not_to_belong_to(bench, tmp_path, skipped, name):
+    header = "commit,model,metric,value\n"
+    bench.ingest(folder := write_run(tmp_path / "in", {"a.csv": f"{header}a,m,x,1\n", name: ""}))
+    assert skipped() == {"a": {name}}
+    bench.ingest(write_run(folder, {name: f"{header}b,m,x,1\n"}))
+    assert skipped() == {"a": set(), "b": set()}

@@ -14,7 +14,7 @@ from benchlens.errors import BenchlensError
 from benchlens.history import Context
 from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.ingest.report import IngestReport, replacement_sentences
-from benchlens.ingest.run_updates import Written, add_to_run, as_new_runs
+from benchlens.ingest.run_updates import Written, add_to_run, as_new_runs, update_faults
 from benchlens.logs import Analysis, Log, analyse, keep_analysis
 from benchlens.readers import (
     BATCH_SIZE,
@@ -67,7 +67,10 @@ def deliver(
     report: IngestReport,
     beside: Collection[RunName],
 ) -> dict[RunName, set[str]]:
-    """Write each run of a reading, and return the files of each. Its folder has already given `beside`."""
+    """Write each run of a reading, and return the files of each.
+
+    `beside` are stored runs of its folder, which learn what has become of the folder's bad files.
+    """
     deliveries = _split(reading.rows)
     for log in reading.logs:
         _add_log(context, batch, log, deliveries, reading)
@@ -86,14 +89,8 @@ def deliver(
         provenance = Provenance(files=[SourceFile(**vars(note)) for note in notes], assumptions=assumptions)
         written += _write(context, batch, delivery, run, provenance, options)
         files[run.name] |= {note.name for note in notes}
-    read = {note.name for note in reading.files if note.outcome == "read"}
-    if lost := [
-        SourceFile(**vars(note))
-        for note in reading.files
-        if note.outcome == "skipped" and note.name not in read
-    ]:
-        for run in (run for name in set(beside) - files.keys() for run in batch.runs(name)[-1:]):
-            add_to_run(batch, run, SCHEMA.empty_table(), Provenance(files=lost))
+    for name in beside:
+        update_faults(batch, name, [SourceFile(**vars(note)) for note in reading.files])
     remarks = _keep_evidence(context, batch, reading, stored_as, files)
 
     report.runs += len({(one.run.name, one.run.attempt) for one in written})

@@ -78,28 +78,13 @@ def ingest_each(
     with Batch(storage.table) as batch:
         names = StoredNames(storage.table, batch, named_as_in)
         for place, parts in work:
-            reading = readers.read(place, parts, options, names.series)
-            bad = {file.name for file in reading.files if file.outcome in FAULTS}
-            earlier = storage.seen.among([part.fingerprint for part in place.parts]) if bad else []
-            replaced = report.results_replaced
-            files = deliver(context, batch, reading, options, names, report, {run for _, run in earlier})
-            if bad and report.results_replaced > replaced:  # or removing a stray copy would go unnoticed
-                batch.once_stored(partial(storage.seen.forget, set(files)))
-            # A part with a bad file is read again next time, so that the file is named again.
-            bad |= {file.name for file in reading.files if file.outcome in FAULTS}
-            whole = [
-                part.fingerprint for part in parts if not any(entry.name in bad for entry in part.entries)
-            ]
-            batch.once_stored(partial(storage.seen.add, whole, set(files)))
-            if not place.home.has_run_json:
-                batch.once_stored(partial(_mark_without_run_json, storage, parts, options, files))
+            notes, files = _ingest_one(context, batch, place, parts, options, names, report)
             for repeat in {part.repeat for part in parts} - {""}:
                 for name in (name for name in files if name.run_id.endswith(repeat)):
-                    repeats[name._replace(run_id=name.run_id.removesuffix(repeat))] |= {
-                        entry.name for part in parts if part.repeat == repeat for entry in part.entries
+                    parent = name._replace(run_id=name.run_id.removesuffix(repeat))
+                    repeats[parent] |= {
+                        one.name for part in parts if part.repeat == repeat for one in part.entries
                     }
-            notes = reading.files
-            del reading  # or it would stay in memory while the next is read
             yield parts, notes
     for name, paths in repeats.items():  # a file is in one run: a numbered folder's, not also its parent's
         withdraw(context, name, paths)
@@ -108,6 +93,38 @@ def ingest_each(
 def check_writable(context: Context) -> None:
     if context.read_only:
         raise BenchlensError("The store is read-only, so nothing was added.")
+
+
+def _ingest_one(
+    context: Context,
+    batch: Batch,
+    place: Location,
+    parts: list[Part],
+    options: Options,
+    names: StoredNames,
+    report: IngestReport,
+) -> tuple[list[FileNote], dict[RunName, set[str]]]:
+    """Read and deliver some parts of a run folder, and remember them once they are stored."""
+    seen, reading = context.storage.seen, readers.read(place, parts, options, names.series)
+    has_skipped = any(file.outcome == "skipped" for file in reading.files)
+    # A skipped file concerns all runs of its folder. They are remembered, to be told when it is mended.
+    told = f"skipped in {place.home.key}"
+    beside = {
+        run for _, run in seen.among([told, *(part.fingerprint for part in place.parts if has_skipped)])
+    }
+    replaced = report.results_replaced
+    files = deliver(context, batch, reading, options, names, report, beside)
+    if has_skipped:
+        if report.results_replaced > replaced:  # or the removal of a stray copy would go unnoticed
+            batch.once_stored(partial(seen.forget, set(files)))
+        batch.once_stored(partial(seen.add, [told], beside | files.keys()))
+    # A part with a bad file is read again next time, so that the file is named again.
+    bad = {file.name for file in reading.files if file.outcome in FAULTS}
+    whole = [part.fingerprint for part in parts if not any(entry.name in bad for entry in part.entries)]
+    batch.once_stored(partial(seen.add, whole, set(files)))
+    if not place.home.has_run_json:
+        batch.once_stored(partial(_mark_without_run_json, context.storage, parts, options, files))
+    return reading.files, files
 
 
 def _mark(part: Part, entry: Entry, name: str, options: Options) -> str:

@@ -120,6 +120,19 @@ def add_to_run(
         return [written for _, written in changed.values()]
 
 
+def update_faults(batch: Batch, name: RunName, files: list[SourceFile]) -> None:
+    """Tell a run of its folder's files that were skipped whole, and of those that it lacked and have come."""
+    attempts = sorted(batch.runs(name), key=lambda run: run.attempt)
+    lacked = [file for run in attempts for file in _skipped(batch.provenance(run))]
+    read, bad = ({file.name for file in files if file.outcome == one} for one in ("read", "skipped"))
+    lost = [file for file in files if file.name in bad and file.name not in read]
+    come = [
+        file for file in files if file.name not in bad and any(_stands_for(file.name, old) for old in lacked)
+    ]
+    if attempts and (lost or come):
+        add_to_run(batch, attempts[0], _NO_ROWS, Provenance(files=lost + come))
+
+
 def withdraw(context: Context, name: RunName, sources: Collection[str], attempt: int | None = None) -> None:
     """Take the newest delivery of some files out of a run, because they turn out to belong to another."""
     store, names = context.storage.table, set(sources)
@@ -174,6 +187,11 @@ def _without_files(provenance: Provenance, files: list[SourceFile]) -> Provenanc
     return provenance.model_copy(update={"files": [one for one in provenance.files if one.name not in names]})
 
 
+def _stands_for(name: str, file: SourceFile) -> bool:
+    """Whether a file is some attempt at another, or is inside one where that is an archive."""
+    return f"{without_attempt(name)}/".startswith(f"{without_attempt(file.name)}/")
+
+
 def _without_mended_faults(attempts: dict[int, Provenance]) -> dict[int, Provenance]:
     """A file that was skipped hides nothing once a later attempt has delivered it whole."""
     if not any(map(_skipped, attempts.values())):
@@ -187,8 +205,7 @@ def _without_mended_faults(attempts: dict[int, Provenance]) -> dict[int, Provena
 
     def as_it_stands(file: SourceFile, number: int) -> SourceFile:
         is_mended = file.outcome == "skipped" and any(
-            (attempt_of(name), later) > (attempt_of(file.name), number)
-            and f"{without_attempt(name)}/".startswith(f"{without_attempt(file.name)}/")
+            (attempt_of(name), later) > (attempt_of(file.name), number) and _stands_for(name, file)
             for later, name in whole
         )
         reason = f"{file.reason}; a later attempt has the file whole"
