@@ -95,7 +95,8 @@ def settings() -> str:
         f'issue = "https://github.com/pytorch/executorch/issues/{issue}"\n'
         for (model, backend), issue in stories.DISABLED.items()
     ]
-    return "\n".join([header, f"[groups]\nvision_transformers = [{models}]\n", *disabled])
+    alerts = "[alerts]\nexpect_runs = false  # the sample ends on a fixed day\n"
+    return "\n".join([header, alerts, f"[groups]\nvision_transformers = [{models}]\n", *disabled])
 
 
 def _table(project: str, told: dict[stories.Story, str]) -> str:
