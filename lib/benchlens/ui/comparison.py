@@ -243,11 +243,8 @@ def _verdict_column(comparison: Comparison) -> Column:
 
 
 def _interval(row: Row) -> str:
-    return (
-        labels.NO_VALUE
-        if pd.isna(row["low"])
-        else f"{labels.percent(row['low'])} to {labels.percent(row['high'])}"
-    )
+    low, high = labels.percent(row["low"]), labels.percent(row["high"])
+    return labels.NO_VALUE if pd.isna(row["low"]) else f"{low} to {high}"
 
 
 def _runs(row: Row) -> str | None:

@@ -1,5 +1,7 @@
 """What ran: the commits with gaps, a grid of configs by commits, and each run with its files."""
 
+from posixpath import basename, dirname
+
 import pandas as pd
 
 from benchlens import labels
@@ -123,7 +125,7 @@ def show_runs(view: View) -> None:
         [file.model_dump() for file in provenance.files], columns=["name", "outcome", "line", "reason"]
     )
     columns = [
-        Column("name", "File", lambda row: row["name"].rpartition("/")[2], detail=_folder),
+        Column("name", "File", lambda row: basename(row["name"]), detail=lambda row: dirname(row["name"])),
         Column("outcome", "Outcome", lambda row: _FILE_OUTCOMES[row["outcome"]]),
         Column(
             "reason", "Why", detail=lambda row: f"Line {row['line']:.0f}" if pd.notna(row["line"]) else None
@@ -138,7 +140,3 @@ def _key(run: Row) -> str:
 
 def _attempt(run: Row) -> str | None:
     return f"Attempt {run['attempt']}" if run["attempt"] > 1 else None
-
-
-def _folder(file: Row) -> str:
-    return str(file["name"].rpartition("/")[0])

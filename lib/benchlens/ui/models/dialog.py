@@ -14,8 +14,8 @@ from benchlens.render import charts
 from benchlens.render.links import range_link
 from benchlens.render.markdown import escape
 from benchlens.table import DIMENSIONS
-from benchlens.ui.models import links
-from benchlens.ui.models.answers import Question, Series
+from benchlens.ui.models import lists
+from benchlens.ui.models.lists import Question, Series
 from benchlens.ui.shared import View, draw, metric_picker, url, value_name
 from benchlens.ui.why import show_why
 from benchlens.verdict_types import Tone
@@ -24,14 +24,14 @@ _STEPS_LISTED, _ENVIRONMENTS_LISTED = 5, 3
 
 
 def show_open_model(view: View, question: Question) -> None:
-    if wanted := links.opened_model():
-        st.dialog(escape(wanted["model"]), width="large", on_dismiss=links.close_model)(_model)(
+    if wanted := lists.opened_model():
+        st.dialog(escape(wanted["model"]), width="large", on_dismiss=lists.close_model)(_model)(
             view, question
         )
 
 
 def _model(view: View, question: Question) -> None:
-    wanted, commits = links.opened_model(), question.commits or ()
+    wanted, commits = lists.opened_model(), question.commits or ()
     history = view.model_history(wanted.get("model", ""), *commits)
     if not history.with_results:
         draw.banner("This model has no results in the time range.", Tone.WARN)
@@ -69,16 +69,16 @@ def _offer_its_configs(view: View, history: ModelHistory, wanted: Series) -> Non
     config = labels.config_name(wanted)
     draw.banner(f"{wanted['model']} has no results with {config}.", Tone.WARN, "It ran in these configs:")
     for series in history.with_results:
-        draw.line((labels.config_name(series, view.model_columns()), links.model_link(series)), style="")
+        draw.line((labels.config_name(series, view.model_columns()), lists.model_link(series)), style="")
 
 
 def _switches(view: View, history: ModelHistory, series: Series, listed_metric: str) -> Metric:
     def swap(column: str, value: str) -> None:
         if (row := history.closest(series | {column: value}, column)) is not None:
-            links.open_model(history.columns(row))
+            lists.open_model(history.columns(row))
 
     with st.container(horizontal=True, gap="xsmall"):
-        name = metric_picker(view, history.units or ["speedup"], listed_metric, links.OPEN_METRIC, "Metric")
+        name = metric_picker(view, history.units or ["speedup"], listed_metric, lists.OPEN_METRIC, "Metric")
         for column in labels.telling_columns(history.series, DIMENSIONS):
             bound = url.controlled(f"open-{column}", series[column], partial(swap, column))
             values = sorted(history.series[column].unique())

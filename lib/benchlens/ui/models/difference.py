@@ -16,8 +16,8 @@ from benchlens.project_view import Point
 from benchlens.render import page_charts
 from benchlens.render.charts import axis_title, backend_order
 from benchlens.ui import comparison as parts
-from benchlens.ui.models import answers, links
-from benchlens.ui.models.answers import Question
+from benchlens.ui.models import lists
+from benchlens.ui.models.lists import Question
 from benchlens.ui.shared import (
     Column,
     View,
@@ -45,13 +45,13 @@ def show_difference(view: View, dimension: str) -> Question:
     if dimension == "commit":
         base, head = commit_picker(view)
         comparison = view.compare(base, head)
-        question = Question(partial(answers.between_commits, view, base, head), commits=(base, head))
+        question = Question(partial(lists.between_commits, view, base, head), commits=(base, head))
     else:
         free = view.within(view.selection.without(dimension))
         base_side, head_side, at = _config_picker(free, dimension)
         comparison, sides = free.diff(base_side, head_side, at), (base_side, head_side)
         head = next(point for point in view.points if point.commit == comparison.head.commit)
-        question = Question(partial(answers.between_configs, view, comparison, sides), configs=sides)
+        question = Question(partial(lists.between_configs, view, comparison, sides), configs=sides)
     parts.headline(view, comparison)
     metric = _ranking(view, comparison, head)
     parts.failures(view, comparison)
@@ -74,7 +74,7 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
         name = metric_picker(view, in_order_of_interest(units.index), default)
         metric = view.settings.metric(name, units[name])
         rows = every_row[is_judged & (every_row["metric"] == metric.name)]
-        rows = links.search(view, rows, comparison.telling_columns)
+        rows = lists.search(view, rows, comparison.telling_columns)
         if url.toggle("Only significant", "significant"):
             rows = rows[rows["verdict"].isin(MOVED) | rows["in_doubt"]]
         st.space("stretch")
@@ -85,7 +85,7 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> Metric | None:
         return metric
     _charts(comparison, rows, metric)
     columns = [
-        replace(parts.model_column(view, comparison), link=links.model_link),
+        replace(parts.model_column(view, comparison), link=lists.model_link),
         *parts.change_columns(view, comparison),
         Column("spark", "Recent runs", sparkline=True),
     ]
@@ -127,7 +127,7 @@ def _charts(comparison: Comparison, rows: pd.DataFrame, metric: Metric) -> None:
     with st.container(gap=None):
         for column, description in zip(st.columns([3, 2, 2][: len(charts)]), charts, strict=True):
             with column:
-                links.model_chart(*charts[description], rows, _CHART_HEIGHT, description)
+                lists.model_chart(*charts[description], rows, _CHART_HEIGHT, description)
         draw.html("legend", page_charts.KIND_COLOURS, {}, False)
 
 

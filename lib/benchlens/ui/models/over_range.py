@@ -9,8 +9,8 @@ from benchlens import labels
 from benchlens.metrics import Metric
 from benchlens.overview import stability_by_device
 from benchlens.render.links import range_link
-from benchlens.ui.models import links
-from benchlens.ui.models.answers import VERDICT_TONES, Answer, Question, Series
+from benchlens.ui.models import lists
+from benchlens.ui.models.lists import VERDICT_TONES, Answer, Question, Series
 from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column, url
 from benchlens.verdict_types import Tone, Verdict
 
@@ -25,7 +25,7 @@ def show_since_start(view: View) -> Question:
     with st.container(horizontal=True, vertical_alignment="center"):
         metric = _chosen_metric(view)
         found = view.since_start(metric)
-        rows = links.search(view, found.moved)
+        rows = lists.search(view, found.moved)
         rows = rows if url.toggle("Improvements too", "better") else rows[rows["verdict"] != Verdict.IMPROVED]
         st.space("stretch")
         draw.csv_button("since-start.csv", lambda: rows.drop(columns=["spark", "id"]))
@@ -35,10 +35,10 @@ def show_since_start(view: View) -> Question:
     if len(rows):
         listing("since", rows, _columns(view, metric))
         draw.line(f"{_ENDS}.")
-    if len(broken := links.searched(view, found.broken)):
+    if len(broken := lists.searched(view, found.broken)):
         draw.heading(f"Passed earlier in the range, and failing now ({len(broken):,})")
         since = Column("failing_since", "Failing since", _day_of_failure, tone=lambda _: Tone.BAD)
-        listing("broken", broken, [links.model_column(), since])
+        listing("broken", broken, [lists.model_column(), since])
     return Question(partial(_since_start_answer, view), metric.name)
 
 
@@ -66,7 +66,7 @@ def _columns(view: View, metric: Metric) -> list[Column]:
         return range_link(view.repository, base, head) or view.link("commits", base=base, head=head)
 
     return [
-        links.model_column(),
+        lists.model_column(),
         percent_column("change", "Change"),
         Column("start", "At the start", partial(level, field="start"), numeric=True),
         Column(
@@ -123,7 +123,7 @@ def show_stability(view: View) -> Question:
     with st.container(horizontal=True, vertical_alignment="center"):
         metric = _chosen_metric(view)
         found = view.stability(metric)
-        rows = links.search(view, found)
+        rows = lists.search(view, found)
         st.space("stretch")
         draw.csv_button("stability.csv", lambda: rows.drop(columns=["spark", "id"]))
     if found.empty:
@@ -136,7 +136,7 @@ def show_stability(view: View) -> Question:
         )
     draw.heading("Series, least steady first")
     columns = [
-        links.model_column(),
+        lists.model_column(),
         _VARIATION,
         Column("marks", "Marked", tone=lambda _: Tone.WARN),
         Column("flips", "Flips between pass and fail", numeric=True),
