@@ -97,6 +97,6 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     assert "BertForMaskedLM" in set(names["steps"]["model"])
 
 
-@pytest.mark.parametrize("toml", blocks(OUTCOMES, "toml"), ids=["disabled", "metrics"])
+@pytest.mark.parametrize("toml", blocks(OUTCOMES, "toml"))
 def test_the_documented_settings_are_accepted(configured, toml):
     assert configured(toml).results().empty
