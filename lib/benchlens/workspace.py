@@ -112,12 +112,10 @@ class Workspace:
         self, base: PathLike | None, head: PathLike = LATEST, *, convention: str | None = None, **filters: Any
     ) -> Comparison:
         """Compare two commits, run ids, branches, folders or zips. With no base, one is chosen."""
-        from benchlens import compare
+        from benchlens.compare import compare_sides, opened_sides
 
-        with compare.opened_sides(
-            self._snapshot(), base, head, Selection.of(**filters), self._options
-        ) as sides:
-            return compare.compare_sides(sides, self._context.convention(convention))
+        with opened_sides(self._snapshot(), base, head, Selection.of(**filters), self._options) as sides:
+            return compare_sides(sides, self._context.convention(convention))
 
     def explain(
         self,

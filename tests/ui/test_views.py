@@ -242,3 +242,9 @@ def test_what_did_not_run_stays_folded_and_says_how_much_is_unaccounted_for(tmp_
     shown = show(tmp_path / "store", "commits?base=c0&head=c1")
     assert [fold.label for fold in shown.app.expander] == ["Not run at head (1; 1 unaccounted for)"]
     assert "not_run" not in shown.tables
+
+
+def test_an_interval_says_how_many_runs_it_rests_on(tmp_path, bench):
+    for night, run, speedup in [(0, "1", 2), (1, "2", 1), (1, "3", 1.01)]:
+        add_night(bench, tmp_path, night, {PERFORMANCE: performance_csv(a=speedup)}, run_id=run)
+    assert "2 against 1 run" in show(tmp_path / "store", "commits").tables["changes"][0]

@@ -248,8 +248,9 @@ def _interval(row: Row) -> str:
 
 
 def _runs(row: Row) -> str | None:
-    base, head = (int(row[side]) if pd.notna(row[side]) else 0 for side in ("base_runs", "head_runs"))
-    return f"{head} against {labels.counted(base, 'run')}" if max(base, head) > 1 else None
+    base, head = row["base_runs"], row["head_runs"]
+    several = pd.notna(base) and pd.notna(head) and max(base, head) > 1
+    return f"{head:.0f} against {labels.counted(int(base), 'run')}" if several else None
 
 
 def basis(row: Row) -> str:
