@@ -93,16 +93,17 @@ def difference(
     varied = [column for column in DIMENSIONS if wanted[0].get(column) != wanted[1].get(column)]
     window, dropped = pair(history, halves[0], halves[1], varied, len(columns))
     metrics = metrics_in(history, selection, snapshot.settings)
+    everyone = np.ones(len(window.history.series), bool)  # neither config owes the other a result
     # Latency words a speedup too, so a filter on the metric applies only afterwards.
-    rows = compare_rows(window, [], metrics_in(history, EVERYTHING, snapshot.settings), np.True_)
+    rows = compare_rows(window, [], metrics_in(history, EVERYTHING, snapshot.settings), everyone)
     latency = rows[rows["metric"] == LATENCY]
     rows = rows.assign(slower=latency["head"] / latency["base"], in_doubt=False)
     rows = rows[rows["metric"].isin([one.name for one in metrics]) | (rows["outcome"] != Outcome.COMPARED)]
     ran = (history.series.take(half.rows) for half in halves)
     obstacles = unpaired_configs(window, *ran) or nothing_compared(rows, window, metrics)
     failures = [failures_of(snapshot, project, point) for point in points]
-    named = _under_own_names(rows.reset_index(drop=True), history.series, *failures)
-    worded = _worded(*named, snapshot.settings)
+    rows, evidence = _under_own_names(rows.reset_index(drop=True), history.series, *failures)
+    worded = _worded(rows, evidence, snapshot.settings)
     (base_label, base_phone), (head_label, head_phone) = _names(base, head), _names(head, base)
     return Comparison(
         worded_summary(compare_aggregates(window, convention, metrics)),

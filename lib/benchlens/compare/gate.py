@@ -114,7 +114,7 @@ def _weigh(own: _Evidence, partner: _Evidence, sizes: Sizes) -> _Weighed:
 def _doubt_size(moves: Moves, sizes: Sizes) -> Floats:
     """With neither history nor separate runs, a wider fixed threshold, such as a phone's, widens this too."""
     unknown = (moves.judgement.runs < MIN_RUNS) & (moves.runs_a_side < ENOUGH_RUNS)
-    widened = np.minimum(moves.fixed, sizes.doubt * moves.fixed / Metric.threshold)
+    widened = np.minimum(moves.fixed, moves.fixed * (sizes.doubt / Metric.threshold))
     return np.where(unknown, np.maximum(widened, sizes.doubt), sizes.doubt)
 
 

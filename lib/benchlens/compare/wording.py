@@ -101,7 +101,8 @@ def file_remarks(
 ) -> tuple[list[str], list[str]]:
     """Return notes on each side's files, and the obstacle that any unread one is."""
     in_news = set(rows.loc[rows["verdict"].isin(MOVED) | (rows["outcome"] != Outcome.COMPARED), "model"])
-    notes, unread = [], []
+    notes: list[str] = []
+    unread: list[str] = []
     for role, own, other in [("base", base, head), ("head", head, base)]:
         read_here, read_there = (
             {_name(one) for one in side if one.outcome == "read"} for side in (own, other)
