@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -101,7 +102,7 @@ class Options:
             if column not in table.SERIES:
                 raise BenchlensError(f"Cannot set {column!r}. Choose from: {', '.join(table.SERIES)}.")
 
-    @property
+    @cached_property
     def key(self) -> str:
         """With another key, the same files give other rows."""
         return repr((self.facts.model_dump_json(), sorted(self.series.items())))
