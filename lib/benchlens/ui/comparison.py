@@ -249,7 +249,7 @@ def _interval(row: Row) -> str:
 
 def _runs(row: Row) -> str | None:
     base, head = row["base_runs"], row["head_runs"]
-    several = pd.notna(base) and pd.notna(head) and max(base, head) > 1
+    several: bool = pd.notna(base) and pd.notna(head) and max(base, head) > 1
     return f"{head:.0f} against {labels.counted(int(base), 'run')}" if several else None
 
 
