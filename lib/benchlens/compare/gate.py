@@ -123,7 +123,7 @@ def _evidence(window: Window, moves: Moves, size: Floats) -> _Evidence:
     bound = np.where(size > -1, (1 + size) * np.exp(moves.margin) - 1, size + moves.margin)
     past = precedent(*window.split(moves.values), -moves.metric.sign * np.sign(window.head - window.base))
     # Chance gives one series in many a large move, so the bar rises with their number.
-    by_chance = t_quantile(2 * TAIL / max(np.count_nonzero(~np.isnan(size)), 1), past.runs) * past.deviation
+    by_chance = t_quantile(2 * TAIL / max(int(np.isfinite(size).sum()), 1), past.runs) * past.deviation
     noise = np.maximum(by_chance, past.span / _UNSETTLED)
     usual = np.maximum(noise, _PAST_OUTLIER * past.outlier)
     return _Evidence(moves, size, bound, past, np.nan_to_num(noise), np.nan_to_num(usual))
