@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 
 from benchlens.alerts import RECOVERED_KEPT
-from benchlens.alerts.finding import find_episodes, still_shown
 from benchlens.alerts.grouping import group
-from benchlens.alerts.impact import describe
-from benchlens.alerts.priority import impact_bars
+from benchlens.alerts.scan import find_episodes
 from benchlens.settings import Settings
 from benchlens.stats.history import History, JobStatus
 from benchlens.status_codes import State
@@ -67,18 +65,11 @@ def synthetic_history(series: int, nights: int) -> History:
     )
 
 
-def grouped(history: History) -> pd.DataFrame:
-    """Return a row per episode of the open and the recently recovered alerts, as if no run had a log."""
-    settings, since = Settings(), max(len(history.commits) - RECOVERED_KEPT.days, 0)
-    found = find_episodes(history, settings, since)
-    bars = impact_bars(history, found, settings)
-    found = still_shown(found, since).assign(stage="", signature="")
-    episodes = describe(history, group(history, found, settings.alerts.confirm_after), settings)
-    return episodes.assign(bar=bars[episodes["start"]])
-
-
 def detect(history: History) -> int:
-    return grouped(history)["alert"].nunique()
+    """Count the open and the recently recovered alerts, as if no run had a log."""
+    settings, since = Settings(), max(len(history.commits) - RECOVERED_KEPT.days, 0)
+    found = find_episodes(history, settings, since).assign(stage="", signature="")
+    return group(history, found[found["end"] >= since], settings)["alert"].nunique()
 
 
 def main() -> None:

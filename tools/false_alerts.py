@@ -8,10 +8,10 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from benchlens.alerts.finding import find_episodes
-from benchlens.alerts.series_runs import NEVER
+from benchlens.alerts.scan import find_episodes
 from benchlens.settings import Settings
 from benchlens.stats.history import History, JobStatus
+from benchlens.stats.levels import NEVER
 from benchlens.status_codes import State
 from benchlens.table import SERIES
 
@@ -46,7 +46,7 @@ def false_alerts(latency: np.ndarray) -> pd.DataFrame:
     for night in range(2, latency.shape[1] + 1):
         found = find_episodes(history_of(latency[:, :night]), Settings(), 0)
         nightly.append(found[found["end"] == NEVER])
-    confirmed = pd.concat(nightly).groupby(["row", "mean_of", "first"])["confirmed"].min() < NEVER
+    confirmed = pd.concat(nightly).groupby(["row", "count", "first"])["confirmed"].min() < NEVER
     return confirmed.reset_index()
 
 

@@ -128,3 +128,13 @@ def test_many_are_accepted_at_once(bench, tmp_path):
     assert [(entry["state"], len(entry["notes"])) for entry in listed] == [("open", 0)] + [
         ("accepted", 1)
     ] * 3
+
+
+def test_series_closed_out_of_an_alert_are_listed_as_closed_and_can_be_reopened_there(tmp_path, alert):
+    act(snapshot(tmp_path), alert.id, "acknowledge", "one")
+    act_on(snapshot(tmp_path), [only(watch(tmp_path, model="A").open)], "dismiss", "one")
+    watched = watch(tmp_path)
+    assert (only(watched.open).models, only(watched.dismissed).models) == (["B"], ["A"])
+    act_on(snapshot(tmp_path), watched.dismissed, "reopen", "two")
+    after = only(watch(tmp_path).open)
+    assert (sorted(after.models), after.assignee) == (["A", "B"], "one")

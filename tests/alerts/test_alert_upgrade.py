@@ -60,7 +60,7 @@ def test_the_id_leads_to_what_is_still_open_and_an_action_covers_all_of_that(rel
 
 def test_each_successor_is_announced_only_when_it_recovers(released, bench, tmp_path):
     released("note", {"abs_latency": BACK, "compilation_latency": WORSE})
-    assert posted(tmp_path) == []
+    assert posted(tmp_path) == [("speed", "recovered")]
     add_series(bench, tmp_path, {model: [*WORSE, 100, 100] for model in "AB"}, metric="compilation_latency")
     assert [posted(tmp_path) for _ in range(2)] == [[("compile", "recovered")], []]
 

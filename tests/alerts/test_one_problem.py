@@ -27,13 +27,23 @@ def test_each_family_of_metrics_is_its_own_alert(bench, tmp_path):
     assert set(first) == {"abs_latency" if alerts["speed"].title.startswith("Latency") else "speedup"}
 
 
-def test_movers_that_do_not_fit_a_large_incident_are_kept_out(bench, tmp_path):
-    add_series(
-        bench, tmp_path, suite((100, 8), (500, 2)) | {"slight": levels((100, 8), (106, 2))}, backend="a"
-    )
-    add_series(bench, tmp_path, {"elsewhere": levels((100, 8), (200, 2))}, backend="b")
-    incident, rest = watch(tmp_path).open
-    assert (len(incident.models), rest.models) == (30, ["elsewhere", "slight"])
+def test_a_title_gives_the_typical_size_and_the_worst_where_that_is_far_larger(bench, tmp_path):
+    slower = {f"m{n}": [100] * 8 + [110 + n] * 2 for n in range(4)}
+    add_series(bench, tmp_path, slower | {"far": [100] * 8 + [500] * 2})
+    assert only(watch(tmp_path).open).title == "Latency rose about 12% for 5 models (worst: 5.0×)"
+
+
+def test_a_location_that_holds_for_some_models_counts_them(bench, tmp_path):
+    for night in range(5):
+        slow, slight = (300, 120) if night >= 3 else (100, 100)
+        rows = [f"cuda,a,8,2,{slow}", *(f"cuda,{model},8,{200 / slight},{slight}" for model in "bc")]
+        add_night(
+            bench,
+            tmp_path,
+            night,
+            {PERFORMANCE: "\n".join(["dev,name,batch_size,speedup,abs_latency", *rows])},
+        )
+    assert only(watch(tmp_path).open).location == "also in eager for 1 of 3 models"
 
 
 def test_a_later_spike_does_not_count_in_an_earlier_alert(bench, tmp_path):
@@ -97,17 +107,20 @@ def test_a_slowdown_that_eager_shares_is_not_the_compilers(bench, tmp_path):
     assert only(watch(tmp_path).open).location == "also in eager, so not the compiler"
 
 
-def test_the_bar_for_high_priority_scales_with_the_project(bench, tmp_path):
-    victim = {"victim": levels((100, 14), (140, 2))}
-    add_series(bench, tmp_path, victim | {"slight": levels((100, 12), (106, 4))}, project="quiet")
-    churn = {f"m{n}": levels((100, n + 1), (125, 15 - n)) for n in range(13)}
+def test_the_bar_for_high_priority_scales_with_the_project_and_falls_at_the_third_run(bench, tmp_path):
+    victim = {"victim": levels((100, 14), (140, 3))}
+    add_series(bench, tmp_path, victim | {"slight": levels((100, 12), (106, 5))}, project="quiet")
+    churn = {f"m{n}": levels((100, n + 1), (125, 16 - n)) for n in range(13)}
     add_series(bench, tmp_path, victim | churn, project="busy")
-    priorities = {(one.project, one.models[0]): one.priority for one in watch(tmp_path).open}
-    assert [priorities[key] for key in [("quiet", "victim"), ("quiet", "slight"), ("busy", "victim")]] == [
-        "high",
-        "low",
-        "low",
-    ]
+    for night, busy in (15, "low"), (16, "high"):
+        priorities = {(one.project, one.models[0]): one.priority for one in watch(tmp_path, night).open}
+        wanted = {("quiet", "victim"): "high", ("quiet", "slight"): "low", ("busy", "victim"): busy}
+        assert priorities.items() >= wanted.items()
+
+
+def test_models_that_never_passed_are_not_high_however_many(bench, tmp_path):
+    add_series(bench, tmp_path, {f"m{n}": [FAILS] * 3 for n in range(40)})
+    assert only(watch(tmp_path).open).priority == "low"
 
 
 def test_a_new_failure_is_high_once_it_lasts(bench, tmp_path):
@@ -145,17 +158,18 @@ def drifting(rate, nights, seed=0):
     return list(np.array(levels((100, nights), seed=seed)) * rate ** np.arange(nights))
 
 
-def test_a_slow_drift_is_one_alert_from_when_it_passes_the_gates_size(bench, tmp_path):
+def test_a_slow_drift_is_one_alert_and_dated_from_where_it_set_out(bench, tmp_path):
     add_series(
         bench,
         tmp_path,
         {"A": [*drifting(1.01, 40), *levels((100, 5))], "B": [*drifting(1.008, 40, 1), *levels((100, 5))]},
     )
-    assert watch(tmp_path, 15).open == []
+    assert watch(tmp_path, 12).open == []
     first, later = only(watch(tmp_path, 23).open), only(watch(tmp_path, 39).open)
     assert (later.id, later.gradual, later.confirmed, later.models) == (first.id, True, True, ["A", "B"])
-    assert first.title.startswith("Latency crept up 2")
-    assert later.members["change"][0] == pytest.approx(1.01**35 - 1, abs=0.02)  # between two medians of five
+    assert first.title.startswith("Latency crept up ")
+    assert int(later.first_bad[1:]) <= 3
+    assert later.members["change"][0] == pytest.approx(1.01**34 - 1, abs=0.02)  # a level is four runs old
     assert watch(tmp_path).find(first.id).state == "recovered"
 
 
@@ -188,3 +202,11 @@ def test_pure_noise_leaves_nothing_open(bench, tmp_path, noise):
 def test_a_short_noisy_history_does_not_excuse_a_doubling(bench, tmp_path):
     add_series(bench, tmp_path, {"A": [0.3783, 0.3927, 0.2208, 0.3507, 1.2852, 0.7736]})
     assert "c4" in [alert.first_bad for alert in watch(tmp_path).open]
+
+
+def test_the_others_on_its_device_tell_the_noise_of_a_young_series(bench, tmp_path):
+    add_series(
+        bench, tmp_path, {f"m{n}": levels((100, 5), noise=0.12, seed=n) for n in range(20)}, device="hot"
+    )
+    add_series(bench, tmp_path, suite((100, 3), (120, 2), count=6), device="cool")
+    assert set(only(watch(tmp_path).open).members["device"]) == {"cool"}

@@ -163,3 +163,38 @@ def test_ids_hold_and_nothing_vanishes_as_nights_arrive(bench, tmp_path):
         assert now.items() >= known.items()
         known = now
     assert len(known) >= 12
+
+
+@pytest.mark.parametrize(
+    ("stretches", "titles"),
+    [
+        ([(76, 4), (100, 6)], []),
+        ([(76, 4), (130, 6)], ["Latency rose 30% for A"]),
+        ([(76, 5), (100, 6)], ["Latency rose 32% for A"]),
+    ],
+)
+def test_a_few_lucky_runs_are_not_the_baseline(bench, tmp_path, stretches, titles):
+    add_series(bench, tmp_path, {"A": levels((100, 10), *stretches, noise=0)})
+    assert [alert.title for alert in watch(tmp_path).open] == titles
+
+
+def test_a_series_that_flips_is_news_only_once_it_stays_but_a_third_outage_at_once(bench, tmp_path):
+    for model, bad in ("flips", 130), ("outages", 900):
+        add_series(bench, tmp_path, {model: levels(*[(100, 6), (bad, 2)] * 3, (bad, 3))})
+    assert only(watch(tmp_path, 22).open).models == ["outages"]
+    assert only(watch(tmp_path, 25).open).models == ["outages"]
+    assert only(watch(tmp_path, 26).open).models == ["outages", "flips"]
+
+
+def test_a_break_that_comes_back_with_its_gain_is_no_side_effect(bench, tmp_path):
+    add_series(bench, tmp_path, {"A": levels((100, 8), (500, 4), (100, 4), (500, 2))})
+    add_series(
+        bench, tmp_path, {"A": levels((0.6, 8), (1.1, 4), (0.6, 4), (1.1, 2))}, metric="compression_ratio"
+    )
+    alert = only(watch(tmp_path).open)
+    assert (alert.family, alert.first_bad) == ("speed", "c16")
+
+
+def test_a_regression_that_pauses_for_under_five_runs_goes_on(bench, tmp_path):
+    add_series(bench, tmp_path, {"A": levels((100, 8), (150, 8), (100, 4), (150, 2))})
+    assert only(watch(tmp_path).open).first_bad == "c8"

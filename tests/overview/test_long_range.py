@@ -60,3 +60,25 @@ def test_only_a_base_that_is_far_off_is_called_an_outlier(bench, tmp_path):
         "near": "near_usual_level",
         "far": "returned",
     }
+
+
+@pytest.mark.parametrize("nights", [4, 8])
+def test_an_outage_that_was_fixed_is_not_the_step(bench, tmp_path, history, nights):
+    add_series(bench, tmp_path, {"a": [*STEP_ON_NIGHT_20, *[900] * nights, *[118] * 6]})
+    row = only(since_start(history(0, 60), LATENCY))
+    assert (row["drift"], row["commit"], row["end"]) == (False, "c20", pytest.approx(118, abs=0.5))
+
+
+def test_a_drift_is_dated_from_where_it_set_out(bench, tmp_path, history):
+    add_series(bench, tmp_path, {"a": [100] * 15 + [100.5 + night / 2 for night in range(40)]})
+    row = only(since_start(history(0, 60), LATENCY))
+    assert row["drift"]
+    assert abs(int(row["commit"][1:]) - 15) <= 1
+
+
+@pytest.mark.parametrize(
+    "values", [[100], [100] * 20 + [300], [100] * 10 + [102] * 10, [60, 150, 90, 120, 70, 140, 110]]
+)
+def test_no_change_is_claimed_from_outliers_noise_or_too_few_runs(bench, tmp_path, history, values):
+    add_series(bench, tmp_path, {"a": values})
+    assert since_start(history(0, 60), LATENCY).empty

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from benchlens.stats.cadence import flakiness
 from benchlens.stats.noise import estimate_noise
-from benchlens.stats.stability import flakiness
 
 
 @pytest.mark.parametrize(

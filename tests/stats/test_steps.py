@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchlens.stats.steps import find_steps, net_change
+from benchlens.stats.levels import levels_of
+from benchlens.stats.steps import find_steps
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -89,21 +90,22 @@ def test_a_step_is_found_on_top_of_a_drift():
     assert steps.at.tolist() == [100] * 50
 
 
-def test_a_year_shows_the_drift_the_step_and_the_weekly_series():
-    weekly = np.where(DAYS % 7, NAN, np.where(DAYS < 200, 100, 80))
-    year = np.array([100 * 0.9995**DAYS, np.where(DAYS < 100, 100, 90), weekly])
-    net, steps = net_change(year, min_effect=0.03), find_steps(year)
-    assert net.end / net.start - 1 == pytest.approx([-0.167, -0.1, -0.2], abs=0.005)
-    assert net.beyond_noise.all()
-    assert (steps.row.tolist(), steps.previous.tolist(), steps.at.tolist()) == ([1, 2], [99, 196], [100, 203])
+def test_two_outages_close_together_are_no_step():
+    assert steps_of([100] * 20 + [900] * 4 + [100] * 4 + [900] * 3 + [100] * 4) == []
 
 
 @pytest.mark.parametrize(
-    "values",
-    [[], [NAN] * 9, [100], [100] * 20 + [300], [100] * 10 + [102] * 10, [60, 150, 90, 120, 70, 140, 110]],
+    ("values", "levels"),
+    [
+        ([1] * 5 + [2] * 4 + [1] * 5, [1] * 14),
+        ([1] * 5 + [2] * 5 + [1] * 5, [1] * 5 + [2] * 5 + [1] * 5),
+        ([1] * 5 + [2, 2, 1] * 4 + [1], [1] * 18),
+        ([1] * 5 + [2], [1] * 6),
+        ([1] * 5 + [2] * 2, [1] * 5 + [2] * 2),
+    ],
 )
-def test_no_net_change_is_claimed_from_outliers_noise_or_too_few_runs(values):
-    assert not net_change(np.array([values], float), min_effect=0.03).beyond_noise[0]
+def test_a_level_is_what_five_runs_in_a_row_hold_or_the_newest_ones(values, levels):
+    assert levels_of(np.array([values], float))[0].tolist() == levels
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 
 from benchlens import labels
 from benchlens.alerts.alert import Alert, what_was_done
-from benchlens.alerts.kinds import Action, AlertState
-from benchlens.alerts.lineage import scope_of
+from benchlens.alerts.decisions import CLOSED, Action, AlertState
 from benchlens.alerts.triage import notes_of, watchlist
 from benchlens.errors import BenchlensError
 from benchlens.history import EVERYTHING, Selection, Snapshot
@@ -60,17 +59,18 @@ def act_on(
     current = {alert.id: alert for alert in now.alerts}
     for alert in shown:
         _check_state(alert, current.get(alert.id) or now.find(alert.id), Action(action))
-        whole = scope_of(alert.episodes)
-        scope = (
-            whole
-            if series is None or action not in _ON_SERIES
-            else tuple(one for one in whole if one.series in series)
-        )
+        scope = whole = alert.scope
+        if series is not None and action in _ON_SERIES:
+            scope = tuple(one for one in whole if one.series in series)
         if not scope:
             raise BenchlensError("Choose at least one series.")
-        partial = action in _ON_SERIES and (len(scope) < len(whole) or alert.outside_filters is not None)
-        if action == Action.REOPEN and series is None and alert.closed_episodes:
-            scope += scope_of(alert.closed_episodes)
+        # A closed part of an alert has the id of the rest, which must keep its state.
+        rest = alert.outside_filters or (
+            alert.state in CLOSED and alert.id in current and current[alert.id].is_open
+        )
+        partial = action in _ON_SERIES and (len(scope) < len(whole) or bool(rest))
+        if action == Action.REOPEN and series is None:
+            scope += tuple(one for part in alert.closed_parts for one in part.scope)
         said = author.strip() or "someone", datetime.now(UTC), action, text.strip(), issue.strip()
         notes.append(AlertNote(alert.id, "", *said, scope, partial))
     notes_of(snapshot).add(notes)

@@ -1,38 +1,40 @@
 """An alert: one problem, with its evidence and what people have said about it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import tomli_w
 
 from benchlens import labels
-from benchlens.alerts.episodes import Episodes
-from benchlens.alerts.impact import total_impact
-from benchlens.alerts.kinds import Action, AlertKind, AlertState, Family, Priority
-from benchlens.alerts.series_runs import NEVER
-from benchlens.alerts.titles import models_of
-from benchlens.logs import Rerun
-from benchlens.store.notes import AlertNote
-from benchlens.table import CONFIG, SERIES
+from benchlens.alerts.decisions import Action, AlertState, Decisions, Priority
+from benchlens.alerts.episodes import AlertKind, Episodes, Family
+from benchlens.alerts.priority import impact_of, is_high
+from benchlens.alerts.titles import leading_episodes, location_of, models_of, title_of
+from benchlens.history import Snapshot
+from benchlens.logs import Rerun, rerun_command
+from benchlens.stats.history import Flags, Ints
+from benchlens.stats.levels import NEVER, NO_COMMIT
+from benchlens.store.notes import AlertNote, Scope
+from benchlens.table import CONFIG, SERIES, Stage
 from benchlens.verdict_types import Tone
 
-_MOVE = ["metric", "unit", "before", "after", "change", "threshold"]
-MEMBER_COLUMNS = [
-    *SERIES,
-    *_MOVE,
-    "stage",
-    "detail",
-    "last_good",
-    "first_bad",
-    "bad_runs",
-    "log",
-    "line",
-    "confirmed",
+ALERT_COLUMNS = [
+    *("id", "project", "kind", "title", "models", "last_good", "first_bad", "since", "bad_runs", "confirmed"),
+    *("state", "recovered_at", "is_new", "impact", "cause", "owner", "text", "command"),
+    *("command_reconstructed", "issue", "priority", "family", "location", "gradual", "assignee", "run_id"),
 ]
+_MOVE = ["metric", "unit", "before", "after", "change", "threshold"]
+_COURSE = ["last_good", "first_bad", "bad_runs"]
+MEMBER_COLUMNS = [*SERIES, *_MOVE, "stage", "detail", *_COURSE, "log", "line", "confirmed"]
 AGGREGATE_COLUMNS = [*CONFIG, *_MOVE, "count"]
+_NOTE_FIELDS = ["author", "time", "action", "text", "issue"]
+_LONG_FAILING = pd.Timedelta(days=7)
+# Those that a CI matrix states come first, so that `benchlens plan` can skip the job.
+_NARROWING = ["backend", "platform", "device", "dtype", "mode", "suite", "os", "params"]
 KIND_NAMES = {
     AlertKind.FAILURE: "✕ Failure",
     AlertKind.REGRESSION: "▼ Regression",
@@ -51,49 +53,69 @@ _DONE: dict[str, str] = {
 _ISSUE_TO_FILL_IN = 'issue = ""  # required: the link to the issue\n'
 
 
-@dataclass(frozen=True, eq=False)
 class Alert:
-    id: str
-    project: str
-    kind: AlertKind
-    family: Family | None  # of a regression
-    priority: Priority
-    episodes: Episodes = field(repr=False)  # `members` and `aggregates` are the readable form
-    last_good: str | None  # None when there never was a good run
-    first_bad: str
-    since: pd.Timestamp
-    lasted: pd.Timedelta
-    as_of: pd.Timestamp  # the time of the project's newest commit
-    bad_runs: int
-    confirmed: bool
-    state: AlertState
-    recovered_at: pd.Timestamp | None
-    is_new: bool  # first bad or newly confirmed in the newest data
-    newly_recovered: bool
-    gradual: bool  # a drift across its range, and no step at one commit
-    withdrawn: bool  # later runs showed that it was noise; its state is then "recovered"
-    parent: str  # the id of the recovered broad regression that these series were part of, or ""
-    outside_filters: Episodes | None = field(repr=False)
-    closed_episodes: Episodes | None = field(repr=False)  # of an open alert; the members leave them out
-    notes: Sequence[AlertNote] = field(repr=False)
-    # A year has thousands of alerts, of which few are looked at, so these are worked out on first use.
-    make_title: Callable[[], str] = field(repr=False)
-    make_location: Callable[[], str] = field(repr=False)
-    make_known_as: Callable[[], frozenset[str]] = field(repr=False)
-    make_run_id: Callable[[], str] = field(repr=False)
-    make_rerun: Callable[[], Rerun] = field(repr=False)
-    to_disable: Callable[[], Sequence[Mapping[str, str]]] = field(repr=False)
-    cause: str = ""
-    owner: str = ""
-    advice: str = ""
-    text: str = ""
-    log: str = ""  # the log's digest
-    line: int | None = None
-    log_commit: str = ""
+    """An alert's series within the filters. Its range, priority and location come from all of them.
+
+    A year has thousands of alerts, of which few are looked at, so most facts are worked out on first use.
+    """
+
+    def __init__(self, snapshot: Snapshot, decisions: Decisions, whole: Episodes, shown: Flags) -> None:
+        self._snapshot, self._decisions, self._scan, self._whole = snapshot, decisions, decisions.scan, whole
+        own, times, points = whole.take(shown), self._scan.times, self._scan.points
+        self.kind, self.project = AlertKind(own["kind"][0]), self._scan.project
+        if self.kind == AlertKind.REGRESSION and len(own) > 1:
+            own = own.take(np.argsort(~leading_episodes(own), kind="stable"))
+        self.episodes = own  # `members` and `aggregates` are the readable form
+        self.outside_filters = whole.take(~shown)  # of a closed alert, the open ones too
+        self.closed_parts: list[Alert] = []  # its other series, that someone accepted or found not real
+        self.id: str = own["alert"][0]
+        self.notes = tuple(decisions.notes.get(self.id, ()))
+        self.family = Family(own["family"][0]) if own["family"][0] else None
+        self.gradual = bool(own["gradual"][0])  # a drift, and no step at one commit
+        self.withdrawn = bool(own["withdrawn"][0])  # it proved to be noise; its state is then "recovered"
+        self.parent: str = own["parent"][0]  # the recovered broad regression that left it behind, or ""
+
+        good, start, end = (own[name][0] for name in ("alert_good", "start", "alert_end"))
+        self.last_good = None if good == NO_COMMIT else points[good].commit
+        self.first_bad: str = points[start].commit
+        self.since: pd.Timestamp = times[start]
+        self.as_of = times[-1]  # the time of the project's newest commit
+        self.recovered_at: pd.Timestamp | None = None if end == NEVER else times[end]
+        self.lasted = (self.recovered_at or self.as_of) - self.since
+        self.bad_runs = int(own["bad_runs"].max())
+        taken = AlertState.ACKNOWLEDGED in own["state"]
+        self.state = AlertState(
+            AlertState.RECOVERED if end < NEVER else AlertState.ACKNOWLEDGED if taken else own["state"][0]
+        )
+        confirmed, newest = self._confirmed_at(), self._scan.newest
+        self.confirmed = confirmed < NEVER
+        self.is_new = bool(
+            end == NEVER and not self.parent and (start >= newest or newest <= confirmed < NEVER)
+        )
+        self.newly_recovered = bool(newest <= end < NEVER)
+
+        self._logged = int((own["log"] != "").argmax())  # the evidence is the first log that any series has
+        self.cause, self.owner, self.advice, self.text, self.log, self.log_commit = (
+            str(own[name][self._logged]) for name in ("cause", "owner", "advice", "text", "log", "log_commit")
+        )
+        self.line = int(own["line"][self._logged]) if self.log else None
+
+    def _confirmed_at(self) -> int:
+        """One small series that lasts does not confirm large ones that have had a single bad run."""
+        own = self.episodes
+        lasted = own.take(own["confirmed"] < NEVER)
+        some = 0 < len(lasted) < len(own)
+        if (
+            some
+            and 2 * impact_of(lasted) < self.impact
+            and not is_high(lasted, self._snapshot.settings.alerts)
+        ):
+            return NEVER
+        return int(own["confirmed"].min())
 
     @cached_property
     def title(self) -> str:
-        return self.make_title()
+        return title_of(self.episodes, self._scan.configs, self._snapshot.settings)
 
     @cached_property
     def models(self) -> list[str]:
@@ -102,7 +124,12 @@ class Alert:
 
     @cached_property
     def impact(self) -> float:
-        return total_impact(self.episodes)
+        return impact_of(self.episodes)
+
+    @cached_property
+    def priority(self) -> Priority:
+        by_rule = Priority.HIGH if is_high(self._whole, self._snapshot.settings.alerts) else Priority.LOW
+        return self._decisions.priorities.get(self.id, by_rule)
 
     @cached_property
     def gives_back(self) -> bool:
@@ -111,19 +138,30 @@ class Alert:
         return bool(weight @ self.episodes["gives_back"] > weight.sum() / 2)
 
     @cached_property
-    def run_id(self) -> str:
-        """The run with the worst series' first bad result, or ""."""
-        return self.make_run_id()
-
-    @cached_property
     def location(self) -> str:
         """Where the problem lives, such as "only with CUDA graphs"; "" when the configs show no pattern."""
-        return self.make_location()
+        passing = np.flatnonzero(self._scan.ok[:, np.unique(self._whole["first"])].any(axis=1))
+        return (
+            "" if self.kind == AlertKind.STALE else location_of(self._whole, self._scan.series.loc[passing])
+        )
+
+    @cached_property
+    def run_id(self) -> str:
+        """The run with the worst series' first bad result, or "" if it has no id."""
+        runs, config = self._scan.points[self.episodes["first"][0]].runs, self.episodes["config_id"][0]
+        return next(
+            (run.run_id for run in runs[::-1] if run.run_id != run.commit and config in run.configs), ""
+        )
 
     @cached_property
     def known_as(self) -> frozenset[str]:
         """Every id that leads to this alert, its own too."""
-        return self.make_known_as()
+        return frozenset(id for id, alerts in self._decisions.leads_to.items() if self.id in alerts)
+
+    @property
+    def scope(self) -> Scope:
+        """Its series and their levels, as a note keeps them."""
+        return self._scan.scope_of(self.episodes.places)
 
     @property
     def command(self) -> str:
@@ -135,7 +173,16 @@ class Alert:
 
     @cached_property
     def _rerun(self) -> Rerun:
-        return self.make_rerun()
+        """Take the command of the log that is shown, or else one for the worst series."""
+        own, worst = self.episodes, (self.episodes["count"] == 0).argmax()
+        if own["command"][self._logged] or self.kind == AlertKind.STALE:
+            return Rerun(own["command"][self._logged], reconstructed=False)
+        series, points = (
+            {name: own[name][worst] for name in SERIES},
+            self._scan.points[: own["last"][worst] + 1],
+        )
+        stage = Stage(own["stage"][worst]) if own["stage"][worst] in list(Stage) else None
+        return rerun_command(self._snapshot, self._snapshot.project(self.project), points, series, stage)
 
     @cached_property
     def members(self) -> pd.DataFrame:
@@ -209,8 +256,15 @@ class Alert:
     @property
     def disable_entry(self) -> str:
         """TOML for benchlens.toml that switches off exactly these series, once they have long been broken."""
+        if (
+            self.recovered_at
+            or self.lasted < _LONG_FAILING
+            or self.kind not in (AlertKind.FAILURE, AlertKind.MISSING)
+        ):
+            return ""
         issue = tomli_w.dumps({"issue": self.issue}) if self.issue else _ISSUE_TO_FILL_IN
-        return "\n".join(f"[[disabled]]\n{tomli_w.dumps(entry)}{issue}" for entry in self.to_disable())
+        entries = _shortest_entries(self._scan.series, self.episodes["row"])
+        return "\n".join(f"[[disabled]]\n{tomli_w.dumps(entry)}{issue}" for entry in entries)
 
     def _frame(self, chosen: np.ndarray, columns: list[str]) -> pd.DataFrame:
         parts = {name: self.episodes[name][chosen] for name in columns}
@@ -226,3 +280,36 @@ def what_was_done(note: AlertNote) -> str:
         return done
     some = f"{len({seen.series for seen in note.scope or ()}):,} of its series"
     return f"marked {some} as not real" if note.action == Action.DISMISS else f"{done} {some}"
+
+
+def alert_records(alerts: Iterable[Alert]) -> list[dict[str, Any]]:
+    """Return a record per alert: ALERT_COLUMNS, and the lists `members`, `aggregates` and `notes`."""
+    return [
+        {name: getattr(alert, name) for name in ALERT_COLUMNS}
+        | {
+            "impact": round(alert.impact, 3),
+            "members": pa.Table.from_pandas(alert.members, preserve_index=False).to_pylist(),
+            "aggregates": pa.Table.from_pandas(alert.aggregates, preserve_index=False).to_pylist(),
+            "notes": [{name: getattr(note, name) for name in _NOTE_FIELDS} for note in alert.notes],
+        }
+        for alert in alerts
+    ]
+
+
+def _shortest_entries(series: pd.DataFrame, rows: Ints) -> list[dict[str, str]]:
+    """Return entries that match these series and no other, each with as few columns as that takes."""
+    peers = series[series["model"].isin(series["model"].take(rows))]
+    broken = peers.index.isin(rows)
+    columns = {name: peers[name].to_numpy() for name in ["project", "model", *_NARROWING]}
+    entries, left = [], broken.copy()
+    while left.any():
+        own = {name: values[left.argmax()] for name, values in columns.items()}
+        entry = {name: own[name] for name in ("project", "model")}
+        matched = columns["model"] == own["model"]
+        for name in _NARROWING:
+            same = columns[name] == own[name]
+            if np.any(matched & ~broken & ~same):
+                entry[name], matched = own[name], matched & same
+        entries.append(entry)
+        left &= ~matched
+    return entries

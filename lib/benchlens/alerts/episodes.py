@@ -1,32 +1,45 @@
-"""An episode is one series' unbroken stretch of bad runs. These need no measurement, only status."""
+"""An episode is one series' unbroken stretch of bad runs. Those found here need only status, no value."""
 
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from benchlens.alerts.kinds import AlertKind
-from benchlens.alerts.series_runs import NEVER, SeriesRuns, stretches
 from benchlens.settings import Disabled
-from benchlens.stats.cadence import overdue
+from benchlens.stats.cadence import BRIEF_RUNS, flakiness, overdue
 from benchlens.stats.history import Flags, History, Ints, JobStatus
+from benchlens.stats.levels import NEVER, SeriesRuns, stretches
 from benchlens.stats.noise import WINDOW
-from benchlens.stats.stability import BRIEF_RUNS, flakiness
 from benchlens.status_codes import State, state_of
 
-Episodes = Mapping[str, np.ndarray]  # the columns of one alert's episodes, worst first
+
+class AlertKind(StrEnum):
+    FAILURE = "failure"
+    REGRESSION = "regression"
+    MISSING = "missing"
+    STALE = "stale"
+
+
+class Family(StrEnum):
+    """Metrics that tell of one kind of problem. A regression alert holds one family."""
+
+    SPEED = "speed"
+    COMPILE = "compile"
+    MEMORY = "memory"
+    OTHER = "other"
+
 
 # Every column of an episode, with its value where it does not apply. Commits are positions in the history.
 EPISODE: dict[str, Any] = {
     "kind": "",
     "row": 0,  # the series; for a config's mean, its first series
-    "mean_of": 0,  # how many models a config's mean rests on; 0 for a single series
+    "count": 0,  # how many models a config's mean rests on; 0 for a single series
     "good": 0,  # the last good commit, or NO_COMMIT
     "first": 0,  # the first bad one
     "last": 0,  # the newest bad one
-    "confirmed": NEVER,
+    "confirmed": NEVER,  # for a drift, where it passed the gate's size
     "eased": NEVER,  # where most of a regression was undone
     "end": NEVER,  # the first good one afterwards
     "bad_runs": 0,
@@ -37,26 +50,35 @@ EPISODE: dict[str, Any] = {
     "threshold": np.nan,
     "peak": np.nan,  # a regression's size when it began, on a logarithmic scale
     "size": np.nan,  # what is left of it
-    "gradual": False,  # a drift: `good` is where it set out, and `first` where it passed the gate's size
+    "gradual": False,  # a drift, which set out after `good`
     "withdrawn": False,  # the runs around it show that it was noise
     "in_eager": False,  # the model slowed down without the compiler too
+    "returned": False,  # it only ends a good excursion
     "gives_back": False,  # it only takes back a gain that came with another regression
 }
 _DUE_AFTER = 0.75  # of a config's usual gap
 
 
+class Episodes:
+    """Some of a project's episodes, worst first. A column is cut out on first use, as few are needed."""
+
+    def __init__(self, columns: Mapping[str, np.ndarray], places: Ints) -> None:
+        self._columns, self.places, self._cut = columns, places, dict[str, np.ndarray]()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._cut:
+            self._cut[name] = self._columns[name][self.places]
+        return self._cut[name]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, chosen: np.ndarray) -> "Episodes":
+        return Episodes(self._columns, self.places[chosen])
+
+
 def episodes_frame(**columns: Any) -> pd.DataFrame:
-    rows = len(columns["row"])
-    return pd.DataFrame(
-        {name: _column(value, rows) for name, value in (EPISODE | columns).items()}, copy=False
-    )
-
-
-def _column(value: Any, rows: int) -> Any:
-    """Repeat a scalar. pandas would do so too, but several times more slowly."""
-    if isinstance(value, str):
-        return pd.array(pa.repeat(str(value), rows), "str")
-    return np.full(rows, value) if np.isscalar(value) else value
+    return pd.DataFrame(EPISODE | columns)
 
 
 def failures(history: History, confirm_after: int) -> pd.DataFrame:

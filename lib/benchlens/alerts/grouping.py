@@ -1,160 +1,139 @@
 """Group episodes into alerts: one commit range, one cause or family of metrics, one problem."""
 
+from hashlib import sha256
+
 import numpy as np
 import pandas as pd
 
-from benchlens.alerts.finding import BROAD
-from benchlens.alerts.ids import Part, alert_id, leftover_id
-from benchlens.alerts.kinds import AlertKind
-from benchlens.alerts.series_runs import NEVER, NO_COMMIT
-from benchlens.stats.history import Flags, History, Ints
+from benchlens.alerts.episodes import AlertKind
+from benchlens.alerts.onsets import MOST
+from benchlens.alerts.priority import weights
+from benchlens.settings import Settings
+from benchlens.stats.change import relative_change
+from benchlens.stats.history import History
+from benchlens.stats.levels import NEVER, NO_COMMIT
+from benchlens.table import SERIES
 
-_MOST = 0.8  # a broad regression is over when this much of it is
-_INCIDENT = 10  # models; from this many on, a group has a pattern that a series can fall outside of
-_FAR_SMALLER = 8  # times
-_FEW = 0.05  # of an incident's series
+BROAD = 20  # models
+NAMING = ["kind", "signature", "family", "gradual"]  # with a commit, these make an id
 _ALIKE = 4  # times; two sizes further apart than this are not one regression
 
 
-def group(history: History, found: pd.DataFrame, confirm_after: int) -> pd.DataFrame:
-    """Add `alert`, its first bad commit as `start`, and `parent` for what a broad regression left behind.
+def alert_id(project: str, commit: str, kind: str, signature: str, family: str, gradual: bool) -> str:
+    """An id is a digest of the facts that group the series, so it is the same in any copy of a store."""
+    return digest(project, kind, commit, signature + family + ("drift" if gradual else ""))
 
-    `found` needs a `signature`, which is equal for failures with one cause.
+
+def digest(*parts: str) -> str:
+    return sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+
+def group(history: History, found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Return the episodes that are shown, worst first, each with its series and the facts of its alert.
+
+    `found` needs a `signature`, which is equal for failures with one cause. It gains `alert`, the commit
+    that names it (`anchor`), its range and end, and `parent` for what a broad regression left behind.
     """
-    found = found.assign(start=found["first"], released_start=found["first"], parent="")
-    if (found["first"] > found["good"] + 1).any():
-        found = _join_wide_ranges(history, found)
-    found["start"] = _drift_starts(found)
-    found["part"] = np.select(
-        [found["gradual"], _unrelated(history, found)], [Part.DRIFT, Part.UNRELATED], Part.MAIN
-    )
+    found = found.assign(start=_narrowed_starts(history, found), parent="")
     # An overdue config's id uses its last result, because its due date moves as its cadence is learned.
-    anchor = np.where(found["kind"] == AlertKind.STALE, found["good"], found["start"])
-    found["anchor"] = anchor
-    commits = history.commits["commit"].to_numpy()[anchor]
-    keys = list(
-        zip(commits, *(found[name].tolist() for name in ("kind", "signature", "family", "part")), strict=True)
+    found["anchor"] = found["start"].mask(found["kind"] == AlertKind.STALE, found["good"])
+    _anchor_drifts(found)
+    commits = history.commits["commit"].to_numpy()[found["anchor"]]
+    facts = [found[name].tolist() for name in NAMING]
+    found["alert"] = pd.array(
+        [alert_id(history.project, *key) for key in zip(commits, *facts, strict=True)], "str"
     )
-    ids = {key: alert_id(history.project, *key) for key in set(keys)}
-    found["alert"] = pd.array([ids[key] for key in keys], "str")
     # What was only noise is left out of an alert that has anything else, and so is a single bad run
     # out of an alert that has lasted.
     found = found[~found["withdrawn"] | found.groupby("alert")["withdrawn"].transform("all")]
     lasted = found["confirmed"] < NEVER
-    counts = lasted | (found["end"] == NEVER) | ~lasted.groupby(found["alert"]).transform("any")
-    return _split_off_leftovers(found[counts], confirm_after)
+    found = found[lasted | (found["end"] == NEVER) | ~lasted.groupby(found["alert"]).transform("any")]
+    return _described(history, _split_off_leftovers(found, settings.alerts.confirm_after), settings)
 
 
-def _join_wide_ranges(history: History, found: pd.DataFrame) -> pd.DataFrame:
-    """Move `start` back for series that skipped commits. Earlier releases used `released_start`."""
-    pairs = _same_model_in_range(found)
-    alike = ~(np.abs(np.log((pairs["peak"] / pairs["peak_other"]).abs())) > np.log(_ALIKE))
-    start = np.minimum(_earliest(found, pairs[alike]), _narrowed_starts(history, found))
-    return found.assign(start=start, released_start=_earliest(found, pairs))
+def _narrowed_starts(history: History, found: pd.DataFrame) -> "pd.Series[int]":
+    """A series that skipped commits joins a break that was seen inside its range, and still held at its end.
 
-
-def _same_model_in_range(found: pd.DataFrame) -> pd.DataFrame:
-    """A config that runs less often sees a break later. Pair it with the same model's break in its range."""
-    keyed = found[_has_range(found) & (found["mean_of"] == 0)].reset_index(names="place")
-    same = ["kind", "model_number", "metric", "signature"]
-    late = keyed.loc[keyed["first"] > keyed["good"] + 1, [*same, "good", "first", "peak", "place"]]
-    return _in_range(late.merge(keyed[[*same, "first", "end", "peak"]], on=same, suffixes=("", "_other")))
-
-
-def _narrowed_starts(history: History, found: pd.DataFrame) -> Ints:
-    """A run from inside a range may hold only some of the series. What it shows narrows the range of all.
-
-    Such a run is on demand, or is of a config in which other series broke across the same range.
+    That break is of the same model, as a daily config sees it before a weekly one. Or it is from a run
+    that held only some series: one on demand, or of a config in which others broke across the same range.
     """
-    ranged = found[_has_range(found) & (found["good"] > NO_COMMIT) & ~found["withdrawn"]]
+    ranged = found[(found["kind"] != AlertKind.STALE) & ~found["gradual"]]
     ranged = ranged.assign(config=history.config_of[ranged["row"]]).reset_index(names="place")
-    same = ["kind", "family", "signature"]
-    block = [*same, "good", "first"]
-    late = ranged[ranged["first"] > ranged["good"] + 1]
-    early = ranged[[*same, "config", "good", "first", "end"]].drop_duplicates()
-    on_demand = history.commits["on_demand"].to_numpy()[early["first"]]
-    pairs = pd.concat(
-        [
-            late[block].drop_duplicates().merge(early[on_demand], on=same, suffixes=("", "_other")),
-            late[[*block, "config"]]
-            .drop_duplicates()
-            .merge(early, on=[*same, "config"], suffixes=("", "_other")),
-        ]
-    )
-    narrowest = _in_range(pairs).groupby(block, as_index=False)["first_other"].min()
-    return _earliest(found, late[[*block, "place"]].merge(narrowest))
+    late, same = ranged[ranged["first"] > ranged["good"] + 1], ["kind", "family", "signature"]
+
+    def inside(wide: pd.DataFrame, others: pd.DataFrame, on: list[str], *more: str) -> pd.DataFrame:
+        seen = others[[*on, "first", "end", *more]].drop_duplicates().rename(columns={"end": "until"})
+        pairs = wide.merge(seen, on=on, suffixes=("", "_seen"))
+        within = pairs["first_seen"].between(pairs["good"], pairs["first"], "neither")
+        return pairs[within & (pairs["until"] > pairs["first"])]
+
+    single = [part[part["count"] == 0] for part in (late, ranged)]
+    of_model = inside(single[0], single[1], [*same, "model_number", "metric"], "peak")
+    of_model = of_model[~(np.abs(np.log((of_model["peak"] / of_model["peak_seen"]).abs())) > np.log(_ALIKE))]
+    late, ranged = (part[(part["good"] > NO_COMMIT) & ~part["withdrawn"]] for part in (late, ranged))
+    block, on_demand = [*same, "good", "first"], history.commits["on_demand"].to_numpy()[ranged["first"]]
+    blocks = late[[*block, "config"]].drop_duplicates()
+    of_block = pd.concat([inside(blocks, ranged[on_demand], same), inside(blocks, ranged, [*same, "config"])])
+    of_block = late.merge(of_block.groupby(block, as_index=False)["first_seen"].min())
+    earliest = pd.concat([of_model, of_block]).groupby("place")["first_seen"].min()
+    return earliest.reindex(found.index).fillna(found["first"]).astype(int)
 
 
-def _has_range(found: pd.DataFrame) -> "pd.Series[bool]":
-    return (found["kind"] != AlertKind.STALE) & ~found["gradual"]
-
-
-def _in_range(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Keep the pairs whose other episode began inside the range, and was still bad at its end."""
-    inside = (pairs["first_other"] > pairs["good"]) & (pairs["first_other"] < pairs["first"])
-    return pairs[inside & (pairs["end"] > pairs["first"])]
-
-
-def _earliest(found: pd.DataFrame, pairs: pd.DataFrame) -> Ints:
-    joined = pairs.groupby("place")["first_other"].min()
-    return joined.reindex(found.index).fillna(found["first"]).to_numpy(int)
-
-
-def _drift_starts(found: pd.DataFrame) -> "pd.Series[int]":
+def _anchor_drifts(found: pd.DataFrame) -> None:
     """Series of one drift pass the gate's size on different days. Each joins the first that it overlaps."""
-    start = found["start"].copy()
-    for _, drifts in found[found["gradual"]].sort_values("first").groupby("family"):
+    for _, drifts in found[found["gradual"]].sort_values("confirmed").groupby("family"):
         leaders: list[tuple[int, int]] = []
-        for place, good, first, end in drifts[["good", "first", "end"]].itertuples():
-            joined = next((crossed for crossed, over in leaders if good < crossed and first < over), None)
-            if joined is None:
-                leaders.append((first, end))
-            else:
-                start[place] = joined
-    return start
-
-
-def _unrelated(history: History, found: pd.DataFrame) -> Flags:
-    """Mark the series that moved on the night of a large incident, but do not fit its pattern.
-
-    They moved far less than its typical series, or on a backend that it spares and in a model that it spares.
-    """
-    if found["model_number"].nunique() < _INCIDENT:
-        return np.zeros(len(found), bool)
-    steps = found[(found["kind"] == AlertKind.REGRESSION) & ~found["gradual"] & ~found["withdrawn"]]
-    key = ["start", "family"]
-    series = steps[steps["mean_of"] == 0]
-    series = series[series.groupby(key)["model_number"].transform("nunique") >= _INCIDENT]
-    series = series.assign(backend=pd.factorize(history.series["backend"])[0][series["row"]])
-    groups = series.groupby(key)["peak"]
-    small = series.groupby([*key, "row"])["peak"].transform("max") < groups.transform("median") / _FAR_SMALLER
-    aside = series.groupby([*key, "backend"])["peak"].transform("size") < _FEW * groups.transform("size")
-    alone = aside.groupby([series[name] for name in [*key, "model_number"]]).transform("all")
-    return found.index.isin(series.index[small | alone])
+        for place, good, passed, end in drifts[["good", "confirmed", "end"]].itertuples():
+            anchor = next((at for at, over in leaders if good < at and passed < over), passed)
+            if anchor == passed:
+                leaders.append((passed, end))
+            found.loc[place, "anchor"] = anchor
 
 
 def _split_off_leftovers(found: pd.DataFrame, confirm_after: int) -> pd.DataFrame:
     """Close a broad regression when most of it is undone. What is still worse goes on as a new alert."""
-    if found["model_number"].nunique() < BROAD:
-        return found.reset_index(drop=True)
     lasting = found[(found["kind"] == AlertKind.REGRESSION) & (found["confirmed"] < NEVER)]
-    lasting = lasting[(lasting["mean_of"] == 0) & ~lasting["withdrawn"]]
-    lasting = lasting[["alert", "model_number", "eased", "peak"]].sort_values("eased")
+    lasting = lasting[(lasting["count"] == 0) & ~lasting["withdrawn"]].sort_values("eased")
     alerts = lasting.groupby("alert")
-    undone = alerts["peak"].cumsum() >= _MOST * alerts["peak"].transform("sum")
-    over = (
-        lasting[undone & (alerts["model_number"].transform("nunique") >= BROAD)]
-        .groupby("alert")["eased"]
-        .min()
-    )
+    undone = alerts["peak"].cumsum() >= MOST * alerts["peak"].transform("sum")
+    broad = alerts["model_number"].transform("nunique") >= BROAD
+    over = lasting[undone & broad].groupby("alert")["eased"].min()
     closed = found["alert"].map(over).fillna(NEVER).astype(int)
     left = found[(found["end"] > closed) & (found["confirmed"] < NEVER)]
     # It may be recovering just a run later than the rest, so it has to be confirmed anew.
     anew = np.maximum(left["confirmed"], closed[left.index] + confirm_after - 1)
     left = left.assign(
         parent=left["alert"],
-        alert=left["alert"].map(leftover_id).astype("str"),
+        alert=left["alert"].map(digest).astype("str"),
         confirmed=np.where(anew <= left["last"], anew, NEVER),
     )
     found = found.assign(end=np.minimum(found["end"], closed), last=np.minimum(found["last"], closed - 1))
     return pd.concat([found[found["first"] < closed], left], ignore_index=True)
+
+
+def _described(history: History, found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """An alert's facts are decided here, on the whole project, so that no filter can change them."""
+    whole = found.groupby("alert")
+    found = found.assign(start=whole["start"].transform("min"), alert_end=whole["end"].transform("max"))
+    # The break lies in every series' range, so the newest good commit counts.
+    good = found["good"].where(found["good"] < found["start"])
+    found["alert_good"] = good.groupby(found["alert"]).transform("max").astype(int)
+    found = found[(found["end"] == NEVER) | (found["alert_end"] < NEVER)].reset_index(drop=True)
+    series = history.series[[*SERIES, "id"]].take(found["row"].to_numpy()).reset_index(drop=True)
+    # A recovered alert shows how bad it was, not what was left of it.
+    size = found["size"].where(found["alert_end"] == NEVER, found["peak"])
+    before, after = found["before"], found["after"]
+    scalable = (before > 0) & (after > 0) & (size != found["size"])
+    after = after.mask(scalable, before * (after / before).where(scalable) ** (size / found["size"]))
+    commits = np.array([*history.commits["commit"], None], object)  # NO_COMMIT picks the last
+    found = pd.concat([series, found], axis=1).assign(
+        model=series["model"].mask(found["count"] > 0, ""),
+        config=history.config_of[found["row"]],
+        unit=found["metric"].map({"": "", **history.units}).astype("str"),
+        after=after,
+        change=relative_change(before.to_numpy(), after.to_numpy()),
+        last_good=pd.array(commits[found["good"]], "str"),
+        first_bad=pd.array(commits[found["first"]], "str"),
+        weight=weights(found, size, settings),
+    )
+    return found.sort_values(["weight", "row"], ascending=[False, True], ignore_index=True)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
 from benchlens import labels
 from benchlens.alerts.alert import Alert
-from benchlens.alerts.disabled import DisabledEntry
-from benchlens.alerts.kinds import AlertKind, AlertState, Priority
-from benchlens.alerts.stopped import Stopped
+from benchlens.alerts.decisions import CLOSED, AlertState, Priority
+from benchlens.alerts.episodes import AlertKind
 from benchlens.verdict_types import Tone
 
 _NEWS = {
@@ -21,6 +21,31 @@ _NEWS = {
 }
 
 
+class Stopped(NamedTuple):
+    project: str
+    commit: str  # the last one that ran
+    last_run: datetime
+    pause: pd.Timedelta
+
+    @property
+    def sentence(self) -> str:
+        name, pause = labels.project_name(self.project), labels.duration(self.pause)
+        return f"results stopped on {labels.day(self.last_run)}: {name} has had no run for {pause}"
+
+
+class DisabledEntry(NamedTuple):
+    name: str
+    issue: str
+    last_result: pd.Timestamp | None  # None when the store has no result of it
+    age: pd.Timedelta  # since its last result; without one, the span of the store
+    still_reports: bool
+
+    @property
+    def status(self) -> str:
+        pause = f"{'' if self.last_result else 'at least '}{labels.duration(self.age)}"
+        return "still reports" if self.still_reports else f"no result for {pause}"
+
+
 @dataclass(frozen=True, eq=False)
 class Watchlist:
     alerts: list[Alert]  # withdrawn ones too, which are in none of the lists
@@ -28,7 +53,6 @@ class Watchlist:
     disabled: list[DisabledEntry]
     has_results: bool
     stopped: list[Stopped]  # by the clock
-    silent: set[str]  # the projects that had stopped even by the store's newest run
     warning: str  # why notes could not be read, or ""
     look_up: Callable[[str], list[Alert]] = field(repr=False)
 
@@ -50,16 +74,18 @@ class Watchlist:
         return ranked([alert for alert in self.alerts if alert.is_open])
 
     @cached_property
-    def accepted(self) -> list[Alert]:
-        return ranked([alert for alert in self.alerts if alert.state == AlertState.ACCEPTED])
-
-    @cached_property
-    def dismissed(self) -> list[Alert]:
-        return ranked([alert for alert in self.alerts if alert.state == AlertState.DISMISSED])
+    def closed(self) -> list[Alert]:
+        """The alerts that someone closed, and the series that were closed out of others."""
+        parts = [part for alert in self.alerts for part in (alert, *alert.closed_parts)]
+        return ranked([part for part in parts if part.state in CLOSED])
 
     @property
-    def closed(self) -> list[Alert]:
-        return self.accepted + self.dismissed
+    def accepted(self) -> list[Alert]:
+        return [alert for alert in self.closed if alert.state == AlertState.ACCEPTED]
+
+    @property
+    def dismissed(self) -> list[Alert]:
+        return [alert for alert in self.closed if alert.state == AlertState.DISMISSED]
 
     @cached_property
     def recovered(self) -> list[Alert]:
@@ -78,8 +104,10 @@ class Watchlist:
         ]
         return sorted(found, key=lambda alert: (alert.gives_back, -alert.impact))
 
-    def listed(self, *, everything: bool = False) -> list[Alert]:
-        return self.open + self.closed + self.recovered if everything else self.open
+    def listed(self, *, everything: bool = False, since: datetime | None = None) -> list[Alert]:
+        """Return the open alerts, or all. `since` keeps those that began or recovered from that time on."""
+        alerts = self.open + self.closed + self.recovered if everything else self.open
+        return [alert for alert in alerts if since is None or (alert.recovered_at or alert.since) >= since]
 
     def related(self, alert: Alert) -> list[Alert]:
         """Return the other alerts that began at its commit, and that lasted or are still open."""

@@ -1,84 +1,145 @@
-"""An alert in words: a title of one clause, and where the problem lives."""
-
-from collections.abc import Sequence
+"""An alert in words: a title of one clause, and where the problem lives. Each is true of all it names."""
 
 import numpy as np
 import pandas as pd
 
 from benchlens import labels
-from benchlens.alerts.episodes import Episodes
-from benchlens.alerts.impact import impact_of
-from benchlens.alerts.kinds import AlertKind
-from benchlens.alerts.location import Location, Sign
-from benchlens.alerts.series_runs import NO_COMMIT
+from benchlens.alerts.episodes import AlertKind, Episodes, Family
+from benchlens.alerts.onsets import MOST
+from benchlens.alerts.priority import impact_of
 from benchlens.settings import Settings
 from benchlens.stats.history import Flags
+from benchlens.stats.levels import NO_COMMIT
+from benchlens.table import Stage
 
 _NAMING_ORDER = ["backend", "platform", "device", "os", "dtype", "mode", "suite", "params"]
+_PHONE = ["platform", "device", "os"]  # a device comes with its platform and OS
 _NAMED = 3  # more models are counted
-_ENOUGH_MODELS = 1 / 3  # of a mean's move, for the models to lead the title
+_FAR_MORE = 3  # times the typical size; the title then names the worst model too
 _PLURAL = {"fails": "fail", "was": "were"}
-_SIGNS = {
-    Sign.GIVES_BACK: "back at the level from before another regression, which was fixed here",
-    Sign.EAGER: "also in eager, so not the compiler",
-    Sign.EAGER_BACKEND: "also on the eager backend, so not Inductor",
-    Sign.MACHINE: "every model on this device ({value}), so suspect the machine",
-    Sign.CUDA_GRAPHS: "{only} with CUDA graphs",
-    Sign.VALUE: "{only} on {value}",
-}
+_BULK = 0.9  # of an alert's impact
+_CUDA_GRAPHS = r"inductor(_dynamic|_max_autotune)?|(?!.*no_cudagraphs).*cudagraphs.*"
 
 
 def title_of(own: Episodes, configs: pd.DataFrame, settings: Settings) -> str:
     kind, models = own["kind"][0], models_of(own)
     if kind == AlertKind.REGRESSION:
-        return _regression(own, configs, settings)
+        return _regression(own.take(leading_episodes(own)), configs, settings)
     if kind == AlertKind.STALE:
         return f"{labels.counted(len(set(own['config'])), 'config')} stopped reporting{_place(own, configs)}"
     if kind == AlertKind.MISSING:
         return f"No result for {_who(models)}"
-    verb, _, rest = labels.STAGES.get(own["stage"][0], "fails").partition(" ")
+    stage = own["stage"][0] if len(set(own["stage"])) == 1 else ""
+    verb, _, rest = labels.STAGES.get(stage, "fails").partition(" ")
     what = f"{_who(models)} {verb if len(models) == 1 else _PLURAL.get(verb, verb)} {rest}".rstrip()
     return f"{what}, never seen passing" if (own["good"] == NO_COMMIT).all() else what
-
-
-def location_of(locations: Sequence[Location]) -> str:
-    values = [one for one in locations if one.sign == Sign.VALUE]
-    signs = [one for one in locations if one.sign != Sign.VALUE]
-    if values:
-        name = " · ".join(_name(one.column, one.value) for one in values)
-        signs.append(Location(Sign.VALUE, value=name, only=all(one.only for one in values)))
-    return "; ".join(
-        _SIGNS[one.sign].format(only="only" if one.only else "mostly", value=one.value) for one in signs
-    )
 
 
 def leading_episodes(own: Episodes) -> Flags:
     """Mark what a regression's title is about: the metric that weighs most, in series or else in means."""
     single = own["count"] == 0
-    chosen = single if impact_of(own, single) >= _ENOUGH_MODELS * impact_of(own, ~single) else ~single
+    chosen = single if _FAR_MORE * impact_of(own.take(single)) >= impact_of(own.take(~single)) else ~single
     names = dict.fromkeys(own["metric"][chosen])
     name = max(names, key=lambda one: own["weight"][chosen & (own["metric"] == one)].sum())
     return np.asarray(chosen & (own["metric"] == name))
 
 
-def _regression(own: Episodes, configs: pd.DataFrame, settings: Settings) -> str:
-    leading = leading_episodes(own)
-    lead = {column: values[leading] for column, values in own.items()}
-    models, label = models_of(lead), settings.metric(lead["metric"][0]).label
-    sizes = [_size(lead, row) for row in (0, len(lead["row"]) // 2, -1)]
-    size = sizes[0] if sizes[0] == sizes[-1] else f"about {sizes[1]}"
-    # A typical size would mislead when most of the harm is in a few series that moved far more.
-    if lead["weight"][lead["weight"] > 3 * np.median(lead["weight"])].sum() > lead["weight"].sum() / 3:
-        size = f"up to {sizes[0]}"
+def location_of(own: Episodes, passing: pd.DataFrame) -> str:
+    """`passing` is the project's series that gave a good result at the alert's commits, by position."""
+    columns = ["model", *_NAMING_ORDER, "row", "weight", "in_eager", "gives_back", "stage"]
+    hit = pd.DataFrame({name: own[name][own["count"] == 0] for name in columns})
+    if hit.empty:
+        return ""
+    hit["in_eager"] = (hit["in_eager"] | (hit["stage"] == Stage.EAGER)).groupby(hit["row"]).transform("any")
+    hit, spared = hit.drop_duplicates("row"), passing[~passing.index.isin(hit["row"])]
+    said = []
+    if _share(hit, hit["gives_back"]) > 0.5:
+        words = "back at the level from before another regression"
+        said.append(words + (_only_for(hit, hit["gives_back"]) or ", which was fixed here"))
+    on_eager_backend = hit["model"].isin(hit.loc[hit["backend"] == "eager", "model"])
+    if _share(hit, hit["in_eager"]) > 0.5:
+        said.append("also in eager" + (_only_for(hit, hit["in_eager"]) or ", so not the compiler"))
+    elif _share(hit, on_eager_backend) > 0.5 and hit["backend"].str.startswith("inductor").any():
+        said.append("also on the eager backend" + (_only_for(hit, on_eager_backend) or ", so not Inductor"))
+    could_be_machine = own["family"][0] in ("", Family.SPEED)
+    if could_be_machine and (machine := _whole_device(hit, spared, in_eager=hit["in_eager"].mean() >= MOST)):
+        return "; ".join([*said, machine])
+    return "; ".join(said + _shared_values(hit, spared[spared["model"].isin(hit["model"])]))
+
+
+def _regression(lead: Episodes, configs: pd.DataFrame, settings: Settings) -> str:
+    models, label, middle = models_of(lead), settings.metric(lead["metric"][0]).label, len(lead) // 2
+    worst, typical, least = (_size(lead, row) for row in (0, middle, -1))
+    size = typical if worst == least else f"about {typical}"
     rose = lead["after"][0] > lead["before"][0]
     verb = "rose" if rose else "fell"
-    if own["gradual"][0]:
+    if lead["gradual"][0]:
         verb = "crept up" if rose else "crept down"
-    elif own["parent"][0]:
+    elif lead["parent"][0]:
         verb = "is still up" if rose else "is still down"
-    if models:
-        return f"{label} {verb} {size} for {_who(models)}"
-    return f"Mean {label.lower()} {verb} {size}{_place(lead, configs)}"
+    if not models:
+        return f"Mean {label.lower()} {verb} {size}{_place(lead, configs)}"
+    stands_out = lead["weight"][0] > _FAR_MORE * lead["weight"][middle]
+    return f"{label} {verb} {size} for {_who(models)}" + (f" (worst: {worst})" if stands_out else "")
+
+
+def _whole_device(hit: pd.DataFrame, spared: pd.DataFrame, *, in_eager: bool) -> str:
+    """With one device only, a slower compiler looks the same, unless eager slowed down too."""
+    device = hit["device"].iloc[0]
+    here, others = hit["device"] == device, spared["device"] == device
+    total, many = here.sum() + others.sum(), hit.loc[here, "model"].nunique() >= _NAMED
+    if not (device and many and here.sum() >= MOST * total and _share(hit, here) >= _BULK):
+        return ""
+    which = f"{here.sum():,} of the {total:,} series" if others.any() else "every model"
+    return (
+        f"{which} on this device ({device}), so suspect the machine" if in_eager or not others.all() else ""
+    )
+
+
+def _shared_values(hit: pd.DataFrame, spared: pd.DataFrame) -> list[str]:
+    """Name a value only if the same model was spared in a config that differs in nothing else."""
+
+    def siblings(column: str) -> pd.DataFrame:
+        axis = _PHONE if column in ("platform", "device") else [column]
+        like = [name for name in ["model", *_NAMING_ORDER] if name not in axis]
+        return spared.merge(hit[like].drop_duplicates())
+
+    said, named = [], dict[str, str]()
+    graphs = hit["backend"].str.fullmatch(_CUDA_GRAPHS)
+    if (
+        _share(hit, graphs) >= _BULK
+        and siblings("backend")["backend"].str.contains("no_cudagraphs|default").any()
+    ):
+        said.append(("with CUDA graphs", graphs))
+    for column in (name for name in _NAMING_ORDER if name != "suite" and not (said and name == "backend")):
+        value = str(hit.groupby(column)["weight"].sum().idxmax())
+        if (
+            value
+            and _share(hit, hit[column] == value) >= _BULK
+            and ((others := siblings(column))[column] != value).any()
+        ):
+            if column == "device":
+                if not (others["platform"] == hit["platform"].iloc[0]).any():
+                    continue  # the platform says it
+                named.pop("platform", None)
+            named[column] = value
+    if named:
+        place = " · ".join(_name(column, value) for column, value in named.items())
+        said.append((f"on {place}", (hit[list(named)] == list(named.values())).all(axis=1)))
+    return [f"only {words}" if there.all() else words + _only_for(hit, there) for words, there in said]
+
+
+def _share(hit: pd.DataFrame, chosen: "pd.Series[bool]") -> float:
+    return float(np.average(chosen, weights=hit["weight"].clip(lower=1e-9)))
+
+
+def _only_for(hit: pd.DataFrame, chosen: "pd.Series[bool]") -> str:
+    """Return "" if all are chosen, else " for 4 of 15 models"; in series if a model has both kinds."""
+    by_model = chosen.groupby(hit["model"])
+    counted, unit = (
+        (by_model.all(), "models") if by_model.all().equals(by_model.any()) else (chosen, "series")
+    )
+    return "" if chosen.all() else f" for {counted.sum():,} of {len(counted):,} {unit}"
 
 
 def _place(own: Episodes, configs: pd.DataFrame) -> str:

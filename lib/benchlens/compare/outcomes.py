@@ -12,9 +12,8 @@ from benchlens.history import Point
 from benchlens.metrics import Metric
 from benchlens.settings import Disabled
 from benchlens.stats import robust
-from benchlens.stats.cadence import cadences, disabled_issues
+from benchlens.stats.cadence import cadences, disabled_issues, flakiness
 from benchlens.stats.history import Flags, JobStatus
-from benchlens.stats.stability import flakiness
 from benchlens.status_codes import State, state_of
 from benchlens.verdict_types import Outcome, Reason, Verdict
 

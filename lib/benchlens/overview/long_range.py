@@ -1,6 +1,7 @@
 """Over a whole range: lasting steps, what ended worse than it began, and which series are steady."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ import pandas as pd
 from benchlens.compare import fixed_thresholds
 from benchlens.metrics import Metric
 from benchlens.stats import robust
+from benchlens.stats.cadence import flakiness
 from benchlens.stats.change import relative_change, verdict_of_move
-from benchlens.stats.history import Flags, Floats, History
+from benchlens.stats.history import Flags, History, Ints
+from benchlens.stats.levels import HOLDS, SeriesRuns, levels_of
 from benchlens.stats.noise import estimate_noise, is_noisy
-from benchlens.stats.stability import flakiness
-from benchlens.stats.steps import MIN_EFFECT, MIN_RUNS, NetChange, find_steps, net_change
+from benchlens.stats.steps import FAR, MIN_EFFECT, find_steps, since_when, step_of_each_move, trend_of
 from benchlens.table import SERIES
 from benchlens.verdict_types import Verdict
 
@@ -20,7 +22,6 @@ STEP_COLUMNS = [
     *(*SERIES, "metric", "unit", "previous_commit", "commit", "time"),
     *("before", "after", "change", "verdict"),
 ]
-_ABRUPT = 0.75  # of a series' whole change; noise alone can make one move of a drift a smaller share
 
 
 def steps_table(history: History, metrics: Sequence[Metric]) -> pd.DataFrame:
@@ -30,46 +31,54 @@ def steps_table(history: History, metrics: Sequence[Metric]) -> pd.DataFrame:
 
 
 def since_start(history: History, metric: Metric, around: History | None = None) -> pd.DataFrame:
-    """Return each series that ends beyond noise from where it began, worst first, with its largest step.
+    """Return each series that ends beyond noise from where it began, worst first, and since when.
 
-    `around` has the same series over a longer time. A step near an end of the range shows only in it.
-    `drift` is true when neither steps nor any single move explain most of the change.
+    `around` has the same series over a longer time, which tells a step near an end of the range from an
+    excursion. `commit` is that of the largest step that lasted, or the first of a `drift`.
     """
-    values, commits = history.values(metric.name), history.commits
-    net = net_change(values, min_effect=metric.min_effect)
-    steps = _steps(around or history, metric)
-    steps = steps[steps["commit"].isin(commits["commit"]) & steps["previous_commit"].isin(commits["commit"])]
-    start, end = _levels_at_ends(history, metric, steps, net)
-    change = relative_change(start, end)
-    frame = history.series.assign(
-        start=start, end=end, change=change, verdict=verdict_of_move(start, end, metric)
-    )
-    stepped = frame.index.isin(steps.index) & (np.abs(change) > metric.min_effect)
-    frame = frame[(net.beyond_noise | stepped) & ~_setup_changed(history, metric)]
+    around = around or history
+    values = around.values(metric.name)
+    runs, inside = SeriesRuns(values), around.commits["commit"].isin(history.commits["commit"]).to_numpy()
+    first = robust.count(values[:, : inside.argmax()])
+    length = robust.count(values[:, inside])
+    rows = np.flatnonzero((length > 1) & ~_setup_changed(history, metric))
+    ends = np.column_stack([first, first + length - 1])[rows]
 
-    # A step needs three runs at its new level, so the newest ones are known only as a large single move.
-    moves = pd.concat([steps[steps.index.isin(frame.index)], _largest_moves(history, values, frame)])
-    moves["share"] = (
-        (moves["after"] - moves["before"]) / (frame["end"] - frame["start"]).reindex(moves.index)
-    ).to_numpy()
-    is_step = moves["metric"].notna()
-    by_steps = moves.loc[is_step, "share"].groupby(level=0).sum().reindex(frame.index, fill_value=0) >= 0.5
-    causes = pd.concat(
-        [
-            moves[~is_step & (moves["share"] >= _ABRUPT)],
-            moves[is_step & (moves["share"] > 0)].sort_values("share"),
-        ]
+    scaled = robust.relative(runs.values[rows])
+    noise, levels = robust.deviation(scaled), levels_of(scaled)
+    trend = np.take_along_axis(trend_of(scaled, noise), ends, axis=1)
+    moved = trend[:, 1] - trend[:, 0]
+    large = np.flatnonzero(np.abs(moved) > np.log1p(metric.min_effect) + robust.ROUNDING)
+    found = []
+    for at, step in zip(
+        large, step_of_each_move(scaled[large], levels[large], metric.min_effect), strict=True
+    ):
+        own, sign = slice(ends[at, 0], ends[at, 1] + 1), np.sign(moved[at])
+        run, drift = since_when(sign * levels[at, own], step[own] - own.start)
+        # The ends are medians of a few runs each, so they differ by about one deviation.
+        if (abs(moved[at]) > FAR * noise[at] and length[rows[at]] >= HOLDS) or (
+            not drift and runs.length[rows[at]] >= HOLDS
+        ):
+            nearest = np.nanargmin(np.abs(scaled[at] - trend[at, :, None]), axis=1)
+            found.append((rows[at], own.start + run, drift, *runs.values[rows[at], nearest]))
+    facts = pd.DataFrame(found, columns=["row", "run", "drift", "start", "end"], dtype=float)
+    row, run = facts[["row", "run"]].to_numpy(int).T
+    start, end = facts["start"].to_numpy(), facts["end"].to_numpy()
+    frame = history.series.take(row).assign(
+        start=start,
+        end=end,
+        change=relative_change(start, end),
+        verdict=verdict_of_move(start, end, metric),
+        drift=facts["drift"].to_numpy(bool),
+        **_commits(around, runs.column(row, run - 1), runs.column(row, run)),
     )
-    frame["drift"] = ~by_steps & ~frame.index.isin(causes.index[causes["metric"].isna()])
-    frame = frame.join(causes.groupby(level=0).tail(1)[["previous_commit", "commit", "time"]])
-    worst_first: pd.DataFrame = frame.sort_values("change", ascending=metric.sign >= 0, kind="stable")
-    return worst_first
+    return frame.sort_values("change", ascending=metric.sign >= 0, kind="stable")
 
 
 def too_few_runs(history: History, metric: Metric) -> Flags:
     """Mark the series that have this metric, but too seldom in the range to tell a drift from noise."""
     runs = robust.count(history.values(metric.name))
-    return (runs > 0) & (runs < 2 * MIN_RUNS - 1)
+    return (runs > 0) & (runs < HOLDS)
 
 
 def stability(history: History, metric: Metric) -> pd.DataFrame:
@@ -98,15 +107,13 @@ def _steps(history: History, metric: Metric) -> pd.DataFrame:
     # A level rests on many runs, so a smaller change is news here than between two single runs.
     min_effect = max(MIN_EFFECT, metric.min_effect / 2)
     found = find_steps(history.values(metric.name), min_effect=min_effect)
-    commits, setup = history.commits, history.setup(metric.name)
+    setup = history.setup(metric.name)
     before, after = setup[found.row, found.previous], setup[found.row, found.at]
     verdict = verdict_of_move(found.before, found.after, metric)
     return history.series.take(found.row).assign(
         metric=metric.name,
         unit=history.units[metric.name],
-        previous_commit=commits["commit"].array[found.previous],
-        commit=commits["commit"].array[found.at],
-        time=commits["time"].array[found.at],
+        **_commits(history, found.previous, found.at),
         before=found.before,
         after=found.after,
         change=relative_change(found.before, found.after),
@@ -114,38 +121,9 @@ def _steps(history: History, metric: Metric) -> pd.DataFrame:
     )
 
 
-def _levels_at_ends(
-    history: History, metric: Metric, steps: pd.DataFrame, net: NetChange
-) -> tuple[Floats, Floats]:
-    """An end's level is a median of several runs. Where a step lies among them, its own level is used."""
-    runs_so_far = np.cumsum(~np.isnan(history.values(metric.name)), axis=1)
-    rows, at = steps.index.to_numpy(int), pd.Index(history.commits["commit"]).get_indexer(steps["commit"])
-    before, after = runs_so_far[rows, at] - 1, runs_so_far[rows, -1] - runs_so_far[rows, at] + 1
-    start, end = net.start.copy(), net.end.copy()
-    early, late = (
-        steps[before < net.runs[rows]].groupby(level=0).first(),
-        steps[after < net.runs[rows]].groupby(level=0).last(),
-    )
-    start[early.index.to_numpy(int)], end[late.index.to_numpy(int)] = early["before"], late["after"]
-    return start, end
-
-
-def _largest_moves(history: History, values: Floats, chosen: pd.DataFrame) -> pd.DataFrame:
-    """Return each chosen series' largest move from one run to the next, in the direction that it went."""
-    moves = []
-    for row, direction in np.sign(chosen["end"] - chosen["start"]).items():
-        ran = np.flatnonzero(~np.isnan(values[row]))
-        at = np.argmax(np.diff(values[row, ran]) * direction)
-        moves.append((ran[at], ran[at + 1], *values[row, ran[at : at + 2]]))
-    found = pd.DataFrame(moves, chosen.index, ["previous", "at", "before", "after"]).astype(
-        {"previous": int, "at": int}
-    )
-    commits = history.commits
-    return found.assign(
-        previous_commit=commits["commit"].array[found["previous"].to_numpy()],
-        commit=commits["commit"].array[found["at"].to_numpy()],
-        time=commits["time"].array[found["at"].to_numpy()],
-    )
+def _commits(history: History, previous: Ints, at: Ints) -> dict[str, Any]:
+    names, times = history.commits["commit"].array, history.commits["time"].array
+    return {"previous_commit": names[previous], "commit": names[at], "time": times[at]}
 
 
 def _setup_changed(history: History, metric: Metric) -> np.ndarray:

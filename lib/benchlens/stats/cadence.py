@@ -1,15 +1,20 @@
-"""Whether a config is overdue, or a project has stopped, by how often it used to report."""
+"""How steadily results come: overdue configs, stopped projects, and flaky series."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from benchlens.settings import Disabled
-from benchlens.stats.history import Floats, History
+from benchlens.stats import robust
+from benchlens.stats.history import Flags, Floats, History, Ints
+from benchlens.stats.noise import WINDOW
 
+BRIEF_RUNS = 2  # a break that lasts longer was probably fixed by someone
+MIN_BLIPS = 2
 _GAPS = 10
 _RECENT = pd.Timedelta(days=14)  # long enough to hold a weekend, however many commits a day has
 _SHORTEST_STOP = pd.Timedelta(days=1)
@@ -71,3 +76,24 @@ def disabled_issues(series: pd.DataFrame, disabled: Sequence[Disabled]) -> np.nd
 def _usual(gaps: Floats) -> float:
     """A pause that came twice, such as a weekend, is part of the cadence; a single outage is not."""
     return float(np.sort(gaps)[-2] if len(gaps) >= 4 else np.median(gaps))
+
+
+class Flakiness(NamedTuple):
+    """An entry per series, over its latest reported runs."""
+
+    flips: Ints  # changes between passing and failing
+    flaky: Flags
+
+
+def flakiness(ok: Flags, failed: Flags) -> Flakiness:
+    """Find the series that keep breaking briefly and recovering. Runs without a result are skipped."""
+    outcomes = robust.latest(np.where(ok | failed, failed, np.nan), WINDOW)
+    turns = np.diff(outcomes, axis=1)
+    breaks, recoveries = turns > 0, turns < 0
+    just_broke = np.zeros_like(breaks)
+    for age in range(1, BRIEF_RUNS + 1):
+        just_broke[:, age:] |= breaks[:, :-age]
+    blips = (recoveries & just_broke).sum(axis=1)
+    # A series that has now failed for longer than a blip is broken, whatever it did before.
+    stuck = (outcomes[:, -BRIEF_RUNS - 1 :] == 1).all(axis=1)
+    return Flakiness(flips=(breaks | recoveries).sum(axis=1), flaky=(blips >= MIN_BLIPS) & ~stuck)

@@ -1,4 +1,4 @@
-"""Lasting changes of level, by binary segmentation on cumulative sums. See docs/method.md."""
+"""How a level changed: in steps, found by binary segmentation, or by drift. See docs/method.md."""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -8,17 +8,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchlens.stats import robust
 from benchlens.stats.history import Flags, Floats, Ints
+from benchlens.stats.levels import HOLDS, levels_of, padded_with_ends
 
 MIN_EFFECT = 0.015
 MIN_RUNS = 3  # at each level
-SMOOTHING = 9  # an excursion shorter than half of this is an outlier
+SMOOTHING = 2 * HOLDS - 1
 SIGNIFICANCE = 4.5  # standard errors
 OBVIOUS = 6.0  # deviations; a jump this large is a candidate whatever the rest of the series does
 RARE = 0.15  # unless more than this share of the series' moves are half as large
 LEVEL_RUNS = 30  # a level is the median of at most this many runs next to the step
 ABRUPT = 0.4  # the share of a step that must happen from one run to the next
-END_RUNS = 9  # the level at an end of the range is the median of at most this many
+FAR = 2.5  # deviations; a level that moves this far at one run has not drifted
 CHUNK_CELLS = 120_000  # bounds memory
+_LARGEST = 50.0  # keeps exp() finite for a series that is not on a logarithmic scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +34,6 @@ class Steps:
     after: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class NetChange:
-    """An entry per series; the levels are NaN for a series with no point."""
-
-    start: Floats
-    end: Floats
-    beyond_noise: Flags
-    runs: Ints  # that each level rests on
-
-
 def find_steps(values: Floats, *, min_effect: float = MIN_EFFECT) -> Steps:
     """Find the abrupt, lasting changes of more than `min_effect` in each row, across gaps."""
     rows = np.flatnonzero(np.isfinite(values).sum(axis=1) >= 2 * MIN_RUNS)
@@ -52,20 +44,51 @@ def find_steps(values: Floats, *, min_effect: float = MIN_EFFECT) -> Steps:
     return Steps(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Steps)))
 
 
-def net_change(values: Floats, *, min_effect: float) -> NetChange:
-    """Compare each row's level at the end of the range with that at the start, however it got there."""
-    packed = robust.earliest(values, max(values.shape[1], 1))
-    scaled = robust.relative(packed)
-    rows, length = np.arange(len(packed)), robust.count(packed)
-    # A tenth of the range at each end, so that little of a drift is averaged away.
-    runs = np.minimum(np.clip(length // 10, MIN_RUNS, END_RUNS), (length + 1) // 2)
-    first, last = _Spans(rows, np.zeros_like(rows), runs), _Spans(rows, length - runs, length)
+def step_of_each_move(runs: Floats, levels: Floats, min_effect: float) -> Ints:
+    """Return, for each run, the run of the step that its level's move is part of; -1 where the level drifts.
 
-    change = last.median(scaled) - first.median(scaled)
-    # The standard error of a median is about 1.25 times that of a mean.
-    error = 1.25 * robust.deviation(scaled) * np.sqrt(2 / np.maximum(runs, 1))
-    beyond = _exceeds(change, min_effect) & (np.abs(change) > 3 * error)
-    return NetChange(first.median(packed), last.median(packed), beyond & (runs >= MIN_RUNS), runs)
+    `runs` are on the scale of `robust.relative`. A move too large for noise is a step wherever it lies.
+    """
+    moves = np.abs(np.diff(levels, axis=1, prepend=levels[:, :1]))
+    jumps = moves > np.maximum(FAR * robust.deviation(runs), min_effect)[:, None]
+    step = np.where(jumps, np.arange(runs.shape[1]), -1)
+    found = find_steps(as_values(runs, runs[:, 0]), min_effect=min_effect / 2)
+    # In noise a level takes a few runs to follow a step.
+    around = np.clip(found.at[:, None] + np.arange(-1, HOLDS), 0, runs.shape[1] - 1)
+    step[found.row[:, None], around] = found.at[:, None]
+    return step
+
+
+def since_when(level: Floats, step: Ints) -> tuple[int, bool]:
+    """Return the run since which a level has been higher, and whether it drifted there.
+
+    Only what lasted to the end counts, so an outage that was fixed is not the step. `step` is a row of
+    `step_of_each_move`.
+    """
+    lasting = np.maximum(np.minimum.accumulate(level[::-1])[::-1] - level[0], 0)
+    by_step = np.bincount(np.clip(step, 0, len(step) - 1), np.diff(lasting, prepend=0))
+    if 2 * by_step[1:].sum() > lasting[-1]:
+        return int(by_step[1:].argmax()) + 1, False
+    return set_out(lasting, lasting[-1]) + 1, True
+
+
+def set_out(rise: Floats, size: float) -> int:
+    """Return the last run before a drift that rose by `size`, from a line through the middle of its way."""
+    late = int((rise >= 0.75 * size).argmax())
+    early = int(np.flatnonzero(rise[:late] <= 0.25 * size).max(initial=0))
+    return max(early - (late - early - 1) // 2, 0)
+
+
+def as_values(scaled: Floats, anchor: Floats) -> Floats:
+    """Return positive values, 1 at each row's anchor, whose logarithms differ as `scaled` does."""
+    return np.asarray(np.exp(np.clip(scaled - anchor[:, None], -_LARGEST, _LARGEST)))
+
+
+def trend_of(runs: Floats, deviation: Floats) -> Floats:
+    """Return the typical value at each run: the median of the runs around it, without excursions."""
+    levels = levels_of(runs)
+    ordinary = np.where(np.abs(runs - levels) > OBVIOUS * deviation[:, None], levels, runs)
+    return robust.running_median(padded_with_ends(ordinary, SMOOTHING // 2), SMOOTHING)
 
 
 class _Spans(NamedTuple):
@@ -100,7 +123,9 @@ def _scan(values: Floats, rows: Ints, min_effect: float) -> Steps:
     packed = robust.earliest(chunk, chunk.shape[1])
     scaled, length = robust.relative(packed), robust.count(packed)
     deviation = robust.deviation(scaled)
-    calm = _without_outliers(scaled, length, deviation)
+    # Pulling each point near to the trend takes out outliers, and keeps a step sharp.
+    trend = trend_of(scaled, deviation)
+    calm = np.clip(scaled, trend - deviation[:, None], trend + deviation[:, None])
 
     splits = _segment(calm, length, deviation, min_effect)
     jumps = _obvious_jumps(scaled, calm, length, np.maximum(OBVIOUS * deviation, min_effect))
@@ -116,16 +141,6 @@ def _scan(values: Floats, rows: Ints, min_effect: float) -> Steps:
     point = ((np.cumsum(length) - length)[row] + at)[keep]
     previous, at = np.flatnonzero(np.isfinite(chunk))[np.stack([point - 1, point])] % chunk.shape[1]
     return Steps(rows[row[keep]], at, previous, before[keep], after[keep])
-
-
-def _without_outliers(scaled: Floats, length: Ints, deviation: Floats) -> Floats:
-    """Pull each point to within one deviation of the running median, which keeps a step sharp."""
-    edge = SMOOTHING // 2
-    first = robust.median(scaled[:, :MIN_RUNS])
-    last = _Spans(np.arange(len(scaled)), length - MIN_RUNS, length).median(scaled)
-    padded = np.hstack([np.tile(first[:, None], edge), scaled, np.tile(last[:, None], edge)])
-    trend = robust.running_median(np.where(np.isnan(padded), last[:, None], padded), SMOOTHING)
-    return np.clip(scaled, trend - deviation[:, None], trend + deviation[:, None])
 
 
 def _wander(calm: Floats, length: Ints) -> Floats:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from benchlens.errors import BenchlensError
+from benchlens.masking import masked
 from benchlens.store.disk import DamagedDatabaseError, explained, transaction
 
 SCHEMA_VERSION = 1
@@ -22,6 +23,7 @@ _TABLES = [
     "note_scopes (number INTEGER PRIMARY KEY, scope, partial)",
     "announcement_scopes (alert PRIMARY KEY, scope, priority)",
 ]
+_UNSCOPED = dict.fromkeys(["scope", "partial", "priority"])
 _WAIT_SECONDS = 120
 _WAY_OUT = (
     "Restore notes.sqlite from a backup, or move it out of the store to start without notes; "
@@ -72,16 +74,10 @@ class NoteStore:
         """Return every note, oldest first."""
         with self._reading("notes", "note_scopes") as rows:
             return [
-                AlertNote(
-                    row["alert"],
-                    row["anchor"],
-                    row["author"],
-                    datetime.fromisoformat(row["time"]),
-                    row["action"],
-                    row["text"],
-                    row["issue"],
-                    _scope(row),
-                    bool(row.get("partial")),
+                AlertNote._make(row[name] for name in AlertNote._fields)._replace(
+                    time=datetime.fromisoformat(row["time"]),
+                    text=masked(row["text"]),
+                    partial=bool(row["partial"]),
                 )
                 for row in sorted(rows, key=lambda row: row["number"])
             ]
@@ -89,18 +85,8 @@ class NoteStore:
     def add(self, notes: Sequence[AlertNote]) -> None:
         with self._writing() as database:
             for note in notes:
-                added = database.execute(
-                    "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        note.alert,
-                        note.anchor,
-                        note.author,
-                        note.time.isoformat(),
-                        note.action,
-                        note.text,
-                        note.issue,
-                    ),
-                )
+                said = *note[:3], note.time.isoformat(), note.action, note.text, note.issue
+                added = database.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", said)
                 scope = added.lastrowid, json.dumps(note.scope), note.partial
                 database.execute("INSERT INTO note_scopes VALUES (?, ?, ?)", scope)
 
@@ -109,7 +95,7 @@ class NoteStore:
         with self._reading("announcements", "announcement_scopes") as rows:
             return {
                 row["alert"]: Announcement(
-                    row["event"], datetime.fromisoformat(row["as_of"]), _scope(row), row.get("priority")
+                    row["event"], datetime.fromisoformat(row["as_of"]), row["scope"], row["priority"]
                 )
                 for row in rows
             }
@@ -150,7 +136,8 @@ class NoteStore:
             database.row_factory = sqlite3.Row
             query = f"SELECT * FROM {table}" + (f" NATURAL LEFT JOIN {scopes}" if scopes in tables else "")
             try:
-                yield list(map(dict, database.execute(query))) if table in tables else []
+                rows = [_UNSCOPED | dict(row) for row in database.execute(query)] if table in tables else []
+                yield [row | {"scope": _parsed(row["scope"] or "null")} for row in rows]
             except (ValueError, TypeError) as error:
                 raise sqlite3.DatabaseError(f"a row cannot be read ({error})") from error
 
@@ -176,10 +163,6 @@ class NoteStore:
                 yield database
         except DamagedDatabaseError as error:
             raise DamagedDatabaseError(f"{error} {_WAY_OUT}") from error
-
-
-def _scope(row: Mapping[str, Any]) -> Scope | None:
-    return _parsed(row.get("scope") or "null")
 
 
 @lru_cache(maxsize=2048)  # every page view reads all notes

@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.alerts import Alert, AlertKind, Watchlist, models_of
+from benchlens.alerts import Alert, AlertKind, Watchlist
 from benchlens.alerts.messages import aggregates_table, full_title, members_table, run_link
 from benchlens.errors import BenchlensError
 from benchlens.project_view import Selection
@@ -85,7 +85,7 @@ def _facts(view: View, alert: Alert, related: Sequence[Alert]) -> None:
             alert.run_id and (f"CI run {alert.run_id}", run_link(view.repository, alert.run_id)),
             f"Alert {alert.id}",
         )
-        if alert.closed_episodes and (closed := models_of(alert.closed_episodes)):
+        if closed := list(dict.fromkeys(model for part in alert.closed_parts for model in part.models)):
             draw.line(f"Left out, because they were closed: series of {labels.listed(closed, 5)}")
         if related:
             links = [(one.title, view.link("alerts", alert=one.id)) for one in related[:_MOST_RELATED]]

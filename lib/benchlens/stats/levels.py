@@ -1,4 +1,4 @@
-"""Each series' own runs with the gaps taken out, so that "the run before" is a neighbour."""
+"""A series' runs and the level that they hold. What leaves a level for under five runs is an excursion."""
 
 from functools import cached_property
 
@@ -8,18 +8,50 @@ from numpy.lib.stride_tricks import sliding_window_view
 from benchlens.stats import robust
 from benchlens.stats.history import Flags, Floats, Ints
 
-NEVER = 1 << 30  # a commit position that is later than any other
+HOLDS = 5  # runs in a row make a level
+AT_AN_END = 3  # runs do so at an end of the history, where there can be no more
+NEVER = 1 << 30  # a position that is later than any other
 NO_COMMIT = -1
 
 
+def levels_of(runs: Floats) -> Floats:
+    """Return the level at each run, for rows whose gaps are at the end.
+
+    This is a recursive median filter: the level stays until five runs in a row lie on one side of it,
+    and then moves to the nearest of them. So it is final four runs later, and its edges are sharp.
+    """
+    ahead = padded_with_ends(runs, HOLDS - 1)[:, HOLDS - 1 :].T
+    windows = [ahead[shift : shift + runs.shape[1]] for shift in range(HOLDS)]
+    lowest, highest = np.minimum.reduce(windows), np.maximum.reduce(windows)
+    level = robust.median(runs[:, :AT_AN_END])
+    for run, row in enumerate(lowest):
+        level = np.minimum(np.maximum(level, row, out=row), highest[run], out=row)
+    return np.where(np.isnan(runs), np.nan, lowest.T)
+
+
+def padded_with_ends(runs: Floats, count: int) -> Floats:
+    """Continue each row, on both sides and over its gaps, at the level of its outermost runs."""
+    newest = np.maximum(robust.count(runs)[:, None] - np.arange(1, AT_AN_END + 1), 0)
+    first, last = robust.median(runs[:, :AT_AN_END]), robust.median(np.take_along_axis(runs, newest, axis=1))
+    padded = np.hstack([np.tile(first[:, None], count), runs, np.tile(last[:, None], count)])
+    return np.where(np.isnan(padded), last[:, None], padded)
+
+
 class SeriesRuns:
-    """A *run* counts a series' results from 0; a *column* is a commit's position in the history."""
+    """Each series' results with the gaps taken out, so that the run before is a neighbour.
+
+    A *run* counts a series' results from 0; a *column* is a commit's position in the history.
+    """
 
     def __init__(self, matrix: Floats) -> None:
         self._real = np.isfinite(matrix)
         self.width = matrix.shape[1]
         self.length: Ints = np.count_nonzero(self._real, axis=1)
         self.values = robust.earliest(matrix, self.width)
+
+    @cached_property
+    def levels(self) -> Floats:
+        return levels_of(self.values)
 
     def window(self, row: Ints, start: Ints, size: int) -> Floats:
         """Return `size` runs of each row from `start`, with NaN before its first run and after its last."""
