@@ -4,7 +4,9 @@ A secret is known by the name that it is given, as in `HF_TOKEN=...` or `--passw
 The patterns keep to what both RE2 and `re` understand: RE2 finds the few blocks of a log that need `re`.
 """
 
+import json
 import re
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -71,6 +73,31 @@ def masked(text: str, name: str = "") -> str:
     if name and _masked_text(named).startswith(f'{name}="{MASK}'):
         return MASK
     return masked_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+
+def masked_rows(rows: pa.Table) -> pa.Table:
+    """Mask the `detail` and `params` of a table that has either, looking at each distinct text once."""
+    for name, mask in (("detail", masked), ("params", masked_params)):
+        given = rows[name].unique().to_pylist() if name in rows.column_names else []
+        if masked(together := "\n".join(given)) != together:
+            index = pc.index_in(rows[name].cast(pa.string()), pa.array(given))
+            rows = rows.set_column(
+                rows.column_names.index(name), name, pa.array(map(mask, given)).take(index)
+            )
+    return rows
+
+
+def masked_params(params: str) -> str:
+    """Mask each setting apart, so that the whole stays JSON."""
+    if (safe := masked(params)) == params:
+        return params
+    with suppress(ValueError, AttributeError):  # params can be set to any text
+        settings = {
+            name: value if (text := masked(str(value), name)) == str(value) else text
+            for name, value in json.loads(params).items()
+        }
+        return json.dumps(settings, separators=(",", ":"))
+    return safe
 
 
 def masked_bytes(data: bytes) -> bytes:

@@ -65,7 +65,7 @@ def test_a_file_that_one_side_could_not_read_may_hold_the_regression(gate, side,
     sides[side][FLOAT32] = unread
     result = gate(*sides)
     assert result.code == 3
-    assert f"results may be in {FLOAT32}" in result.out
+    assert f"results in {FLOAT32} could not be counted" in result.out
 
 
 def test_a_skipped_file_of_results_is_named_and_is_never_clean(gate):

@@ -97,3 +97,21 @@ def test_a_search_or_download_of_the_log_finds_none(store):
     text = review.logs[0].open()
     assert text.search(SECRET[:8]) == []
     assert text.data.decode() == log(fails=True).replace(SECRET, "***")
+
+
+def test_stored_rows_show_none_in_their_detail_or_params(tmp_path):
+    bench, params = benchlens.connect(tmp_path / "store"), f'"{{""api_key"":""{SECRET}"",""threads"":8}}"'
+    with pytest.MonkeyPatch.context() as before_masking:
+        before_masking.setattr("benchlens.readers.reading.masked_rows", lambda rows: rows)
+        for night, result in enumerate(["1,ok,", f",failed,HF_TOKEN={SECRET} refused"]):
+            text = f"model,metric,params,value,status,detail\na,latency(ms),{params},{result}\n"
+            add_night(bench, tmp_path, night, {"r.csv": text})
+    assert SECRET.encode() in (tmp_path / "store" / "catalogue.sqlite").read_bytes()
+
+    shown = '{"api_key":"***","threads":8}'
+    for wanted in shown, {"threads": 8}:
+        rows = bench.results(params=wanted)
+        assert (list(rows["params"]), list(rows["detail"])) == ([shown] * 2, ["", "HF_TOKEN=*** refused"])
+    for command in "export", "compare c0 c1 --format markdown":
+        out = run(*command.split(), "--store", tmp_path / "store").out.replace("\\", "")
+        assert ("HF_TOKEN=***" in out, SECRET in out) == (True, False)

@@ -119,7 +119,7 @@ def file_remarks(
             for one in own
             if one.unended_model and one.unended_model in in_news
         ]
-    obstacle = f"results may be in {labels.listed(unread)}, which could not be read in full"
+    obstacle = f"results in {labels.listed(unread)} could not be counted"
     return notes, [obstacle] if unread else []
 
 

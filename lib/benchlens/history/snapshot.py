@@ -16,6 +16,7 @@ from benchlens.history.git import GitRepositories
 from benchlens.history.project import Chosen, Point, Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.slices import SLICE_COLUMNS, Slice, build_history, jobs_at, pooled, slice_of
+from benchlens.masking import masked_params, masked_rows
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention, convention_named
@@ -139,14 +140,18 @@ class Snapshot:
         return self._home[run.revision]
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
+        """Return stored rows. They may hold secrets, which are masked here and in the catalogue."""
+        if wanted := where.get("params"):  # the filter has them as they are shown
+            stored = self._stored_series["params"].unique().to_pylist()
+            where = {**where, "params": [text for text in stored if masked_params(text) in wanted]}
         schema = pa.schema(STORED_SCHEMA.field(column) for column in columns)
         homes = [(home, [run for run in runs if self.storage_of(run) is home]) for home in self._storages]
         parts = [home.table.rows(own, where, columns).cast(schema) for home, own in homes if own]
-        return pa.concat_tables([schema.empty_table(), *parts])
+        return masked_rows(pa.concat_tables([schema.empty_table(), *parts]))
 
     def failed_rows(self, run: Run, columns: Sequence[str]) -> pa.Table:
         """Return a run's failed rows. Asking for one run after another takes few queries."""
-        return self.storage_of(run).table.rows_of(run, columns, {"status": [FAILED]})
+        return masked_rows(self.storage_of(run).table.rows_of(run, columns, {"status": [FAILED]}))
 
     def choose(self, project: Project, points: Sequence[Point], selection: Selection) -> Chosen:
         """Return the series within the filters. One on a result column keeps those that have such a row."""
@@ -190,6 +195,10 @@ class Snapshot:
             return list(pool.map(remembered, points))
 
     @cached_property
+    def _stored_series(self) -> pa.Table:
+        return pa.concat_tables(home.table.series() for home in self._storages)
+
+    @cached_property
     def catalogue(self) -> pd.DataFrame:
-        series: pd.DataFrame = pa.concat_tables(home.table.series() for home in self._storages).to_pandas()
+        series: pd.DataFrame = masked_rows(self._stored_series).to_pandas()
         return series.sort_values("concrete", ascending=False).drop_duplicates("id")

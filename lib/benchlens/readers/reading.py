@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchlens import table
-from benchlens.masking import masked
+from benchlens.masking import masked, masked_rows
 from benchlens.readers.evidence import RunEvidence, evidence_by_run, is_evidence
 from benchlens.readers.facts import Options, Stated
 from benchlens.readers.formats import ParsedFiles
-from benchlens.readers.groups import Codes, codes, contiguous, equals, first_rows, with_column
-from benchlens.readers.parsed import ROWS, FileNote, RowOrigin, canonical_params, column_of
-from benchlens.readers.records import mapping
+from benchlens.readers.groups import Codes, codes, equals, first_rows, with_column
+from benchlens.readers.parsed import ROWS, FileNote, RowOrigin, column_of
 from benchlens.readers.repeats import settle
 from benchlens.readers.runs import ResolvedRun, RunResolver
 from benchlens.readers.scanning import Location, Part
@@ -93,7 +92,7 @@ def read(
             rows = with_column(rows, name, pa.repeat(options.series[name], len(rows)))
         is_export = np.array([files.parsed[origin.source].is_export for origin in origins])[origin_of_row]
         rows = name_series(rows, ~is_export, known or KnownSeries(), reading.assumptions)
-        rows = settle(_without_secrets(rows), reading.replaced, reading.files)
+        rows = settle(masked_rows(rows), reading.replaced, reading.files)
         reading.rows = rows.select(table.COLUMNS)
     reading.files.sort(key=lambda note: note.name)
     return reading
@@ -135,22 +134,3 @@ def _records_elsewhere(location: Location, parts: Sequence[Part], options: Optio
         if part.fingerprint not in being_read
     ]
     return _joined(ParsedFiles(others, options))[1]
-
-
-def _without_secrets(rows: pa.Table) -> pa.Table:
-    for name, mask in (("detail", masked), ("params", _masked_params)):
-        distinct = contiguous(rows[name]).dictionary_encode()
-        given = distinct.dictionary.to_pylist()
-        if (safe := list(map(mask, given))) != given:
-            rows = with_column(rows, name, pa.array(safe, pa.string()).take(distinct.indices))
-    return rows
-
-
-def _masked_params(params: str) -> str:
-    """Mask each setting apart, so that the whole stays JSON."""
-    if masked(params) == params:
-        return params
-    safe = {name: masked(str(value), name) for name, value in mapping(params).items()}
-    return canonical_params(
-        {name: value if safe[name] == str(value) else safe[name] for name, value in mapping(params).items()}
-    )
