@@ -86,3 +86,8 @@ def test_names_and_notes_stay_text(bench, tmp_path):
         assert not any(raw in markdown for raw in ["<b>", "*x*", "@team", "1|", "\x1b", "\n# heading"])
     assert "\x1b" not in alerts()[1]
     assert next(csv.DictReader(io.StringIO(alerts("--format", "csv")[1])))["models"].startswith("'=")
+
+
+def test_since_leaves_out_older_alerts_and_says_so(alerts):
+    assert [entry["models"] for entry in alerts("--since", "2026-01-10", "--format", "json").json] == [["B"]]
+    assert "1 open alert from before --since" in alerts("--since", "2026-01-10")[2]

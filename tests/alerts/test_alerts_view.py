@@ -6,6 +6,7 @@ import pytest
 from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 from app_kit import show
 from benchlens.alerts import act
+from benchlens.history import Selection
 from benchlens.hosting import Host
 from helpers import add_series
 
@@ -80,3 +81,15 @@ def test_high_alerts_lead_the_overview_and_a_new_low_one_is_still_named(bench, t
     text = show(tmp_path / "store", "").text
     listed, _, also = text.partition("Also new")
     assert (listed.count("Failure"), "slight" in listed, "for slight" in also) == (5, False, True)
+
+
+def test_old_alerts_of_low_priority_stay_off_the_overview(bench, tmp_path):
+    add_series(bench, tmp_path, {"old": levels((100, 8), (106, 6)), "fresh": levels((100, 13), (106, 1))})
+    text = show(tmp_path / "store", "").text
+    assert ("for fresh" in text, "for old" in text, "See all 2 open alerts" in text) == (True, False, True)
+
+
+def test_a_series_that_was_accepted_out_of_an_alert_is_reopened_from_that_list(alert, tmp_path):
+    act(snapshot(tmp_path), alert.id, "accept", "one", selection=Selection.of(model="A"))
+    press(show(tmp_path / "store", f"alerts?list=accepted&alert={alert.id}"), "Reopen")
+    assert sorted(only(watch(tmp_path).open).models) == ["A", "B"]

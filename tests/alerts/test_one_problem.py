@@ -168,7 +168,7 @@ def test_a_slow_drift_is_one_alert_and_dated_from_where_it_set_out(bench, tmp_pa
     first, later = only(watch(tmp_path, 23).open), only(watch(tmp_path, 39).open)
     assert (later.id, later.gradual, later.confirmed, later.models) == (first.id, True, True, ["A", "B"])
     assert first.title.startswith("Latency crept up ")
-    assert int(later.first_bad[1:]) <= 3
+    assert (later.since.day <= 4, int(later.first_bad[1:]) < 14) == (True, True)
     assert later.members["change"][0] == pytest.approx(1.01**34 - 1, abs=0.02)  # a level is four runs old
     assert watch(tmp_path).find(first.id).state == "recovered"
 

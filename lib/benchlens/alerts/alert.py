@@ -78,7 +78,7 @@ class Alert:
         good, start, end = (own[name][0] for name in ("alert_good", "start", "alert_end"))
         self.last_good = None if good == NO_COMMIT else points[good].commit
         self.first_bad: str = points[start].commit
-        self.since: pd.Timestamp = times[start]
+        self.since: pd.Timestamp = times[good + 1 if self.gradual else start]
         self.as_of = times[-1]  # the time of the project's newest commit
         self.recovered_at: pd.Timestamp | None = None if end == NEVER else times[end]
         self.lasted = (self.recovered_at or self.as_of) - self.since

@@ -39,7 +39,7 @@ EPISODE: dict[str, Any] = {
     "good": 0,  # the last good commit, or NO_COMMIT
     "first": 0,  # the first bad one
     "last": 0,  # the newest bad one
-    "confirmed": NEVER,  # for a drift, where it passed the gate's size
+    "confirmed": NEVER,
     "eased": NEVER,  # where most of a regression was undone
     "end": NEVER,  # the first good one afterwards
     "bad_runs": 0,
@@ -50,7 +50,7 @@ EPISODE: dict[str, Any] = {
     "threshold": np.nan,
     "peak": np.nan,  # a regression's size when it began, on a logarithmic scale
     "size": np.nan,  # what is left of it
-    "gradual": False,  # a drift, which set out after `good`
+    "gradual": False,  # a drift: `good` is where it set out, and `first` where it passed the gate's size
     "withdrawn": False,  # the runs around it show that it was noise
     "in_eager": False,  # the model slowed down without the compiler too
     "returned": False,  # it only ends a good excursion

@@ -35,9 +35,9 @@ def group(history: History, found: pd.DataFrame, settings: Settings) -> pd.DataF
     that names it (`anchor`), its range and end, and `parent` for what a broad regression left behind.
     """
     found = found.assign(start=_narrowed_starts(history, found), parent="")
+    _join_drifts(found)
     # An overdue config's id uses its last result, because its due date moves as its cadence is learned.
     found["anchor"] = found["start"].mask(found["kind"] == AlertKind.STALE, found["good"])
-    _anchor_drifts(found)
     commits = history.commits["commit"].to_numpy()[found["anchor"]]
     facts = [found[name].tolist() for name in NAMING]
     found["alert"] = pd.array(
@@ -79,15 +79,15 @@ def _narrowed_starts(history: History, found: pd.DataFrame) -> "pd.Series[int]":
     return earliest.reindex(found.index).fillna(found["first"]).astype(int)
 
 
-def _anchor_drifts(found: pd.DataFrame) -> None:
+def _join_drifts(found: pd.DataFrame) -> None:
     """Series of one drift pass the gate's size on different days. Each joins the first that it overlaps."""
-    for _, drifts in found[found["gradual"]].sort_values("confirmed").groupby("family"):
+    for _, drifts in found[found["gradual"]].sort_values("first").groupby("family"):
         leaders: list[tuple[int, int]] = []
-        for place, good, passed, end in drifts[["good", "confirmed", "end"]].itertuples():
-            anchor = next((at for at, over in leaders if good < at and passed < over), passed)
-            if anchor == passed:
-                leaders.append((passed, end))
-            found.loc[place, "anchor"] = anchor
+        for place, good, first, end in drifts[["good", "first", "end"]].itertuples():
+            start = next((at for at, over in leaders if good < at and first < over), first)
+            if start == first:
+                leaders.append((first, end))
+            found.loc[place, "start"] = start
 
 
 def _split_off_leftovers(found: pd.DataFrame, confirm_after: int) -> pd.DataFrame:
@@ -115,9 +115,9 @@ def _described(history: History, found: pd.DataFrame, settings: Settings) -> pd.
     """An alert's facts are decided here, on the whole project, so that no filter can change them."""
     whole = found.groupby("alert")
     found = found.assign(start=whole["start"].transform("min"), alert_end=whole["end"].transform("max"))
-    # The break lies in every series' range, so the newest good commit counts.
-    good = found["good"].where(found["good"] < found["start"])
-    found["alert_good"] = good.groupby(found["alert"]).transform("max").astype(int)
+    # A step lies in every series' range, so the newest good commit counts. A drift lies across them all.
+    good = found["good"].where(found["good"] < found["start"]).groupby(found["alert"])
+    found["alert_good"] = good.transform("max").where(~found["gradual"], good.transform("min")).astype(int)
     found = found[(found["end"] == NEVER) | (found["alert_end"] < NEVER)].reset_index(drop=True)
     series = history.series[[*SERIES, "id"]].take(found["row"].to_numpy()).reset_index(drop=True)
     # A recovered alert shows how bad it was, not what was left of it.

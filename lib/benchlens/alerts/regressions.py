@@ -76,8 +76,8 @@ def _of_series(history: History, measured: _Measured, confirm_after: int) -> Ite
         withdrawn = proved_noise(runs, found, course, _noise_of_device(history, worse, row, first))
         facts = {"row": row, "before": before, "after": after, "returned": returned, "withdrawn": withdrawn}
         sudden = _frame(metric, runs, found, course, confirm_after, **facts)
-        for frame, bad in (sudden, "first"), (_drifts(measured, chunk, runs), "confirmed"):
-            cells = frame["row"].to_numpy()[:, None], frame[["good", bad]].to_numpy()
+        for frame in sudden, _drifts(measured, chunk, runs):
+            cells = frame["row"].to_numpy()[:, None], frame[["good", "first"]].to_numpy()
             if measured.eager is not None:
                 eager = np.diff(robust.relative(measured.eager[cells]))
                 frame["in_eager"] = (eager >= np.diff(worse[cells]) / 2)[:, 0]
@@ -123,7 +123,8 @@ def _drifts(measured: _Measured, chunk: Ints, runs: SeriesRuns) -> pd.DataFrame:
             found.append((rows[place], good, crossed, stop, own[-1], own[start:].max()))
     *positions, size, peak = np.array(found).reshape(-1, 6).T
     row, good, crossed, stop = np.array(positions, int)
-    commits = timeline(runs, row, good + 1, stop + lag, crossed + lag - good)
+    commits = timeline(runs, row, crossed, stop + lag, HOLDS)
+    commits |= {"good": runs.column(row, good), "bad_runs": commits["bad_runs"] + crossed - good - 1}
     now, cell = settled[row, stop - 1], (chunk[row], commits["last"])
     before, after = measured.value_at(now - size, *cell), measured.value_at(now, *cell)
     facts = {"gradual": True, "threshold": metric.gate, "peak": peak, "size": size, "eased": commits["end"]}

@@ -61,15 +61,14 @@ class Scan:
             shown_good, shown_bad = (
                 self._position.get(one, NO_COMMIT) for one in (seen.last_good, seen.first_bad)
             )
-            for place, good, middle in self._by_series.get((seen.kind, seen.series, seen.metric), ()):
-                if good == shown_good or shown_good < middle <= shown_bad:
+            for place, good, first in self._by_series.get((seen.kind, seen.series, seen.metric), ()):
+                if good == shown_good or shown_good < first <= shown_bad:
                     found[place] = seen
         return found
 
     def scope_of(self, places: Sequence[int] | np.ndarray) -> Scope:
-        """Return these episodes as a note keeps them. A drift's range ends where it was confirmed."""
+        """Return these episodes as a note keeps them."""
         own = self.episodes.take(np.asarray(places, int))
-        own["first_bad"] = [self.points[column].commit for column in self._range_ends[places]]
         rows = own[["kind", "id", "metric", "last_good", "first_bad", "after"]].itertuples(index=False)
         return tuple(SeenSeries._make(None if pd.isna(cell) else cell for cell in row) for row in rows)
 
@@ -96,20 +95,10 @@ class Scan:
         return {point.commit: place for place, point in enumerate(self.points)}
 
     @cached_property
-    def _range_ends(self) -> np.ndarray:
-        own = self.episodes
-        return np.where(own["gradual"], np.minimum(own["confirmed"], own["last"]), own["first"])
-
-    @cached_property
     def _by_series(self) -> dict[tuple[str, int, str], list[tuple[int, int, int]]]:
-        own, found = (
-            self.episodes.assign(middle=(self.episodes["first"] + self._range_ends) // 2),
-            defaultdict(list),
-        )
-        for place, kind, series, metric, good, middle in own[
-            ["kind", "id", "metric", "good", "middle"]
-        ].itertuples():
-            found[kind, series, metric].append((place, good, middle))
+        own, found = self.episodes[["kind", "id", "metric", "good", "first"]], defaultdict(list)
+        for place, kind, series, metric, good, first in own.itertuples():
+            found[kind, series, metric].append((place, good, first))
         return found
 
 

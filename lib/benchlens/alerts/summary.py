@@ -54,6 +54,7 @@ class Watchlist:
     has_results: bool
     stopped: list[Stopped]  # by the clock
     warning: str  # why notes could not be read, or ""
+    in_range: Callable[[datetime], bool] = field(repr=False)
     look_up: Callable[[str], list[Alert]] = field(repr=False)
 
     @property
@@ -104,23 +105,16 @@ class Watchlist:
         ]
         return sorted(found, key=lambda alert: (alert.gives_back, -alert.impact))
 
-    def listed(self, *, everything: bool = False, since: datetime | None = None) -> list[Alert]:
-        """Return the open alerts, or all. `since` keeps those that began or recovered from that time on."""
+    def listed(self, *, everything: bool = False) -> list[Alert]:
+        """Return the open alerts, or all, that began or recovered within the time range."""
         alerts = self.open + self.closed + self.recovered if everything else self.open
-        return [alert for alert in alerts if since is None or (alert.recovered_at or alert.since) >= since]
+        return [alert for alert in alerts if self.in_range(alert.recovered_at or alert.since)]
 
     def related(self, alert: Alert) -> list[Alert]:
         """Return the other alerts that began at its commit, and that lasted or are still open."""
-        same = [
-            one for one in self.alerts if (one.project, one.first_bad) == (alert.project, alert.first_bad)
-        ]
-        return ranked(
-            [
-                one
-                for one in same
-                if one.id != alert.id and not one.withdrawn and (one.confirmed or one.is_open)
-            ]
-        )
+        sudden = [one for one in self.alerts if not (one.gradual or alert.gradual or one.withdrawn)]
+        same = [one for one in sudden if (one.project, one.first_bad) == (alert.project, alert.first_bad)]
+        return ranked([one for one in same if one.id != alert.id and (one.confirmed or one.is_open)])
 
     def find(self, name: str) -> Alert:
         """Return the alert that an id, or its start, leads to; of several successors, the first."""

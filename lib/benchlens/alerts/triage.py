@@ -30,7 +30,7 @@ _LINES_BEFORE, _LINES_AFTER = 12, 4
 def watchlist(
     snapshot: Snapshot, selection: Selection = EVERYTHING, kept: pd.Timedelta = RECOVERED_KEPT
 ) -> Watchlist:
-    """Return the main branch's alerts as of the selection's end. Its start only hides recovered ones."""
+    """Return the main branch's alerts as of the selection's end. Its start narrows some lists."""
     try:
         notes, warning = notes_of(snapshot).all(), ""
     except DamagedDatabaseError as error:
@@ -52,6 +52,7 @@ def watchlist(
         has_results,
         list(filter(None, stops)),
         warning,
+        selection.covers,
         partial(_look_up, snapshot, selection, notes),
     )
 
@@ -79,10 +80,12 @@ def commits_in_use(snapshot: Snapshot) -> set[tuple[str, str]]:
         lasting = scan.episodes[scan.episodes["alert_end"] == NEVER]
         # A closed alert that lost its range, while older runs stayed, would come back as a new one.
         lasting = lasting[lasting["first"] >= lasting["first"][~closed[lasting.index]].min() - WINDOW]
-        for row, first, confirmed, last in lasting[["row", "first", "confirmed", "last"]].to_numpy():
+        for row, good, first, confirmed, last in lasting[
+            ["row", "good", "first", "confirmed", "last"]
+        ].to_numpy():
             ran = np.flatnonzero(scan.reported[row])
-            around = [*ran[ran < first][-WINDOW:], *range(first, min(confirmed, last) + 1)]
-            used |= {(scan.project, scan.points[column].commit) for column in around}
+            around = [*ran[ran <= good][-WINDOW:], *ran[(ran > good) & (ran <= min(confirmed, last))]]
+            used |= {(scan.project, scan.points[column].commit) for column in [*around, first]}
     return used
 
 

@@ -77,8 +77,8 @@ def alerts(
             return
         watched = bench.watchlist(**filters)
         if accept_all:
-            bench.act_on(watched.open, Action.ACCEPT, author, text, issue)
-            warn(f"Accepted {labels.counted(len(watched.open), 'alert')}.")
+            bench.act_on(watched.listed(), Action.ACCEPT, author, text, issue)
+            warn(f"Accepted {labels.counted(len(watched.listed()), 'alert')}.")
             return
         if watched.warning:
             warn(watched.warning)
@@ -126,6 +126,8 @@ def _print_list(bench: AppWorkspace, watched: Watchlist, form: Format, *, everyt
     if for_people:
         say(f"{escape(watched.headline) if form == Format.MARKDOWN else watched.headline}\n")
     _print(listed, form)
+    if earlier := len(watched.open) - len(watched.listed()):
+        warn(f"Left out: {labels.counted(earlier, 'open alert')} from before --since.")
     suspects = {"Suspects; --show lists them all:": bench.first_suspects(listed)}
     for heading, table in (suspects | _side_lists(watched)).items():
         if for_people and len(table):

@@ -46,7 +46,7 @@ def since_start(history: History, metric: Metric, around: History | None = None)
 
     scaled = robust.relative(runs.values[rows])
     noise, levels = robust.deviation(scaled), levels_of(scaled)
-    trend = np.take_along_axis(trend_of(scaled, noise), ends, axis=1)
+    trend = np.take_along_axis(trend_of(scaled, levels, noise), ends, axis=1)
     moved = trend[:, 1] - trend[:, 0]
     large = np.flatnonzero(np.abs(moved) > np.log1p(metric.min_effect) + robust.ROUNDING)
     found = []

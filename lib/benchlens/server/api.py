@@ -79,7 +79,7 @@ def _compare(request: Request) -> Any:
 
 def _alerts(request: Request) -> Any:
     bench = current_host().bench
-    return bench.alerts_json(bench.watchlist(**_query(request)).open)
+    return bench.alerts_json(bench.watchlist(**_query(request)).listed())
 
 
 def _query(request: Request, *single: str) -> dict[str, Any]:

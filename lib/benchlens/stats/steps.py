@@ -84,9 +84,8 @@ def as_values(scaled: Floats, anchor: Floats) -> Floats:
     return np.asarray(np.exp(np.clip(scaled - anchor[:, None], -_LARGEST, _LARGEST)))
 
 
-def trend_of(runs: Floats, deviation: Floats) -> Floats:
+def trend_of(runs: Floats, levels: Floats, deviation: Floats) -> Floats:
     """Return the typical value at each run: the median of the runs around it, without excursions."""
-    levels = levels_of(runs)
     ordinary = np.where(np.abs(runs - levels) > OBVIOUS * deviation[:, None], levels, runs)
     return robust.running_median(padded_with_ends(ordinary, SMOOTHING // 2), SMOOTHING)
 
@@ -122,15 +121,15 @@ def _scan(values: Floats, rows: Ints, min_effect: float) -> Steps:
     chunk = values[rows]
     packed = robust.earliest(chunk, chunk.shape[1])
     scaled, length = robust.relative(packed), robust.count(packed)
-    deviation = robust.deviation(scaled)
+    levels, deviation = levels_of(scaled), robust.deviation(scaled)
     # Pulling each point near to the trend takes out outliers, and keeps a step sharp.
-    trend = trend_of(scaled, deviation)
+    trend = trend_of(scaled, levels, deviation)
     calm = np.clip(scaled, trend - deviation[:, None], trend + deviation[:, None])
 
     splits = _segment(calm, length, deviation, min_effect)
     jumps = _obvious_jumps(scaled, calm, length, np.maximum(OBVIOUS * deviation, min_effect))
     row, at = np.divmod(np.union1d(splits, jumps), calm.shape[1])
-    row, at = _pinpoint(scaled, *_sides(row, at, length), min_effect)
+    row, at = _pinpoint(scaled, levels, *_sides(row, at, length), min_effect)
 
     before, after = (side.median(packed) for side in _sides(row, at, length))
     large = _exceeds(np.diff(robust.relative(np.column_stack([before, after])))[:, 0], min_effect)
@@ -210,7 +209,9 @@ def _sides(row: Ints, at: Ints, length: Ints) -> tuple[_Spans, _Spans]:
     )
 
 
-def _pinpoint(scaled: Floats, before: _Spans, after: _Spans, min_effect: float) -> tuple[Ints, Ints]:
+def _pinpoint(
+    scaled: Floats, levels: Floats, before: _Spans, after: _Spans, min_effect: float
+) -> tuple[Ints, Ints]:
     """Drop the slight steps, and move each other one to where the points lie nearest to their levels."""
     old, new = before.median(scaled)[:, None], after.median(scaled)[:, None]
     around = before._replace(stop=after.stop)
@@ -219,6 +220,10 @@ def _pinpoint(scaled: Floats, before: _Spans, after: _Spans, min_effect: float) 
     inside = np.arange(1, points.shape[1] + 1) < around.length[:, None]
     at = around.start + np.where(inside, cost, np.inf).argmin(axis=1) + 1
     change = (new - old)[:, 0]
+    # If the series came all the way back soon after, that was an excursion, and the level jumps later.
+    soon = np.minimum(at[:, None] + np.arange(-1, HOLDS), levels.shape[1] - 1)
+    jumps = np.diff(levels[around.row[:, None], soon]) * change[:, None] > (1 - ABRUPT) * change[:, None] ** 2
+    at += jumps.argmax(axis=1)
     large = _exceeds(change, min_effect)
     return _merge_close(around.row[large], at[large], np.abs(change[large]))
 

@@ -127,6 +127,7 @@ def _summary(alert: Alert, settings: Settings, why: str) -> list[str]:
     def commit(name: str) -> str:
         return linked(labels.short_commit(name), commit_link(repository, name))
 
+    since = ("drifting since " if alert.gradual else "") + labels.day(alert.since)
     between = alert.last_good and range_link(repository, alert.last_good, alert.first_bad)
     facts = {
         "Project": escape(labels.project_name(alert.project)),
@@ -134,7 +135,7 @@ def _summary(alert: Alert, settings: Settings, why: str) -> list[str]:
         "Where": escape(alert.location),
         "Why": escape(why),
         "Last good": commit(alert.last_good) if alert.last_good else "none in the store",
-        "First bad": f"{commit(alert.first_bad)}, {labels.day(alert.since)}",
+        "First bad": f"{commit(alert.first_bad)}, {since}",
         "CI run": alert.run_id and linked(alert.run_id, run_link(repository, alert.run_id)),
         "Suspects": between and link("the commits in between", between),
         "Status": f"{escape(alert.status)}; {labels.counted(alert.bad_runs, 'bad run')}",

@@ -44,6 +44,8 @@ def show_linked(view: View, watched: Watchlist) -> None:
     except BenchlensError as error:
         draw.banner(str(error), Tone.WARN)
         return
+    # What was closed out of an alert shares its id, and is opened from the list of its state.
+    alert = next((part for part in alert.closed_parts if part.state == url.get("list")), alert)
     own = replace(view, project=alert.project)
     related = {one.id: one for one in [*siblings, *watched.related(alert)]}
     dialog = st.dialog(escape(full_title(alert)), width="large", on_dismiss=lambda: url.put(alert=None))
@@ -86,7 +88,8 @@ def _facts(view: View, alert: Alert, related: Sequence[Alert]) -> None:
             f"Alert {alert.id}",
         )
         if closed := list(dict.fromkeys(model for part in alert.closed_parts for model in part.models)):
-            draw.line(f"Left out, because they were closed: series of {labels.listed(closed, 5)}")
+            there = view.link("alerts", list=alert.closed_parts[0].state, alert=alert.id)
+            draw.line("Left out, because they were closed", (f"Series of {labels.listed(closed, 5)}", there))
         if related:
             links = [(one.title, view.link("alerts", alert=one.id)) for one in related[:_MOST_RELATED]]
             draw.line("Also from this commit", *links)

@@ -23,13 +23,13 @@ def watchlist_of(view: View) -> Watchlist:
 
 
 def show_attention(view: View, watched: Watchlist) -> None:
-    """The overview's few alerts: high priority first, and the new ones first within it."""
+    """The overview's few alerts: high priority, then last night's others. Old low ones are only counted."""
     in_order = sorted(watched.open, key=lambda alert: (alert.priority != Priority.HIGH, not alert.is_new))
-    shown = in_order[:_ON_OVERVIEW]
+    shown = [alert for alert in in_order[:_ON_OVERVIEW] if alert.priority == Priority.HIGH or alert.is_new]
     # The headline counts these, and someone has taken those, so neither may vanish behind older alerts.
     also = {
-        "Also new": [alert for alert in in_order[_ON_OVERVIEW:] if alert.is_new and not alert.assignee],
-        "Also in hand": [alert for alert in in_order[_ON_OVERVIEW:] if alert.assignee],
+        "Also new": [alert for alert in in_order[len(shown) :] if alert.is_new and not alert.assignee],
+        "Also in hand": [alert for alert in in_order[len(shown) :] if alert.assignee],
     }
     entries = [
         (alert, view.link("alerts", alert=alert.id), view.log_link(alert.log_commit, alert.log, alert.line))

@@ -111,7 +111,7 @@ def _is_step(row: Row) -> bool:
 
 
 def _how(row: Row) -> str:
-    return f"Step on {labels.day(row['time'])}" if _is_step(row) else "Slow drift"
+    return f"{'Step on' if _is_step(row) else 'Slow drift since'} {labels.day(row['time'])}"
 
 
 def _day_of_failure(row: Row) -> str:
