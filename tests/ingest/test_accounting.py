@@ -177,3 +177,51 @@ def test_a_mended_file_clears_the_runs_that_it_turns_out_not_to_belong_to(bench,
     assert skipped() == {"a": {name}}
     bench.ingest(write_run(folder, {name: f"{header}b,m,x,1\n"}))
     assert skipped() == {"a": set(), "b": set()}
+
+
+@pytest.mark.parametrize("name", ["b.csv", "more/b.csv", "more.zip"])
+def test_deleting_a_bad_file_clears_its_mark(bench, tmp_path, skipped, name):
+    folder = write_run(tmp_path / "in", {"a.csv": table(a=1), name: ""}, commit="c")
+    bench.ingest(folder)
+    bench.ingest(folder / "a.csv")
+    assert skipped() == {"c": {name}}
+    (folder / name).unlink()
+    bench.ingest(folder)
+    assert (skipped(), stored(bench, "attempt", "value")) == ({"c": set()}, [(1, 1)])
+
+
+@pytest.mark.parametrize("next_bad_file", [None, table(b=2)])
+@pytest.mark.parametrize("in_records", [False, True])
+def test_the_next_run_in_the_same_folder_clears_no_mark(bench, tmp_path, skipped, in_records, next_bad_file):
+    for commit, bad_file in ("one", ""), ("three", next_bad_file):
+        files = {"a.csv": f"commit,model,metric,value\n{commit},a,x,1\n", "b.csv": bad_file or ""}
+        folder = write_run(tmp_path / "in", files, **({} if in_records else {"commit": commit}))
+        if bad_file is None:
+            (folder / "b.csv").unlink()
+        bench.ingest(folder)
+    assert skipped() == {"one": {"b.csv"}, "three": set()}
+
+
+@pytest.mark.parametrize("edit", [{"commit": "right"}, {"branch": "right"}, {"run_id": "right"}])
+def test_an_edited_run_json_corrects_its_run(bench, tmp_path, edit):
+    facts = {"commit": "c", "branch": "b", "run_id": "r"}
+    folder = write_run(tmp_path / "in", {"a.csv": table(a=1), "shard/b.csv": table(b=2), "job.log": "text"})
+    for stated in facts, facts | edit, facts:
+        bench.ingest(write_run(folder, {}, **stated))
+        assert stored(bench, *stated, "attempt", "value") == [
+            (*stated.values(), 1, value) for value in (1, 2)
+        ]
+        assert list(bench.runs()["logs"]) == [1]
+
+
+def test_a_folder_that_is_used_again_takes_nothing_from_the_earlier_run(bench, tmp_path):
+    bench.ingest(write_run(tmp_path / "in", {"a.csv": table(a=1), "stale.csv": table(b=2)}, commit="c"))
+    bench.ingest(write_run(tmp_path / "in", {"a.csv": table(a=11)}, commit="d"))
+    assert stored(bench, "commit", "value") == [("c", 1), ("c", 2), ("d", 2), ("d", 11)]
+
+
+def test_results_that_come_before_their_run_json_leave_the_earlier_run_as_it_was(bench, tmp_path):
+    bench.ingest(write_run(tmp_path / "in", {"a.csv": table(a=1)}, commit="c"))
+    bench.ingest(write_run(tmp_path / "in", {"a.csv": table(a=11)}))
+    bench.ingest(write_run(tmp_path / "in", {}, commit="d"))
+    assert stored(bench, "commit", "attempt", "value") == [("c", 1, 1), ("d", 1, 11)]

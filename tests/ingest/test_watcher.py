@@ -81,3 +81,13 @@ def test_after_a_restart_nothing_is_read_again(watcher, tmp_path, monkeypatch):
     monkeypatch.setattr("benchlens.readers.read", lambda location, *_: read.append(location))
     poll(Watcher(open_context(tmp_path / "store"), watcher.folder, Options()), 3)
     assert read == []
+
+
+def test_a_bad_file_that_is_deleted_no_longer_blocks_the_gate(watcher, bench):
+    write_run(watcher.folder / "old", FILES, commit="b")
+    folder = write_run(watcher.folder / "new", FILES | {"more/cut.json": "[{"}, commit="c")
+    poll(watcher, 2)
+    assert bench.compare("b", "c").verdict == "cannot_judge"
+    (folder / "more/cut.json").unlink()
+    poll(watcher, 1)
+    assert bench.compare("b", "c").verdict == "clean"

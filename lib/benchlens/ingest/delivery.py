@@ -1,10 +1,10 @@
 """Split what was read into runs, and write each with its logs and evidence."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from benchlens.errors import BenchlensError
 from benchlens.history import Context
 from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.ingest.report import IngestReport, replacement_sentences
-from benchlens.ingest.run_updates import Written, add_to_run, as_new_runs, update_faults
+from benchlens.ingest.run_updates import Written, add_to_run, as_new_runs
 from benchlens.logs import Analysis, Log, analyse, keep_analysis
 from benchlens.readers import (
     BATCH_SIZE,
@@ -58,52 +58,118 @@ class _Delivery:
 _Deliveries = dict[tuple[Any, ...], _Delivery]  # by RUN_KEY
 
 
-def deliver(
-    context: Context,
-    batch: Batch,
-    reading: Reading,
-    options: Options,
-    names: "StoredNames",
-    report: IngestReport,
-    beside: Collection[RunName],
-) -> dict[RunName, set[str]]:
-    """Write each run of a reading, and return the files of each.
+class Delivered(NamedTuple):
+    attempt: int  # the newest that changed
+    names: set[str]  # of the files that the run lists
 
-    `beside` are stored runs of its folder, which learn what has become of the folder's bad files.
-    """
-    deliveries = _split(reading.rows)
-    for log in reading.logs:
-        _add_log(context, batch, log, deliveries, reading)
-    # The longest first, so that a short and a full hash that come together are stored as the full one.
-    given = sorted({RunName(*key[:3]) for key in deliveries}, key=lambda name: -len(name.commit))
-    stored_as = {name: names.run(name) for name in given}
-    files: dict[RunName, set[str]] = defaultdict(set)
-    assumptions = [*reading.assumptions, *replacement_sentences(reading.replaced)]
-    written = []
-    for (key, delivery), notes in zip(
-        deliveries.items(), _notes_of_each(deliveries, reading.files), strict=True
-    ):
-        run = Run(
-            **delivery.facts | stored_as[RunName(*key[:3])]._asdict(), time_assumed=reading.time_assumed
+
+class Deliverer:
+    """Writes one reading after another, and adds each to the report."""
+
+    def __init__(
+        self,
+        context: Context,
+        batch: Batch,
+        options: Options,
+        report: IngestReport,
+        named_as_in: Sequence[Store],
+    ) -> None:
+        self.context, self.batch, self.options, self.report = context, batch, options, report
+        self.names = StoredNames(context.storage.table, batch, named_as_in)
+
+    def deliver(self, reading: Reading) -> dict[RunName, Delivered]:
+        deliveries = _split(reading.rows)
+        for log in reading.logs:
+            self._add_log(log, deliveries, reading)
+        # The longest first, so that a short and a full hash that come together are stored as the full one.
+        given = sorted({RunName(*key[:3]) for key in deliveries}, key=lambda name: -len(name.commit))
+        stored_as = {name: self.names.run(name) for name in given}
+        assumptions = [*reading.assumptions, *replacement_sentences(reading.replaced)]
+        runs: dict[RunName, Delivered] = {}
+        written: list[Written] = []
+        for (key, delivery), notes in zip(
+            deliveries.items(), _notes_of_each(deliveries, reading.files), strict=True
+        ):
+            name = stored_as[RunName(*key[:3])]
+            run = Run(**delivery.facts | name._asdict(), time_assumed=reading.time_assumed)
+            provenance = Provenance(
+                files=[SourceFile(**vars(note)) for note in notes], assumptions=assumptions
+            )
+            written += (own := self._write(delivery, run, provenance))
+            names = {note.name for note in notes} | (runs[name].names if name in runs else set())
+            runs[name] = Delivered((own[-1].run if own else run).attempt, names)
+        remarks = self._keep_evidence(reading, stored_as, runs)
+
+        self.report.runs += len({(one.run.name, one.run.attempt) for one in written})
+        self.report.rows += sum(one.new_rows for one in written)
+        disputes = [file for one in written for file in one.disputes]
+        self.report.add_files(
+            [*(SourceFile(**vars(note)) for note in reading.files), *disputes],
+            [*reading.assumptions, *remarks],
         )
-        provenance = Provenance(files=[SourceFile(**vars(note)) for note in notes], assumptions=assumptions)
-        written += _write(context, batch, delivery, run, provenance, options)
-        files[run.name] |= {note.name for note in notes}
-    for name in beside:
-        update_faults(batch, name, [SourceFile(**vars(note)) for note in reading.files])
-    remarks = _keep_evidence(context, batch, reading, stored_as, files)
+        self.report.add_replaced([*reading.replaced, *(rows for one in written for rows in one.replaced)])
+        return runs
 
-    report.runs += len({(one.run.name, one.run.attempt) for one in written})
-    report.rows += sum(one.new_rows for one in written)
-    report.add_files(
-        [
-            *(SourceFile(**vars(note)) for note in reading.files),
-            *(file for one in written for file in one.disputes),
-        ],
-        [*reading.assumptions, *remarks],
-    )
-    report.add_replaced([*reading.replaced, *(rows for one in written for rows in one.replaced)])
-    return files
+    def _add_log(self, log: LogFile, deliveries: _Deliveries, reading: Reading) -> None:
+        """Add a log to its run's delivery, or change its note to say why it is not kept."""
+        note = FileNote(
+            log.name, "not_results", "text with no benchmark run, failure or tensor statistics in it"
+        )
+        try:
+            analysis = analyse(Log(log.data), self.context.settings.patterns)
+        except BenchlensError as error:
+            note = FileNote(log.name, "unreadable", str(error))
+        else:
+            if project := _project_of(self.batch, log, analysis, deliveries):
+                facts = log.run | {"project": project}
+                key = tuple(facts[column] for column in RUN_KEY)
+                deliveries.setdefault(key, _Delivery(facts, SCHEMA.empty_table())).logs.append(
+                    (log, analysis)
+                )
+                return
+        reading.files = [
+            note if (old.name, old.outcome) == (log.name, "read") else old for old in reading.files
+        ]
+
+    def _write(self, delivery: _Delivery, run: Run, provenance: Provenance) -> list[Written]:
+        batch, settings, rows = self.batch, self.context.settings, delivery.rows
+        if run.trigger == PULL_REQUEST:
+            # It may state no branch, or a fork's that is called main.
+            on_main = settings.branch_of(run.branch) == settings.main_branch
+            branch = f"pull-request/{run.commit[:12]}" if on_main else run.branch
+            run = run.model_copy(update={"trigger": ON_DEMAND, "branch": branch})
+        if self.context.git:
+            [run] = self.context.git.dated([run])
+        with batch.writing():  # or a removal could take a log between its writing and its run's
+            logs = [_keep(self.context, log, analysis) for log, analysis in delivery.logs]
+            if failed := {log.name: analysis for log, analysis in delivery.logs if analysis.failures}:
+                known = rows.select(KNOWN_COLUMNS)
+                earlier = [batch.rows_of(old, KNOWN_COLUMNS) for old in batch.runs(run.name)]
+                known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
+                rows = pa.concat_tables(
+                    [rows, rows_from_logs(failed, known, run.project, self.options.series)]
+                )
+            return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, delivery.if_new)
+
+    def _keep_evidence(
+        self, reading: Reading, stored_as: dict[RunName, RunName], runs: dict[RunName, Delivered]
+    ) -> list[str]:
+        """Store the evidence, add its runs to `runs`, and say which have no results yet."""
+        renamed, remarks = {given[1:]: name[1:] for given, name in stored_as.items()}, []
+        delivered = set(renamed.values())
+        with self.batch.writing():
+            for one in reading.evidence:
+                commit, run_id = key = renamed.get((one.commit, one.run_id), (one.commit, one.run_id))
+                EvidenceFiles(self.context.storage.folder, commit, run_id).add(one.attempt, one.pieces)
+                if key in delivered:
+                    continue
+                stored = [run for run in self.batch.runs() if run.name[1:] == key]
+                runs |= {run.name: Delivered(run.attempt, set()) for run in stored}
+                if not stored:
+                    remarks.append(
+                        f"Run {run_id} of commit {commit} has no results yet. Its evidence is kept for them."
+                    )
+        return remarks
 
 
 def _split(rows: pa.Table) -> _Deliveries:
@@ -138,22 +204,6 @@ def _notes_of_each(deliveries: _Deliveries, notes: list[FileNote]) -> list[list[
     return own
 
 
-def _add_log(context: Context, batch: Batch, log: LogFile, deliveries: _Deliveries, reading: Reading) -> None:
-    """Add a log to its run's delivery, or change its note to say why it is not kept."""
-    note = FileNote(log.name, "not_results", "text with no benchmark run, failure or tensor statistics in it")
-    try:
-        analysis = analyse(Log(log.data), context.settings.patterns)
-    except BenchlensError as error:
-        note = FileNote(log.name, "unreadable", str(error))
-    else:
-        if project := _project_of(batch, log, analysis, deliveries):
-            facts = log.run | {"project": project}
-            key = tuple(facts[column] for column in RUN_KEY)
-            deliveries.setdefault(key, _Delivery(facts, SCHEMA.empty_table())).logs.append((log, analysis))
-            return
-    reading.files = [note if (old.name, old.outcome) == (log.name, "read") else old for old in reading.files]
-
-
 def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Deliveries) -> str:
     """Return a log's project. For text that says nothing understood it is "", unless it is a run's log."""
     if log.is_a_log and log.run["project"]:
@@ -171,57 +221,11 @@ def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Del
     return log.run["project"] or analysis.project or next(iter([*known, *beside, *only]), DEFAULT_PROJECT)
 
 
-def _write(
-    context: Context, batch: Batch, delivery: _Delivery, run: Run, provenance: Provenance, options: Options
-) -> list[Written]:
-    rows = delivery.rows
-    if run.trigger == PULL_REQUEST:
-        # It may state no branch, or a fork's that is called main.
-        on_main = context.settings.branch_of(run.branch) == context.settings.main_branch
-        branch = f"pull-request/{run.commit[:12]}" if on_main else run.branch
-        run = run.model_copy(update={"trigger": ON_DEMAND, "branch": branch})
-    if context.git:
-        [run] = context.git.dated([run])
-    with batch.writing():  # or a removal could take a log between its writing and its run's
-        logs = [_keep(context, log, analysis) for log, analysis in delivery.logs]
-        if failed := {log.name: analysis for log, analysis in delivery.logs if analysis.failures}:
-            known = rows.select(KNOWN_COLUMNS)
-            earlier = [batch.rows_of(old, KNOWN_COLUMNS) for old in batch.runs(run.name)]
-            known = pa.concat_tables([known, *(table.cast(known.schema) for table in earlier)])
-            rows = pa.concat_tables([rows, rows_from_logs(failed, known, run.project, options.series)])
-        return add_to_run(batch, run.model_copy(update={"logs": logs}), rows, provenance, delivery.if_new)
-
-
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:
     digest = context.storage.logs.put(log.data)
     keep_analysis(context.storage.logs, digest, analysis, context.settings)
     job_failed = any(failure.section is None and failure.certain for failure in analysis.failures)
     return StoredLog(name=log.name, digest=digest, job_failed=job_failed)
-
-
-def _keep_evidence(
-    context: Context,
-    batch: Batch,
-    reading: Reading,
-    stored_as: dict[RunName, RunName],
-    files: dict[RunName, set[str]],
-) -> list[str]:
-    """Store the evidence, add the runs that it belongs to to `files`, and say which have no results yet."""
-    renamed, remarks = {given[1:]: name[1:] for given, name in stored_as.items()}, []
-    delivered = set(renamed.values())
-    with batch.writing():
-        for one in reading.evidence:
-            commit, run_id = key = renamed.get((one.commit, one.run_id), (one.commit, one.run_id))
-            EvidenceFiles(context.storage.folder, commit, run_id).add(one.attempt, one.pieces)
-            if key in delivered:
-                continue
-            runs = [run.name for run in batch.runs() if run.name[1:] == key]
-            files |= {name: set() for name in runs}
-            if not runs:
-                remarks.append(
-                    f"Run {run_id} of commit {commit} has no results yet. Its evidence is kept for them."
-                )
-    return remarks
 
 
 class StoredNames:

@@ -2,18 +2,20 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from benchlens import readers
 from benchlens.errors import BenchlensError
 from benchlens.history import Context
-from benchlens.ingest.delivery import StoredNames, deliver
+from benchlens.ingest.delivery import Delivered, Deliverer
+from benchlens.ingest.origins import Origins
 from benchlens.ingest.report import FAULTS, IngestReport, describe
-from benchlens.ingest.run_updates import withdraw
-from benchlens.readers import Entry, FileNote, Location, Options, Part
-from benchlens.store import Batch, RunName, Storage, Store
+from benchlens.ingest.run_updates import update_faults, withdraw
+from benchlens.readers import FileNote, Location, Options, Part
+from benchlens.store import Batch, RunName, SourceFile, Store
 
 logger = logging.getLogger("benchlens")
 
@@ -65,26 +67,23 @@ def ingest(
 
 def ingest_each(
     context: Context,
-    work: Iterable[Work],
+    work: Sequence[Work],
     options: Options,
     report: IngestReport,
     named_as_in: Sequence[Store] = (),
 ) -> Iterator[tuple[list[Part], list[FileNote]]]:
     """Store each piece of work and add it to `report`, then yield its parts and what became of its files."""
     check_writable(context)
-    storage, work = context.storage, [(place, parts) for place, parts in work if parts]
-    _withdraw_for_late_run_json(context, work, options)
-    repeats: dict[RunName, set[str]] = defaultdict(set)
-    with Batch(storage.table) as batch:
-        names = StoredNames(storage.table, batch, named_as_in)
-        for place, parts in work:
-            notes, files = _ingest_one(context, batch, place, parts, options, names, report)
-            for repeat in {part.repeat for part in parts} - {""}:
-                for name in (name for name in files if name.run_id.endswith(repeat)):
-                    parent = name._replace(run_id=name.run_id.removesuffix(repeat))
-                    repeats[parent] |= {
-                        one.name for part in parts if part.repeat == repeat for one in part.entries
-                    }
+    origins, repeats = Origins(context, options), defaultdict(set)
+    origins.withdraw_moved(work)
+    with Batch(context.storage.table) as batch:
+        deliverer = Deliverer(context, batch, options, report, named_as_in)
+        for place, parts in (piece for piece in work if piece[1] or origins.deleted(piece[0])):
+            notes, runs = _ingest_one(deliverer, origins, place, parts)
+            for part, run in product(parts, runs):
+                if part.repeat and run.run_id.endswith(part.repeat):
+                    parent = run._replace(run_id=run.run_id.removesuffix(part.repeat))
+                    repeats[parent] |= {entry.name for entry in part.entries}
             yield parts, notes
     for name, paths in repeats.items():  # a file is in one run: a numbered folder's, not also its parent's
         withdraw(context, name, paths)
@@ -96,70 +95,32 @@ def check_writable(context: Context) -> None:
 
 
 def _ingest_one(
-    context: Context,
-    batch: Batch,
-    place: Location,
-    parts: list[Part],
-    options: Options,
-    names: StoredNames,
-    report: IngestReport,
-) -> tuple[list[FileNote], dict[RunName, set[str]]]:
+    deliverer: Deliverer, origins: Origins, place: Location, parts: list[Part]
+) -> tuple[list[FileNote], list[RunName]]:
     """Read and deliver some parts of a run folder, and remember them once they are stored."""
-    seen, reading = context.storage.seen, readers.read(place, parts, options, names.series)
-    has_skipped = any(file.outcome == "skipped" for file in reading.files)
-    # A skipped file concerns all runs of its folder. They are remembered, to be told when it is mended.
-    told = f"skipped in {place.home.key}"
-    beside = {
-        run for _, run in seen.among([told, *(part.fingerprint for part in place.parts if has_skipped)])
-    }
-    replaced = report.results_replaced
-    files = deliver(context, batch, reading, options, names, report, beside)
-    if has_skipped:
-        if report.results_replaced > replaced:  # or the removal of a stray copy would go unnoticed
-            batch.once_stored(partial(seen.forget, set(files)))
-        batch.once_stored(partial(seen.add, [told], beside | files.keys()))
+    batch, report, seen = deliverer.batch, deliverer.report, deliverer.context.storage.seen
+    reading, replaced = (
+        readers.read(place, parts, deliverer.options, deliverer.names.series),
+        report.results_replaced,
+    )
+    runs = deliverer.deliver(reading)
+    notes, own = [*reading.files, *origins.deleted(place)], list(runs)
+    has_skipped, marked = any(file.outcome == "skipped" for file in notes), origins.runs_with_skipped(place)
+    if has_skipped or marked:  # a skipped file concerns all runs of its folder
+        others = origins.runs_of(place) - runs.keys()
+        for name in others | (marked & runs.keys()):
+            lost = update_faults(batch, name, [SourceFile(**vars(note)) for note in notes])
+            runs.setdefault(name, Delivered(1, {file.name for file in lost}))
+    if (
+        has_skipped and report.results_replaced > replaced
+    ):  # or the removal of a stray copy would go unnoticed
+        batch.once_stored(partial(seen.forget, own))
     # A part with a bad file is read again next time, so that the file is named again.
-    bad = {file.name for file in reading.files if file.outcome in FAULTS}
+    bad = {file.name for file in notes if file.outcome in FAULTS}
     whole = [part.fingerprint for part in parts if not any(entry.name in bad for entry in part.entries)]
-    batch.once_stored(partial(seen.add, whole, set(files)))
-    if not place.home.has_run_json:
-        batch.once_stored(partial(_mark_without_run_json, context.storage, parts, options, files))
-    return reading.files, files
-
-
-def _mark(part: Part, entry: Entry, name: str, options: Options) -> str:
-    """Return a text for a file that was stored under `name`. It changes with the file, not with its run."""
-    return repr((part.path_of(entry), entry.size, entry.modified_ns, options.key, name))
-
-
-def _mark_without_run_json(
-    storage: Storage, parts: list[Part], options: Options, files: dict[RunName, set[str]]
-) -> None:
-    """Remember the runs that files went into, in case a run.json comes later and says otherwise."""
-    runs_of_file, marks = defaultdict(set), defaultdict(list)
-    for run, names in files.items():
-        for name in names:
-            runs_of_file[name].add(run)
-    for part in (part for part in parts if part.path):
-        for entry in part.entries:
-            marks[frozenset(runs_of_file[entry.name])].append(_mark(part, entry, entry.name, options))
-    for runs, own in marks.items():
-        storage.seen.add(own, runs)
-
-
-def _withdraw_for_late_run_json(context: Context, work: list[Work], options: Options) -> None:
-    marked = {}
-    for place, parts in (piece for piece in work if piece[0].home.has_run_json):
-        for part, entry in [(own, entry) for own in parts for entry in own.entries]:
-            steps = part.path_of(entry).split("/")  # its name depends on which folder above it was ingested
-            for name in ("/".join(steps[start:]) for start in range(len(steps))):
-                marked[_mark(part, entry, name, options)] = name, place.home.from_path.attempt
-    sources = defaultdict(set)
-    for mark, run in context.storage.seen.among(list(marked)) if marked else []:
-        name, attempt = marked[mark]
-        sources[run, attempt].add(name)
-    for (run, attempt), names in sources.items():
-        withdraw(context, run, names, attempt)
+    batch.once_stored(partial(seen.add, product(whole, own)))
+    batch.once_stored(partial(origins.remember, place, parts, notes, runs))
+    return reading.files, own
 
 
 class Watcher:
@@ -175,9 +136,10 @@ class Watcher:
         storage = self._context.storage
         locations = readers.scan(self.folder, self._options, exclude=storage.folder)
         found = {part.fingerprint for location in locations for part in location.parts}
+        has_lost_files = bool(self._polls_unchanged.keys() - found)
         self._polls_unchanged = {one: self._polls_unchanged.get(one, -1) + 1 for one in found}
         self._done &= found
-        if not (waiting := found - self._done):
+        if not (waiting := found - self._done) and not has_lost_files:
             return
         self._done |= storage.already_ingested(waiting)
         fresh = [(place, place.parts_to_read(self._done)) for place in locations]

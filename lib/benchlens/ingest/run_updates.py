@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import PurePosixPath
 from uuid import uuid4
 
@@ -120,8 +121,11 @@ def add_to_run(
         return [written for _, written in changed.values()]
 
 
-def update_faults(batch: Batch, name: RunName, files: list[SourceFile]) -> None:
-    """Tell a run of its folder's files that were skipped whole, and of those that it lacked and have come."""
+def update_faults(batch: Batch, name: RunName, files: list[SourceFile]) -> list[SourceFile]:
+    """Tell a run of its folder's files that were skipped whole, and of those that it lacked and have come.
+
+    Return the first of these.
+    """
     attempts = sorted(batch.runs(name), key=lambda run: run.attempt)
     lacked = [file for run in attempts for file in _skipped(batch.provenance(run))]
     read, bad = ({file.name for file in files if file.outcome == one} for one in ("read", "skipped"))
@@ -131,13 +135,14 @@ def update_faults(batch: Batch, name: RunName, files: list[SourceFile]) -> None:
     ]
     if attempts and (lost or come):
         add_to_run(batch, attempts[0], _NO_ROWS, Provenance(files=lost + come))
+    return lost
 
 
-def withdraw(context: Context, name: RunName, sources: Collection[str], attempt: int | None = None) -> None:
+def withdraw(context: Context, name: RunName, sources: Collection[str], up_to: float = inf) -> None:
     """Take the newest delivery of some files out of a run, because they turn out to belong to another."""
     store, names = context.storage.table, set(sources)
     with store.writing():
-        runs = [run for run in store.runs(name) if attempt in (None, run.attempt)]
+        runs = [run for run in store.runs(name) if run.attempt <= up_to]
         for run in sorted(runs, key=lambda run: -run.attempt):
             rows, provenance = _rows_of(store, run), store.provenance(run)
             files = [file for file in provenance.files if file.name in names]

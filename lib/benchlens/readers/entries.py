@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     modified_ns: int = 0
     open: Callable[[], IO[bytes]] = io.BytesIO
     problem: str = ""  # why it cannot be read, where the scan already knows
+    checksum: int = 0  # of an archive's member, whose time may be the same in every archive
 
     @property
     def folder(self) -> str:

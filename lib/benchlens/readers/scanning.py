@@ -32,11 +32,7 @@ class Part:
     fingerprint: str
     entries: list[Entry]
     archive: str = ""
-    path: str = ""  # of the directory or archive
     repeat: str = ""  # see RunFolder
-
-    def path_of(self, entry: Entry) -> str:
-        return f"{self.path}/{entry.name.removeprefix(self.archive or entry.folder).lstrip('/')}"
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,7 @@ class Location:
 
     home: RunFolder
     parts: list[Part]
+    root: str = ""  # the folder on disk that its files' names start from
 
     def parts_to_read(self, seen: Container[str]) -> list[Part]:
         """Return the new parts, and those seen before that a new one must be told apart from."""
@@ -74,7 +71,8 @@ def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Loca
         walk.folder(path, "", home, depth=0)
     else:
         walk.files(path.parent, [_entry(path, path.name)], home, depth=-1)
-    return [Location(home, parts) for home, parts in walk.parts.items()]
+    root = path if path.is_dir() else path.parent
+    return [Location(home, parts, root.as_posix()) for home, parts in walk.parts.items()]
 
 
 def in_memory(files: Mapping[str, bytes], fingerprint: str) -> Location:
@@ -151,9 +149,7 @@ class _Walk:
             return
         files = [(e.name, e.size, e.modified_ns, e.problem) for e in ([archive] if archive else entries)]
         fingerprint = hashlib.sha256(repr((str(path), files, self.options.key, home)).encode()).hexdigest()
-        self.parts[home].append(
-            Part(fingerprint, entries, archive.name if archive else "", path.as_posix(), home.repeat)
-        )
+        self.parts[home].append(Part(fingerprint, entries, archive.name if archive else "", home.repeat))
 
 
 class _Archive:
@@ -257,9 +253,8 @@ def _member(archive: Entry, opened: zipfile.ZipFile, info: zipfile.ZipInfo, path
     dated = year > 1980 and 1 <= month <= 12  # 1980 is how a zip says "no date"
     modified_ns = calendar.timegm(info.date_time) * 10**9 if dated else archive.modified_ns
     problem = "the file is encrypted" if info.flag_bits & 1 else ""
-    return Entry(
-        "/".join([archive.name, *path]), info.file_size, modified_ns, partial(opened.open, info), problem
-    )
+    name = "/".join([archive.name, *path])
+    return Entry(name, info.file_size, modified_ns, partial(opened.open, info), problem, info.CRC)
 
 
 def _refused(archive: Entry, error: Exception) -> Entry:

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -77,17 +77,19 @@ class SeenFiles:
 
     def among(self, fingerprints: Collection[str]) -> list[tuple[str, RunName]]:
         """Return those that were ingested, once with each run that they went into."""
-        query = "SELECT fingerprint, run FROM seen WHERE fingerprint IN (SELECT value FROM json_each(?))"
+        return self._found("fingerprint IN (SELECT value FROM json_each(?))", json.dumps(list(fingerprints)))
 
-        def work(database: sqlite3.Connection) -> list[tuple[str, RunName]]:
-            found = database.execute(query, [json.dumps(list(fingerprints))])
-            return [(fingerprint, RunName(*json.loads(run))) for fingerprint, run in found]
+    def starting_with(self, prefix: str) -> list[tuple[str, RunName]]:
+        return self._found("fingerprint BETWEEN ? AND ?", prefix, f"{prefix}\U0010ffff")
 
-        return self._index.use(work)
+    def add(self, pairs: Iterable[tuple[str, RunName]]) -> None:
+        """Keep fingerprints, each with a run that it went into."""
+        self._change(
+            "INSERT OR IGNORE INTO seen VALUES (?, ?)", [(one, json.dumps(run)) for one, run in pairs]
+        )
 
-    def add(self, fingerprints: Sequence[str], runs: Collection[RunName]) -> None:
-        names = [(fingerprint, json.dumps(run)) for fingerprint in fingerprints for run in runs]
-        self._change("INSERT OR IGNORE INTO seen VALUES (?, ?)", names)
+    def discard(self, fingerprints: Iterable[str]) -> None:
+        self._change("DELETE FROM seen WHERE fingerprint = ?", [(one,) for one in fingerprints])
 
     def forget(self, runs: Collection[RunName]) -> None:
         query = """DELETE FROM seen WHERE fingerprint IN (
@@ -103,6 +105,13 @@ class SeenFiles:
     def keep_position(self, source: str, position: Position) -> None:
         self._change("INSERT OR REPLACE INTO pulled VALUES (?, ?, ?)", [(source, *position)])
 
+    def _found(self, condition: str, *values: str) -> list[tuple[str, RunName]]:
+        def work(database: sqlite3.Connection) -> list[tuple[str, RunName]]:
+            found = database.execute(f"SELECT fingerprint, run FROM seen WHERE {condition}", values)
+            return [(fingerprint, RunName(*json.loads(run))) for fingerprint, run in found]
+
+        return self._index.use(work)
+
     def _change(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         """With no journal on disk this works on a full one, where removing runs is how a store makes room."""
 
@@ -110,4 +119,5 @@ class SeenFiles:
             database.execute("PRAGMA synchronous = OFF")
             database.executemany(query, rows)
 
-        self._index.use(work, journal_in_memory=True)
+        if rows:
+            self._index.use(work, journal_in_memory=True)
