@@ -81,7 +81,7 @@ def peak_of_command(log: bytes, count: int) -> float:
 def per_line_loop(data: bytes) -> int:
     """The plain way: try the same markers, look-alikes and causes on each line, until one matches."""
     rules = built_in_rules()
-    patterns = [f"^(?:{kind.value})" for kind in Kind]
+    patterns = [f"^(?:{kind})" for kind in Kind]
     patterns += [entry.regex for entry in rules.harmless] + [rule.regex for rule in rules.causes]
     compiled = [re.compile(pattern) for pattern in patterns]
     timestamp = re.compile(r"^\S+Z ")

@@ -22,6 +22,11 @@ def test_lines_are_cleaned(raw, clean):
     assert [line.text for line in Log(raw).window(-5, 9)] == [clean]
 
 
+@pytest.mark.parametrize("whole", ["é failed\nsecond ", "\ufeffé failed\n", "é failed\n50%|███"])
+def test_a_log_that_is_cut_inside_a_character_stays_utf8(whole):
+    assert Log(whole.encode() + "█".encode()[:2]).window(1, 1)[0].text == "é failed"
+
+
 def test_a_huge_line_is_cut_but_searched_whole():
     log = Log(b"a\n" + b"x" * 10**7 + b"needle\nb")
     assert len(log.window(2, 2)[0].text) == text.MAX_LINE_CHARS

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ _ASSIGNMENT = re.compile(rf"(\w+)(?:={_WORD})?")
 _PLACE = re.compile(r"(?:PATH|DIR|HOME|ROOT)$")  # such a variable is true only of the machine that ran
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     """Each value is matched from the start of a cleaned line, by RE2 and then by `re`. The first wins."""
 
     BANNER = rf"{MODEL_BANNER}(?: +(.*))?$"
@@ -74,10 +74,11 @@ class Kind(Enum):
     GLUED = rf"(?:[^=,]({FAILURE_WORD})|[^A-Z_](PASS|FAIL)|[\d.!)\]](pass)|[^\w\s](\d+\.\d{{3}}x))\s*$"
 
 
+_COMMANDS = (Kind.LAUNCH, Kind.EXPORT_COMMAND)
 _KINDS = [kind for kind in Kind if kind not in (Kind.LOADING, Kind.GLUED)]
-_ANY_MARKER = "^(?:" + "|".join(kind.value for kind in _KINDS) + ")"
-_WHICH = re.compile("|".join(f"(?P<{kind.name}>{kind.value})" for kind in _KINDS), re.ASCII)
-_FIELD_COUNT = {kind.name: re.compile(kind.value).groups for kind in _KINDS}
+_ANY_MARKER = "^(?:" + "|".join(_KINDS) + ")"
+_WHICH = re.compile("|".join(f"(?P<{kind.name}>{kind})" for kind in _KINDS), re.ASCII)
+_FIELD_COUNT = {kind.name: re.compile(kind).groups for kind in _KINDS}
 
 
 class Marker(NamedTuple):
@@ -88,13 +89,13 @@ class Marker(NamedTuple):
 
 def find_markers(log: Log) -> tuple[list[Marker], Mask]:
     """Also return, by line number, where CI prints a step's script and environment, which are not output."""
-    bars = np.flatnonzero(matches(log.raw, Kind.LOADING.value)) + 1
+    bars = np.flatnonzero(matches(log.raw, Kind.LOADING)) + 1
     markers = [Marker(line, Kind.LOADING) for line in bars.tolist()]
     for line, text in log.lines(log.matching(_ANY_MARKER)):
         if (match := _WHICH.match(text)) and (name := match.lastgroup) and (at := match.lastindex):
             markers.append(Marker(line, Kind[name], match.groups("")[at : at + _FIELD_COUNT[name]]))
-    for line, text in log.lines(log.matching(Kind.GLUED.value)):
-        if match := re.search(Kind.GLUED.value, text.rstrip()[-_LONGEST_RESULT:], re.ASCII):
+    for line, text in log.lines(log.matching(Kind.GLUED)):
+        if match := re.search(Kind.GLUED, text.rstrip()[-_LONGEST_RESULT:], re.ASCII):
             markers.append(Marker(line, Kind.GLUED, ("".join(match.groups("")),)))
     markers.sort(key=lambda marker: marker.line)  # stable, so a bar stays ahead of the message glued to it
     in_script = _script_lines(log, markers)
@@ -106,18 +107,20 @@ def _with_variables(markers: Iterable[Marker]) -> Iterator[Marker]:
     exported: dict[str, str] = {}
     traced: dict[str, str] = {}  # a shell traces `NAME=value command` as a line for each part
     traced_at = 0
-    for line, kind, fields in markers:
-        if line > traced_at + 1:
-            traced.clear()
+    for marker in markers:
+        line, kind, fields = marker
         if kind == Kind.VARIABLE:  # one that is unset stays as a name with no value
             words = {one[1]: one[0] for one in _ASSIGNMENT.finditer(fields[1]) if not _PLACE.search(one[1])}
+            traced = traced if line == traced_at + 1 else {}
             (exported if fields[0] else traced).update(words)
             traced_at = line
         elif kind == Kind.STEP:
             exported.clear()
-        variables = (exported | traced).values() if kind in (Kind.LAUNCH, Kind.EXPORT_COMMAND) else ()
-        before = "".join(f"{word} " for word in variables if "=" in word)
-        yield Marker(line, kind, (before + fields[0],) if before else fields)
+        elif kind in _COMMANDS:
+            variables = exported | traced if line == traced_at + 1 else exported
+            command = " ".join([*(word for word in variables.values() if "=" in word), fields[0]])
+            marker = Marker(line, kind, (command,))
+        yield marker
 
 
 def _script_lines(log: Log, markers: list[Marker]) -> Mask:
