@@ -10,6 +10,7 @@ import pandas as pd
 
 from benchlens import table
 from benchlens.metrics import PASS_RATE, Metric
+from benchlens.status_codes import PASSING_WORDS
 from benchlens.table import Stage
 from benchlens.verdict_types import Outcome, Reason, Verdict
 
@@ -75,7 +76,7 @@ STAGES: dict[str, str] = {
     Stage.DEVICE: "fails on the device",
     Stage.JOB: "was in a job that failed",
 }
-_NO_EXPLANATION = {"", "0.0000", "pass", "pass_due_to_skip", "eager_variation", table.ACCURACY_NOT_CHECKED}
+_NO_EXPLANATION = {"", "0.0000", *PASSING_WORDS, table.ACCURACY_NOT_CHECKED}
 _HASH = re.compile(r"[0-9a-f]{12,}")
 
 

@@ -5,8 +5,10 @@ Text columns are never null: an absent text is "". An absent number or time is n
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -60,6 +62,21 @@ COMMIT_HASH = re.compile(rf"[0-9a-f]{{{SHORTEST_HASH},64}}", re.IGNORECASE)
 
 UNKNOWN_MODEL = "(unknown model)"  # of a failed job whose record does not say what it ran
 ACCURACY_NOT_CHECKED = "accuracy not checked"
+
+
+@dataclass(frozen=True)
+class FileNote:
+    """What became of a file. One that was read has a further note for each bad line.
+
+    What is "skipped" may hide results. What is "unreadable", such as a broken trace, cannot.
+    """
+
+    name: str
+    outcome: Literal["read", "not_results", "skipped", "unreadable"]
+    reason: str = ""
+    line: int | None = None
+    unended_model: str = ""  # the model on a last line that has no line end, and so may be cut short
+    commit: str = ""  # of a bad line that names one
 
 
 @lru_cache(maxsize=256)

@@ -29,7 +29,8 @@ from benchlens.history import (
 )
 from benchlens.metrics import with_own_names
 from benchlens.settings import FILE_NAME, Settings, explain, load_settings
-from benchlens.store import MARKER, Run, SourceFile, StoreChangedError, open_storage, save_as
+from benchlens.store import MARKER, Run, StoreChangedError, open_storage, save_as
+from benchlens.table import FileNote
 
 if TYPE_CHECKING:
     from benchlens.alerts import Action, Alert, News, Stopped, Watchlist
@@ -253,7 +254,7 @@ class AppWorkspace(Workspace):
             raise UnknownCommitError(named[0])
         return hints
 
-    def perf_summary(self, folder: Path, *, perf_compare: bool) -> tuple[pd.DataFrame, list[SourceFile]]:
+    def perf_summary(self, folder: Path, *, perf_compare: bool) -> tuple[pd.DataFrame, list[FileNote]]:
         from benchlens.overview import perf_summary
 
         return perf_summary(self._context, folder, perf_compare=perf_compare)

@@ -13,11 +13,10 @@ from benchlens.store import (
     Provenance,
     Run,
     RunName,
-    SourceFile,
     StoreChangedError,
     open_storage,
 )
-from benchlens.table import COLUMNS, SCHEMA
+from benchlens.table import COLUMNS, SCHEMA, FileNote
 from helpers import START
 
 BLANK = {field.name: "" for field in SCHEMA if field.type == pa.string()}
@@ -32,7 +31,7 @@ def store(address):
 def add(store, commit, *results, files=()):
     run = Run(project="p", commit=commit, run_id=commit, attempt=1, run_time=START)
     rows = [BLANK | {"project": "p", "metric": "latency", "status": "ok"} | result for result in results]
-    provenance = Provenance(files=[SourceFile(name=name, outcome="read") for name in files])
+    provenance = Provenance(files=[FileNote(name=name, outcome="read") for name in files])
     [written] = add_to_run(store, run, pa.Table.from_pylist(rows, SCHEMA), provenance)
     return written.run
 

@@ -40,8 +40,8 @@ from benchlens.settings import Disabled, Settings
 from benchlens.stats.cadence import overdue
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention
-from benchlens.store import Run, SourceFile
-from benchlens.table import SERIES
+from benchlens.store import Run
+from benchlens.table import SERIES, FileNote
 from benchlens.verdict_types import Outcome, Reason
 
 
@@ -176,13 +176,13 @@ def _judge_everything(
     return snapshot.remember(("judge", project.name, base.key, head.key), compute)
 
 
-def _files_of(snapshot: Snapshot, point: Point) -> list[SourceFile]:
+def _files_of(snapshot: Snapshot, point: Point) -> list[FileNote]:
     """Return the files of each run. One that a later attempt delivered again counts as it was then."""
 
-    def read() -> list[SourceFile]:
-        files: dict[object, list[SourceFile]] = {}
+    def read() -> list[FileNote]:
+        files: dict[object, list[FileNote]] = {}
         for run in point.runs:
-            own: dict[object, list[SourceFile]] = {}
+            own: dict[object, list[FileNote]] = {}
             for one in snapshot.storage_of(run).table.provenance(run).files:
                 own.setdefault((run.name, one.name), []).append(one)
             files |= own

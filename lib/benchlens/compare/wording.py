@@ -10,8 +10,7 @@ from benchlens.compare.comparison import FAILURE_COLUMNS
 from benchlens.compare.window import Window
 from benchlens.metrics import Metric
 from benchlens.stats.history import BATCH_SIZE_BITS
-from benchlens.store import SourceFile
-from benchlens.table import CONFIG
+from benchlens.table import CONFIG, FileNote
 from benchlens.verdict_types import MOVED, Outcome, Reason, Verdict
 
 _NAMED = 3
@@ -97,7 +96,7 @@ def left_out(rows: pd.DataFrame, overdue: int) -> list[str]:
 
 
 def file_remarks(
-    rows: pd.DataFrame, base: Sequence[SourceFile], head: Sequence[SourceFile]
+    rows: pd.DataFrame, base: Sequence[FileNote], head: Sequence[FileNote]
 ) -> tuple[list[str], list[str]]:
     """Return notes on each side's files, and the obstacle that any unread one is."""
     in_news = set(rows.loc[rows["verdict"].isin(MOVED) | (rows["outcome"] != Outcome.COMPARED), "model"])
@@ -174,5 +173,5 @@ def _setups(rows: pd.DataFrame, window: Window) -> str:
     return f"the batch sizes differ: {base} at base and {head} at head"
 
 
-def _name(file: SourceFile) -> str:
+def _name(file: FileNote) -> str:
     return file.name.rpartition("/")[2]

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from benchlens.ingest.series_status import SEEN_IN_LOG, Flags, index_in
+from benchlens.ingest.series_status import SEEN_IN_LOG
 from benchlens.metrics import COUNTERS
-from benchlens.readers import attempt_of, codes, differ, equals, first_rows, ranks, replacements
+from benchlens.readers import Flags, attempt_of, codes, differ, equals, first_rows, is_in, ranks, replacements
 from benchlens.store import ids_of
 from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES
 
@@ -48,10 +48,8 @@ def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> di
 
 def may_need_merging(rows: pa.Table) -> bool:
     """Even in a new run they may, if they are the harness's, a log's, or of several tries."""
-    from_log = index_in(rows["detail"], list(SEEN_IN_LOG.values())) >= 0
-    return bool(
-        (equals(rows["project"], INDUCTOR) | from_log | (ranks(rows["source"], attempt_of) > 0)).any()
-    )
+    from_log, is_retry = is_in(rows["detail"], SEEN_IN_LOG.values()), ranks(rows["source"], attempt_of) > 0
+    return bool((equals(rows["project"], INDUCTOR) | from_log | is_retry).any())
 
 
 def replaced_by(rows: pa.Table, had: pa.Table, earlier: list[pa.Table]) -> pa.Table:
@@ -78,9 +76,7 @@ def _without_accuracy_counters(rows: pa.Table, whole_run: list[pa.Table]) -> pa.
         for one in whole_run
     )
     counters &= ~_from_files_with(rows, equals(rows["metric"], "speedup"))
-    counters &= (
-        index_in(rows["metric"], [*COUNTERS, *filter(None, timed["metric"].unique().to_pylist())]) >= 0
-    )
+    counters &= is_in(rows["metric"], [*COUNTERS, *filter(None, timed["metric"].unique().to_pylist())])
     timed_series = timed["series_id"].to_numpy()[equals(timed["metric"], "speedup")]
     return rows.filter(~(counters & np.isin(rows["series_id"].to_numpy(), timed_series)))
 
@@ -138,5 +134,5 @@ def _failed_on_one_side(one: pa.Table, other: pa.Table) -> NDArray[np.int64]:
 
 
 def _is_failure_record(rows: pa.Table) -> Flags:
-    from_log = index_in(rows["detail"], list(SEEN_IN_LOG.values())) >= 0
+    from_log = is_in(rows["detail"], SEEN_IN_LOG.values())
     return equals(rows["metric"], "") & equals(rows["status"], FAILED) & ~from_log

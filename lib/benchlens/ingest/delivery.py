@@ -20,7 +20,6 @@ from benchlens.readers import (
     BATCH_SIZE,
     PATH,
     PULL_REQUEST,
-    FileNote,
     KnownSeries,
     LogFile,
     Options,
@@ -29,7 +28,7 @@ from benchlens.readers import (
     codes,
     first_rows,
 )
-from benchlens.store import Batch, Provenance, Run, RunName, SourceFile, Store, StoredLog, id_of
+from benchlens.store import Batch, Provenance, Run, RunName, Store, StoredLog, id_of
 from benchlens.store.evidence_files import EvidenceFiles
 from benchlens.table import (
     COMMIT_HASH,
@@ -40,6 +39,7 @@ from benchlens.table import (
     SCHEMA,
     SERIES,
     SHORTEST_HASH,
+    FileNote,
 )
 
 _FULL_LENGTHS = (40, 64)  # of a commit's hash
@@ -92,9 +92,7 @@ class Deliverer:
         ):
             name = stored_as[RunName(*key[:3])]
             run = Run(**delivery.facts | name._asdict(), time_assumed=reading.time_assumed)
-            provenance = Provenance(
-                files=[SourceFile(**vars(note)) for note in notes], assumptions=assumptions
-            )
+            provenance = Provenance(files=notes, assumptions=assumptions)
             written += (own := self._write(delivery, run, provenance))
             names = {note.name for note in notes} | (runs[name].names if name in runs else set())
             runs[name] = Delivered((own[-1].run if own else run).attempt, names)
@@ -104,7 +102,7 @@ class Deliverer:
         self.report.rows += sum(one.new_rows for one in written)
         disputes = [file for one in written for file in one.disputes]
         self.report.add_files(
-            [*(SourceFile(**vars(note)) for note in reading.files), *disputes],
+            [*reading.files, *disputes],
             [*reading.assumptions, *remarks],
         )
         self.report.add_replaced([*reading.replaced, *(rows for one in written for rows in one.replaced)])

@@ -14,8 +14,9 @@ from benchlens.ingest.delivery import Delivered, Deliverer
 from benchlens.ingest.origins import Origins
 from benchlens.ingest.report import FAULTS, IngestReport, describe
 from benchlens.ingest.run_updates import update_faults, withdraw
-from benchlens.readers import FileNote, Location, Options, Part
-from benchlens.store import Batch, RunName, SourceFile, Store
+from benchlens.readers import Location, Options, Part
+from benchlens.store import Batch, RunName, Store
+from benchlens.table import FileNote
 
 logger = logging.getLogger("benchlens")
 
@@ -109,7 +110,7 @@ def _ingest_one(
     if has_skipped or marked:  # a skipped file concerns all runs of its folder
         others = origins.runs_of(place) - runs.keys()
         for name in others | (marked & runs.keys()):
-            lost = update_faults(batch, name, [SourceFile(**vars(note)) for note in notes])
+            lost = update_faults(batch, name, notes)
             runs.setdefault(name, Delivered(1, {file.name for file in lost}))
     if (
         has_skipped and report.results_replaced > replaced

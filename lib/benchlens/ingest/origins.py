@@ -13,8 +13,9 @@ from typing import NamedTuple
 from benchlens.history import Context
 from benchlens.ingest.delivery import Delivered
 from benchlens.ingest.run_updates import withdraw
-from benchlens.readers import FileNote, Location, Options, Part
+from benchlens.readers import Location, Options, Part
 from benchlens.store import RunName, id_of
+from benchlens.table import FileNote
 
 _OUTCOMES = ("read", "skipped")
 _Files = dict[str, tuple[int, str]]  # by path: the `version` and the `archive` of an Origin

@@ -8,8 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from benchlens import labels
-from benchlens.readers import FileNote
-from benchlens.store import SourceFile
+from benchlens.table import FileNote
 
 FAULTS = ("skipped", "unreadable")  # the outcomes of what could not be read
 _REPLACED_LISTED = 10_000  # the rest are only counted
@@ -28,7 +27,7 @@ class IngestReport:
     files_read: int = 0
     files_unchanged: int = 0
     files_not_results: int = 0
-    skipped: list[SourceFile] = field(default_factory=list)
+    skipped: list[FileNote] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     results_replaced: int = 0
     replaced: list[dict[str, Any]] = field(default_factory=list)
@@ -45,7 +44,7 @@ class IngestReport:
         skipped = [{"file": file.name, "line": file.line, "reason": file.reason} for file in self.skipped]
         return asdict(self) | {"skipped": skipped}
 
-    def add_files(self, files: Sequence[SourceFile], assumptions: Iterable[str]) -> None:
+    def add_files(self, files: Sequence[FileNote], assumptions: Iterable[str]) -> None:
         self.files_read += len({file.name for file in files if file.outcome == "read"})
         self.files_not_results += sum(file.outcome == "not_results" for file in files)
         self.skipped += [file for file in files if file.outcome in FAULTS]
@@ -58,7 +57,7 @@ class IngestReport:
         self.add_files([], replacement_sentences(tables))
 
 
-def describe(file: SourceFile | FileNote) -> str:
+def describe(file: FileNote) -> str:
     return f"{file.name}{f', line {file.line}' if file.line else ''}: {file.reason}"
 
 

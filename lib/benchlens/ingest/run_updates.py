@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import PurePosixPath
 from uuid import uuid4
@@ -26,11 +26,10 @@ from benchlens.store import (
     Provenance,
     Run,
     RunName,
-    SourceFile,
     Store,
     ids_of,
 )
-from benchlens.table import RUN, SERIES
+from benchlens.table import RUN, SERIES, FileNote
 
 _MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
 _NO_ROWS = _MERGED_SCHEMA.empty_table()
@@ -43,7 +42,7 @@ class Written:
     run: Run
     new_rows: int
     replaced: list[pa.Table]  # the results of earlier attempts that no longer count
-    disputes: list[SourceFile]
+    disputes: list[FileNote]
 
 
 def as_new_runs(runs: Sequence[pa.Table]) -> Sequence[pa.Table | None]:
@@ -121,7 +120,7 @@ def add_to_run(
         return [written for _, written in changed.values()]
 
 
-def update_faults(batch: Batch, name: RunName, files: list[SourceFile]) -> list[SourceFile]:
+def update_faults(batch: Batch, name: RunName, files: list[FileNote]) -> list[FileNote]:
     """Tell a run of its folder's files that were skipped whole, and of those that it lacked and have come.
 
     Return the first of these.
@@ -168,31 +167,31 @@ def _rewrite(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provena
     store.write(_revised(run, rows), rows, provenance)
 
 
-def _disputes(replaced: pa.Table) -> list[SourceFile]:
+def _disputes(replaced: pa.Table) -> list[FileNote]:
     """Name each file that overrules another's measurements without being it, or a later attempt at it."""
     measured = replaced.filter(replaced["value"].is_valid())
     pairs = dict.fromkeys(
         zip(measured["source"].to_pylist(), measured["new_source"].to_pylist(), strict=True)
     )
     return [
-        SourceFile(**vars(dispute_note(old, new)))
+        dispute_note(old, new)
         for old, new in pairs
         if attempt_of(new) <= attempt_of(old)
         and without_attempt(PurePosixPath(old).name) != without_attempt(PurePosixPath(new).name)
     ]
 
 
-def _skipped(provenance: Provenance) -> set[SourceFile]:
+def _skipped(provenance: Provenance) -> set[FileNote]:
     return {file for file in provenance.files if file.outcome == "skipped"}
 
 
-def _without_files(provenance: Provenance, files: list[SourceFile]) -> Provenance:
+def _without_files(provenance: Provenance, files: list[FileNote]) -> Provenance:
     """An archive that could not be opened goes too, once a file from inside it comes."""
     names = {file.name.rsplit("/", cut)[0] for file in files for cut in range(file.name.count("/") + 1)}
     return provenance.model_copy(update={"files": [one for one in provenance.files if one.name not in names]})
 
 
-def _stands_for(name: str, file: SourceFile) -> bool:
+def _stands_for(name: str, file: FileNote) -> bool:
     """Whether a file is some attempt at another, or is inside one where that is an archive."""
     return f"{without_attempt(name)}/".startswith(f"{without_attempt(file.name)}/")
 
@@ -208,13 +207,13 @@ def _without_mended_faults(attempts: dict[int, Provenance]) -> dict[int, Provena
         - {file.name for file in _skipped(own)}
     ]
 
-    def as_it_stands(file: SourceFile, number: int) -> SourceFile:
+    def as_it_stands(file: FileNote, number: int) -> FileNote:
         is_mended = file.outcome == "skipped" and any(
             (attempt_of(name), later) > (attempt_of(file.name), number) and _stands_for(name, file)
             for later, name in whole
         )
         reason = f"{file.reason}; a later attempt has the file whole"
-        return file.model_copy(update={"outcome": "unreadable", "reason": reason}) if is_mended else file
+        return replace(file, outcome="unreadable", reason=reason) if is_mended else file
 
     return {
         number: own.model_copy(update={"files": [as_it_stands(file, number) for file in own.files]})

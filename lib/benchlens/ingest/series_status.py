@@ -1,15 +1,23 @@
 """Give each series of a run one status, from the evidence of all its rows."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from benchlens import table
-from benchlens.readers import codes, equals, ranks, with_column
-from benchlens.status_codes import NOT_FAILURES, PASSING_WORDS, Accuracy, Codes, Speedup, State, pack
+from benchlens.readers import (
+    Codes,
+    Flags,
+    any_in_group,
+    codes,
+    equals,
+    is_in,
+    least_in_group,
+    ranks,
+    with_column,
+)
+from benchlens.status_codes import NOT_FAILURES, PASSING_WORDS, Accuracy, Speedup, State, pack
 from benchlens.store import FIRST_OF_SERIES, STATUS_CODE, STORED_SCHEMA, ids_of
 from benchlens.table import (
     ACCURACY_NOT_CHECKED,
@@ -23,9 +31,6 @@ from benchlens.table import (
     Stage,
 )
 
-Flags = NDArray[np.bool_]
-Ints = NDArray[np.int64]
-
 # The `detail` of a failure that is known only from a log, by the results file that should have listed it.
 SEEN_IN_LOG = {
     "accuracy": "failed in the log of the accuracy run",
@@ -34,29 +39,8 @@ SEEN_IN_LOG = {
 }
 _STAGE_NAMES = [*STAGES, ""]
 _NO_STAGE = len(STAGES)
-_RUN_FACTS = [
-    name for name in table.RUN if name not in CONFIG
-]  # all rows share them, so they need no sorting
+_RUN_FACTS = [name for name in table.RUN if name not in CONFIG]  # all rows share them: they need no sorting
 _OWN_COLUMNS = [name for name in STORED_SCHEMA.names if name not in _RUN_FACTS]
-
-
-class _Series(NamedTuple):
-    """Which series each row belongs to."""
-
-    of_row: Ints
-    size: int
-
-    def any(self, rows: Flags) -> Flags:
-        """For each row: whether a row of its series is among `rows`."""
-        found = np.zeros(self.size, bool)
-        found[self.of_row[rows]] = True
-        return found[self.of_row]
-
-    def least(self, values: NDArray[Any], rows: Flags, default: int) -> Ints:
-        """For each row: the least value that its series has among `rows`."""
-        least = np.full(self.size, default)
-        np.minimum.at(least, self.of_row[rows], values[rows])
-        return least[self.of_row]
 
 
 def to_stored_rows(rows: pa.Table) -> pa.Table:
@@ -67,13 +51,15 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
     rows = _without_redundant_log_rows(rows.drop_columns(_RUN_FACTS).combine_chunks())
     series, count = _series_of(rows), len(rows)
     position = np.arange(count)
-    status = index_in(rows["status"], list(STATUSES))
+    status = _index_in(rows["status"], list(STATUSES))
     planned, own_failure = status == STATUSES.index(PLANNED), status == STATUSES.index(FAILED)
-    failed = series.any(own_failure) & ~planned
-    stage = series.least(index_in(rows["stage"], _STAGE_NAMES, _NO_STAGE), own_failure, _NO_STAGE)
+    failed = any_in_group(series, own_failure) & ~planned
+    stage = least_in_group(series, _index_in(rows["stage"], _STAGE_NAMES, _NO_STAGE), own_failure, _NO_STAGE)
     stage[planned] = _NO_STAGE
     # A series is counted by its first row that is not a plan, or else by its first.
-    first = series.least(position + planned * count, np.ones(count, bool), 2 * count) % max(count, 1)
+    first = least_in_group(series, position + planned * count, np.ones(count, bool), 2 * count) % max(
+        count, 1
+    )
     firsts = np.flatnonzero(first == position)
     config = np.zeros(count, np.int64)
     config[firsts] = ids_of(rows.select(CONFIG).take(firsts), CONFIG)
@@ -95,48 +81,51 @@ def to_stored_rows(rows: pa.Table) -> pa.Table:
     return pa.table(ordered, _OWN_COLUMNS)
 
 
-def index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> Ints:
+def _index_in(column: pa.ChunkedArray, values: list[str], default: int = -1) -> Codes:
     return np.array(pc.index_in(column, pa.array(values)).fill_null(default), np.int64)
 
 
-def _series_of(rows: pa.Table) -> _Series:
-    of_row = codes(rows[name] for name in ("series_id", "run") if name in rows.column_names)
-    return _Series(of_row, of_row.max(initial=-1) + 1)
+def _series_of(rows: pa.Table) -> Codes:
+    return codes(rows[name] for name in ("series_id", "run") if name in rows.column_names)
 
 
 def _without_redundant_log_rows(rows: pa.Table) -> pa.Table:
     """Drop a failure that is known only from a log once a results file has a line for that model."""
-    from_log = index_in(rows["detail"], list(SEEN_IN_LOG.values()))
+    from_log = _index_in(rows["detail"], list(SEEN_IN_LOG.values()))
     if (from_log < 0).all():
         return rows
     series, no_metric = _series_of(rows), equals(rows["metric"], "")
     in_results = [equals(rows["metric"], "accuracy"), equals(rows["metric"], "speedup"), ~no_metric]
-    redundant = np.any([(from_log == kind) & series.any(by) for kind, by in enumerate(in_results)], axis=0)
+    redundant = np.any(
+        [(from_log == kind) & any_in_group(series, by) for kind, by in enumerate(in_results)], axis=0
+    )
     # Rows stored earlier may be marked failed only because of the dropped row. They pass again.
-    failing_word = in_results[0] & (index_in(rows["detail"], NOT_FAILURES) < 0)
+    failing_word = in_results[0] & ~is_in(rows["detail"], NOT_FAILURES)
     placeholder = in_results[1] & np.asarray(rows["value"].is_null())
-    inherited = series.any(redundant & no_metric & ~equals(rows["detail"], SEEN_IN_LOG[""]))
+    inherited = any_in_group(series, redundant & no_metric & ~equals(rows["detail"], SEEN_IN_LOG[""]))
     inherited &= equals(rows["status"], FAILED) & ~(no_metric | failing_word | placeholder)
     for name, cleared in (("status", OK), ("stage", "")):
         rows = with_column(rows, name, pc.if_else(inherited, cleared, rows[name]))
     return rows.filter(~(redundant & no_metric))
 
 
-def _status_codes(rows: pa.Table, series: _Series, planned: Flags, failed: Flags, stage: Ints) -> Codes:
-    measured = series.any(~equals(rows["metric"], "") & ~planned)
+def _status_codes(
+    rows: pa.Table, series: Codes, planned: Flags, failed: Flags, stage: Codes
+) -> NDArray[np.int16]:
+    measured = any_in_group(series, ~equals(rows["metric"], "") & ~planned)
     whole_job = np.isin(stage, [STAGES.index(Stage.JOB), STAGES.index(Stage.EXPORT)]) & ~measured
     state = np.select(
         [planned, ~failed, whole_job, stage == STAGES.index(Stage.EAGER)],
         [State.PLANNED, State.OK, State.JOB_FAILED, State.BROKEN_IN_EAGER],
         State.FAILED,
     )
-    word = index_in(rows["detail"], PASSING_WORDS, Accuracy.OTHER - 1) + 1
-    accuracy = series.least(word, equals(rows["metric"], "accuracy") & ~planned, Accuracy.OTHER + 1)
+    word = _index_in(rows["detail"], PASSING_WORDS, Accuracy.OTHER - 1) + 1
+    accuracy = least_in_group(series, word, equals(rows["metric"], "accuracy") & ~planned, Accuracy.OTHER + 1)
     accuracy[accuracy > Accuracy.OTHER] = Accuracy.NO_ROW
     speedup_row = equals(rows["metric"], "speedup") & ~planned
     has_value = np.asarray(rows["value"].is_valid())
     speedup = np.select(
-        [series.any(speedup_row & has_value), series.any(speedup_row)],
+        [any_in_group(series, speedup_row & has_value), any_in_group(series, speedup_row)],
         [Speedup.MEASURED, Speedup.PLACEHOLDER],
         Speedup.NO_ROW,
     )
@@ -145,15 +134,15 @@ def _status_codes(rows: pa.Table, series: _Series, planned: Flags, failed: Flags
     )
 
 
-def _details(rows: pa.Table, series: _Series, planned: Flags) -> pa.Array:
+def _details(rows: pa.Table, series: Codes, planned: Flags) -> pa.Array:
     """Repeat a series' accuracy word on its measurements, unless that word is a plain pass."""
     count, detail = len(rows), rows["detail"].combine_chunks()
     if not count or rows["project"][0].as_py() != INDUCTOR:
         return detail
     position, is_accuracy = np.arange(count), equals(rows["metric"], "accuracy")
-    accuracy_row = series.least(position, is_accuracy, count)
+    accuracy_row = least_in_group(series, position, is_accuracy, count)
     words = pa.concat_arrays([detail, pa.array([ACCURACY_NOT_CHECKED, ""])])
-    plain_pass = series.any(is_accuracy & equals(rows["detail"], "pass"))
-    blank = index_in(rows["detail"], ["", ACCURACY_NOT_CHECKED]) >= 0
+    plain_pass = any_in_group(series, is_accuracy & equals(rows["detail"], "pass"))
+    blank = is_in(rows["detail"], ["", ACCURACY_NOT_CHECKED])
     inherits = blank & ~planned & ~is_accuracy & ~equals(rows["metric"], "")
     return words.take(np.where(inherits, np.where(plain_pass, count + 1, accuracy_row), position))

@@ -13,7 +13,7 @@ from benchlens.logs.commands import Rerun, reconstruct_command
 from benchlens.logs.records import Section, config_of
 from benchlens.logs.stored import BrowsedLog
 from benchlens.logs.text import Log, check_regex
-from benchlens.readers import FileNote
+from benchlens.table import FileNote
 
 MOST_MATCHES = 10_000
 

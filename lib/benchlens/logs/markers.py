@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchlens.logs.text import Log, Mask, matches
+from benchlens.status_codes import PASSING_WORDS
 
 MODEL_BANNER = r"(cuda|cpu|xpu|mps|hpu|xla|mtia|npu)(?::\d+)? +(train|eval) +([\w./+-]+)"
 RESULT_WORD = (
-    r"(pass|pass_due_to_skip|PASS|FAIL|INCORRECT|ERROR|TIMEOUT|timeout|OOM|\d+\.\d+x|fail_\w+|eager_\w+|"
+    rf"({'|'.join(PASSING_WORDS)}|PASS|FAIL|INCORRECT|ERROR|TIMEOUT|timeout|OOM|\d+\.\d+x|fail_\w+|eager_\w+|"
     r"model_fail_to_load|warmup_failed|infra_error|not_bitwise_equivalent)(?: SAME| p=[\d.]+)?\s*$"
 )
 # These words mean a failed model wherever they stand. The others need a running harness around them.

@@ -15,8 +15,8 @@ from benchlens.errors import BenchlensError
 from benchlens.history import EVERYTHING, Context, Project, Selection, Snapshot, UnknownCommitError, resolve
 from benchlens.metrics import name_and_unit, with_own_names
 from benchlens.stats.summary import SUMMARY_COLUMNS, Convention, summarize
-from benchlens.store import Provenance, Run, SourceFile
-from benchlens.table import COLUMNS, DIMENSIONS, INDUCTOR, RESULT, SCHEMA, SERIES
+from benchlens.store import Provenance, Run
+from benchlens.table import COLUMNS, DIMENSIONS, INDUCTOR, RESULT, SCHEMA, SERIES, FileNote
 
 _FAILURE_COLUMNS = [
     *("commit", *SERIES, "stage", "detail", "source"),
@@ -83,7 +83,7 @@ def failed_series(snapshot: Snapshot, selection: Selection, commit: str) -> pd.D
 
 def perf_summary(
     context: Context, folder: Path, *, perf_compare: bool
-) -> tuple[pd.DataFrame, list[SourceFile]]:
+) -> tuple[pd.DataFrame, list[FileNote]]:
     """Summarise a folder's performance files as one run, as PyTorch's summarize_perf.py does.
 
     Of a model that is in several runs, the newest counts. Also return the files that were skipped.
@@ -93,9 +93,7 @@ def perf_summary(
 
     options = readers.Options(series=_PERF_COMPARE_LABELS if perf_compare else {})
     readings = [readers.read(place, place.parts, options) for place in readers.scan(folder, options)]
-    skipped = [
-        SourceFile(**vars(note)) for one in readings for note in one.files if note.outcome == "skipped"
-    ]
+    skipped = [note for one in readings for note in one.files if note.outcome == "skipped"]
     rows = pa.concat_tables([SCHEMA.empty_table(), *(one.rows for one in readings)])
     rows = rows.filter(
         pc.match_substring_regex(rows["source"], _PERF_COMPARE_FILES if perf_compare else _PERFORMANCE_FILES)

@@ -9,10 +9,20 @@ module like executorch.py and a line in json_files.py.
 from benchlens.readers.entries import Entry
 from benchlens.readers.executorch import is_plan_entry, plan_results
 from benchlens.readers.facts import PULL_REQUEST, Options, RunFacts
-from benchlens.readers.groups import codes, equals, first_rows, ranks, with_column
+from benchlens.readers.groups import (
+    Codes,
+    Flags,
+    any_in_group,
+    codes,
+    equals,
+    first_rows,
+    is_in,
+    least_in_group,
+    ranks,
+    with_column,
+)
 from benchlens.readers.inductor import config_from_name
 from benchlens.readers.limits import MAX_LOG_BYTES
-from benchlens.readers.parsed import FileNote
 from benchlens.readers.paths import attempt_of, without_attempt
 from benchlens.readers.reading import LogFile, Reading, read
 from benchlens.readers.repeats import differ, dispute_note, replacements

@@ -23,10 +23,11 @@ from benchlens.readers import (
 )
 from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import RUN_JSON, Options
-from benchlens.readers.parsed import BadFileError, FileNote, NotResultsError, Parsed, table_of, without_filler
+from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed, table_of, without_filler
 from benchlens.readers.paths import is_archive
 from benchlens.readers.scanning import Part
 from benchlens.readers.sheets import find_header
+from benchlens.table import FileNote
 from benchlens.text import decode
 
 _CSV, _JSON, _PARQUET, _LOG, _OTHER_TEXT = "csv", "json", "parquet", "log", "text"

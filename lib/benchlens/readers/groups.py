@@ -41,12 +41,21 @@ def equals(column: pa.ChunkedArray, value: str) -> Flags:
     return np.asarray(pc.equal(column, pa.scalar(value, pa.string())))
 
 
+def least_in_group(groups: Codes, values: Codes, among: Flags, default: int) -> Codes:
+    """Return for each row the least value that its group has in the rows `among`, and at most `default`."""
+    least = np.full(groups.max(initial=0) + 1, default)
+    np.minimum.at(least, groups[among], values[among])
+    return least[groups]
+
+
 def first_among(groups: Codes, among: Flags) -> Codes:
     """Return for each row of `among` the first of them in its group, and for any other row itself."""
     position = np.arange(len(groups))
-    first = np.full(groups.max(initial=0) + 1, len(groups))
-    np.minimum.at(first, groups[among], position[among])
-    return np.where(among, first[groups], position)
+    return np.where(among, least_in_group(groups, position, among, len(groups)), position)
+
+
+def is_in(column: pa.ChunkedArray, values: Iterable[str]) -> Flags:
+    return np.asarray(pc.is_in(column, pa.array(values, pa.string())))
 
 
 def ranks(column: pa.ChunkedArray, key: Callable[[str], Any]) -> Codes:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import median
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,21 +37,6 @@ class BadFileError(BenchlensError):
 
 class NotResultsError(Exception):
     """A file that was never meant to hold results."""
-
-
-@dataclass(frozen=True)
-class FileNote:
-    """What became of a file. One that was read has a further note for each bad line.
-
-    What is "skipped" may hide results. What is "unreadable", such as a broken trace, cannot.
-    """
-
-    name: str
-    outcome: Literal["read", "not_results", "skipped", "unreadable"]
-    reason: str = ""
-    line: int | None = None
-    unended_model: str = ""  # the model on a last line that has no line end, and so may be cut short
-    commit: str = ""  # of a bad line that names one
 
 
 class BadLine(NamedTuple):

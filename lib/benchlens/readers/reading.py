@@ -13,11 +13,12 @@ from benchlens.readers.evidence import RunEvidence, evidence_by_run, is_evidence
 from benchlens.readers.facts import Options, Stated
 from benchlens.readers.formats import ParsedFiles
 from benchlens.readers.groups import Codes, codes, equals, first_rows, with_column
-from benchlens.readers.parsed import ROWS, FileNote, RowOrigin, column_of
+from benchlens.readers.parsed import ROWS, RowOrigin, column_of
 from benchlens.readers.repeats import settle
 from benchlens.readers.runs import ResolvedRun, RunResolver
 from benchlens.readers.scanning import Location, Part
 from benchlens.readers.series_names import KnownSeries, name_series
+from benchlens.table import FileNote
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from benchlens.readers.groups import (
     ranks,
     with_column,
 )
-from benchlens.readers.parsed import FileNote
+from benchlens.table import FileNote
 
 # A CSV prints six decimals where its JSON twin prints all, and ClickHouse keeps seven digits.
 _ROUNDING, _FLOAT32 = 5.1e-7, 2e-7

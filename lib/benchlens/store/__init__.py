@@ -16,7 +16,6 @@ from benchlens.store.base import (
     Provenance,
     Run,
     RunName,
-    SourceFile,
     Store,
     StoreChangedError,
     StoredLog,

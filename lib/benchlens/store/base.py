@@ -18,7 +18,7 @@ from pydantic import BaseModel, ConfigDict
 from benchlens.errors import BenchlensError
 from benchlens.status_codes import State, state_of
 from benchlens.store.disk import WriteLock
-from benchlens.table import SCHEMA, SERIES, stretch_starts
+from benchlens.table import SCHEMA, SERIES, FileNote, stretch_starts
 
 T = TypeVar("T")
 logger = logging.getLogger("benchlens")
@@ -93,18 +93,10 @@ class Run(_Record):
         return RunName(self.project, self.commit, self.run_id)
 
 
-class SourceFile(_Record):
-    name: str
-    outcome: str
-    reason: str = ""
-    line: int | None = None
-    unended_model: str = ""  # the model on a last line that has no line end, and so may be cut short
-
-
 class Provenance(_Record):
     """Where a run came from. Kept apart from Run, because it is long and seldom read."""
 
-    files: list[SourceFile] = []
+    files: list[FileNote] = []
     assumptions: list[str] = []
 
 
