@@ -119,7 +119,7 @@ def test_plans_and_logs_adopt_the_run_beside_them(tmp_path):
     run = ("executorch", "c", "1", datetime(2024, 1, 2, tzinfo=UTC))
     columns = ("project", "commit", "run_id", "run_time")
     assert cells(reading, *columns) == [run] * 3
-    assert [(log.data, *map(log.run.get, columns)) for log in reading.logs] == [(b"text", *run)] * 2
+    assert [(log.load(), *map(log.run.get, columns)) for log in reading.logs] == [(b"text", *run)] * 2
 
 
 def test_a_late_plan_finds_the_run_of_its_platform(tmp_path):

@@ -114,7 +114,7 @@ class Deliverer:
             log.name, "not_results", "text with no benchmark run, failure or tensor statistics in it"
         )
         try:
-            analysis = analyse(Log(log.data), self.context.settings.patterns)
+            analysis = analyse(Log(log.load()), self.context.settings.patterns)
         except BenchlensError as error:
             note = FileNote(log.name, "unreadable", str(error))
         else:
@@ -220,7 +220,7 @@ def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Del
 
 
 def _keep(context: Context, log: LogFile, analysis: Analysis) -> StoredLog:
-    digest = context.storage.logs.put(log.data)
+    digest = context.storage.logs.put(log.load())
     keep_analysis(context.storage.logs, digest, analysis, context.settings)
     job_failed = any(failure.section is None and failure.certain for failure in analysis.failures)
     return StoredLog(name=log.name, digest=digest, job_failed=job_failed)

@@ -166,18 +166,8 @@ class RunFolder:
         facts = RunFacts.model_validate(known)
         unknown = ", ".join(map(quoted, sorted(content.keys() - known.keys())))
         remarks = (f"{name}/{RUN_JSON} has keys that are not used: {unknown}.",) if unknown else ()
-        name = self.name if key == self.key else name
-        return RunFolder(
-            key,
-            name,
-            True,
-            Stated.by(facts),
-            self.from_path,
-            "",
-            remarks,
-            True,
-            environment=facts.environment,
-        )
+        home = RunFolder(key, self.name if key == self.key else name, True, Stated.by(facts), self.from_path)
+        return replace(home, remarks=remarks, has_run_json=True, environment=facts.environment)
 
 
 def _night(folder: str) -> datetime | None:

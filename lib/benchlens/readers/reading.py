@@ -14,7 +14,7 @@ from benchlens.readers.facts import Options, Stated
 from benchlens.readers.formats import ParsedFiles
 from benchlens.readers.groups import Codes, codes, equals, first_rows, with_column
 from benchlens.readers.parsed import ROWS, RowOrigin, column_of
-from benchlens.readers.repeats import settle
+from benchlens.readers.repeats import result_keys, settle
 from benchlens.readers.runs import ResolvedRun, RunResolver
 from benchlens.readers.scanning import Location, Part
 from benchlens.readers.series_names import KnownSeries, name_series
@@ -26,13 +26,7 @@ class LogFile:
     name: str
     load: Callable[[], bytes]  # a run's logs together may not fit in memory
     run: ResolvedRun
-    is_a_log: (
-        bool  # by its name or its results; other text is worth keeping only if something in it is understood
-    )
-
-    @property
-    def data(self) -> bytes:
-        return self.load()
+    is_a_log: bool  # by its name or its results; other text is kept only if something in it is understood
 
 
 @dataclass
@@ -92,8 +86,9 @@ def read(
         for name in options.series.keys() & table.DIMENSIONS:
             rows = with_column(rows, name, pa.repeat(options.series[name], len(rows)))
         is_export = np.array([files.parsed[origin.source].is_export for origin in origins])[origin_of_row]
-        rows = name_series(rows, ~is_export, known or KnownSeries(), reading.assumptions)
-        rows = settle(masked_rows(rows), reading.replaced, reading.files)
+        keys = result_keys(rows)
+        named = masked_rows(name_series(rows, keys, ~is_export, known or KnownSeries(), reading.assumptions))
+        rows = settle(named, keys if named is rows else result_keys(named), reading.replaced, reading.files)
         reading.rows = rows.select(table.COLUMNS)
     reading.files.sort(key=lambda note: note.name)
     return reading

@@ -29,9 +29,8 @@ _COMPARED = ["project", "metric", "value", "samples", "detail"]
 _REPLACED_COLUMNS = ["commit", "run_id", *table.SERIES, "metric", "value", "detail", "source"]
 
 
-def settle(rows: pa.Table, replaced: list[pa.Table], notes: list[FileNote]) -> pa.Table:
+def settle(rows: pa.Table, keys: Codes, replaced: list[pa.Table], notes: list[FileNote]) -> pa.Table:
     """Return the rows that count. Add what a later line overrules to `replaced`, and disputes to `notes`."""
-    keys = result_keys(rows)
     if keys.max() + 1 == len(rows):
         return rows
     rows = rows.append_column("key", pa.array(codes([keys, ranks(rows["source"], paths.attempt_of)])))

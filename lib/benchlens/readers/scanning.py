@@ -16,13 +16,15 @@ from typing import NamedTuple
 
 from benchlens.errors import BenchlensError
 from benchlens.readers import limits, paths
-from benchlens.readers.archives import open_archive
+from benchlens.readers.archives import Archive
 from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import NOTHING_STATED, RUN_JSON, Options, RunFolder
 from benchlens.text import decode
 
 # How many folders above the named path are checked for a run's name, and for a run.json.
 _LEVELS_FOR_NAMES, _LEVELS_FOR_RUN_JSON = 6, 4
+
+_File = tuple[tuple[str, ...], Entry]  # the folders from the top of a listing down to a file, and the file
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,26 @@ def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Loca
         path = Path(path).resolve(strict=True)
     except (OSError, RuntimeError) as error:
         raise BenchlensError(f"Cannot read {path}: {cause_of(error)}.") from None
-    walk = _Walk(options, seen={exclude.resolve()} if exclude else set())
-    home = _home_above(path)
+    root, outer = path if path.is_dir() else path.parent, _home_above(path)
     if path.is_dir():
-        walk.folder(path, "", home, depth=0)
+        files = list(_files_under(path, (), seen={exclude.resolve()} if exclude else set()))
+        placed = list(_placed(files, _Place(path.as_posix(), 0, outer), options))
     else:
-        walk.files(path.parent, [_entry(path, path.name)], home, depth=-1)
-    root = path if path.is_dir() else path.parent
-    return [Location(home, parts, root.as_posix()) for home, parts in walk.parts.items()]
+        placed = [(_Place(root.as_posix(), -1, outer), _entry(path, path.name))]
+    # A part is the files of one run in one folder, or in one archive, which then stands for them.
+    found: dict[tuple[RunFolder, str, str, Entry | None], list[Entry]] = defaultdict(list)
+    for place, entry in placed:
+        archive = entry if _is_archive(entry) else None
+        for home, member in _unpacked(entry, place, options) if archive else [(place.home, entry)]:
+            found[home, home.repeat, place.key, archive].append(member)
+    parts = defaultdict(list)
+    for (home, repeat, folder, archive), entries in found.items():
+        states = [
+            (one.name, one.size, one.modified_ns, one.problem) for one in ([archive] if archive else entries)
+        ]
+        fingerprint = hashlib.sha256(repr((folder, states, options.key, home)).encode()).hexdigest()
+        parts[home].append(Part(fingerprint, entries, archive.name if archive else "", repeat))
+    return [Location(home, own, root.as_posix()) for home, own in parts.items()]
 
 
 def in_memory(files: Mapping[str, bytes], fingerprint: str) -> Location:
@@ -85,132 +99,106 @@ def in_memory(files: Mapping[str, bytes], fingerprint: str) -> Location:
 
 
 class _Place(NamedTuple):
-    """A folder, a zip, or a folder in a zip."""
+    """A folder, an archive, or a folder in an archive."""
 
     key: str  # its whole path
     depth: int  # 0 for the path that the user named
+    home: RunFolder  # that of the place above it, until it is `entered`
 
     def child(self, name: str) -> "_Place":
-        return _Place(f"{self.key}/{name}", self.depth + 1)
+        return _Place(f"{self.key}/{name}", self.depth + 1, self.home)
 
-    def home(self, outer: RunFolder, run_json: Entry | None, *, each_folder: bool = False) -> RunFolder:
+    def entered(self, run_json: Entry | None, *, each_folder: bool = False) -> "_Place":
+        """Return this place with the run that its name, or its run.json, puts it in."""
         parent, name = (_printable(name) for name in f"/{self.key}".split("/")[-2:])
-        name = paths.without_archive_suffix(name)
+        name, home = paths.without_archive_suffix(name), self.home
         if each_folder and self.depth == 1:
-            outer = replace(outer, key=self.key, name=name, marked=True, from_path=NOTHING_STATED)
+            home = replace(home, key=self.key, name=name, marked=True, from_path=NOTHING_STATED)
         elif self.depth > 0 and (number := paths.run_number(name)):
-            outer = replace(outer, repeat=f"{outer.repeat}/{number}")
-        home = outer.enter(self.key, parent, name)
-        if run_json is None:
-            return home
+            home = replace(home, repeat=f"{home.repeat}/{number}")
+        home = home.enter(self.key, parent, name)
         try:
-            return home.with_run_json(self.key, name, decode(run_json.content(limits.MAX_RUN_JSON_BYTES)))
+            if run_json:
+                home = home.with_run_json(self.key, name, decode(run_json.content(limits.MAX_RUN_JSON_BYTES)))
         except DAMAGE as error:
-            return RunFolder(
+            home = RunFolder(
                 self.key, name, True, problem=f"{name}/{RUN_JSON} cannot be used: {cause_of(error)}"
             )
+        return self._replace(home=home)
 
 
-class _Walk:
-    def __init__(self, options: Options, seen: set[Path]) -> None:
-        self.options, self.seen = options, seen
-        self.parts: dict[RunFolder, list[Part]] = defaultdict(list)
-
-    def folder(self, path: Path, prefix: str, outer: RunFolder, depth: int) -> None:
-        if (real := path.resolve()) in self.seen:
-            return
-        self.seen.add(real)
-        try:
-            with os.scandir(path) as listing:
-                # Links go last, so that a run keeps its own name and not that of a `latest` link.
-                children = sorted(listing, key=lambda child: (child.is_symlink(), child.name))
-        except OSError as error:
-            self._add(outer, path, [Entry(prefix.rstrip("/") or ".", problem=cause_of(error))])
-            return
-        folders = [child.name for child in children if os.path.isdir(child)]  # noqa: PTH112
-        entries = [_entry(child, prefix + child.name) for child in children if child.name not in folders]
-        run_json = min(filter(_is_run_json, entries), key=lambda entry: len(entry.name), default=None)
-        home = _Place(path.as_posix(), depth).home(outer, run_json, each_folder=self.options.each_folder)
-        self.files(path, entries, home, depth)
-        for name in filter(_is_visible, folders):
-            self.folder(path / name, f"{prefix}{name}/", home, depth + 1)
-
-    def files(self, folder: Path, entries: list[Entry], home: RunFolder, depth: int) -> None:
-        self._add(home, folder, [entry for entry in entries if not _is_archive(entry)])
-        for archive in filter(_is_archive, entries):
-            path = folder / archive.name.rpartition("/")[2]
-            place = _Place(path.as_posix(), depth + 1)
-            found = _Archive(self.options, archive, path).list(place, home)
-            for (inner_home, _), members in found.items():
-                self._add(inner_home, path, members, archive)
-
-    def _add(self, home: RunFolder, path: Path, entries: list[Entry], archive: Entry | None = None) -> None:
-        if not entries:
-            return
-        files = [(e.name, e.size, e.modified_ns, e.problem) for e in ([archive] if archive else entries)]
-        fingerprint = hashlib.sha256(repr((str(path), files, self.options.key, home)).encode()).hexdigest()
-        self.parts[home].append(Part(fingerprint, entries, archive.name if archive else "", home.repeat))
+def _placed(files: list[_File], top: _Place, options: Options) -> Iterator[tuple[_Place, Entry]]:
+    """Yield the files of a folder or archive, each with the folder that it is in."""
+    run_jsons = [(folder, entry) for folder, entry in files if entry.base_name.lower() == RUN_JSON]
+    facts = dict(sorted(run_jsons, key=lambda file: -len(file[1].name)))  # the original wins over its copies
+    places: dict[tuple[str, ...], _Place] = {}
+    for folder, entry in files:
+        for steps in (folder[:end] for end in range(len(folder) + 1) if folder[:end] not in places):
+            place = places[steps[:-1]].child(steps[-1]) if steps else top
+            places[steps] = place.entered(facts.get(steps), each_folder=options.each_folder)
+        yield places[folder], entry
 
 
-class _Archive:
-    """Lists one zip or tar and the archives inside it, which share its limits."""
+def _files_under(path: Path, steps: tuple[str, ...], seen: set[Path]) -> Iterator[_File]:
+    if (real := path.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        with os.scandir(path) as listing:
+            # Links go last, so that a run keeps its own name and not that of a `latest` link.
+            children = sorted(listing, key=lambda child: (child.is_symlink(), child.name))
+    except OSError as error:
+        yield steps[:-1], Entry(_printable("/".join(steps)) or ".", problem=cause_of(error))
+        return
+    folders = [child.name for child in children if os.path.isdir(child)]  # noqa: PTH112
+    entries = [
+        _entry(child, "/".join([*steps, child.name])) for child in children if child.name not in folders
+    ]
+    yield from ((steps, entry) for entry in sorted(entries, key=_is_archive))
+    for name in filter(_is_visible, folders):
+        yield from _files_under(path / name, (*steps, name), seen)
 
-    def __init__(self, options: Options, archive: Entry, path: Path) -> None:
-        self.archive, self.path = archive, path
-        self.each_folder = options.each_folder
-        self.entries = self.size = 0
 
-    def list(self, place: _Place, home: RunFolder) -> dict[tuple[RunFolder, str], list[Entry]]:
-        archive, found = self.archive, defaultdict(list)
-        try:
-            limits.check_size(archive.size, limits.MAX_UNPACKED_BYTES, "the archive")
-            opened = open_archive(archive, self._version(place), self.path)
-            for inner_home, entry in self._members(archive, opened, place, home, nesting=1):
-                found[inner_home, inner_home.repeat].append(entry)
-        except DAMAGE as error:
-            return {(home, ""): [_refused(archive, error)]}
-        return found
+def _unpacked(outermost: Entry, folder: _Place, options: Options) -> list[tuple[RunFolder, Entry]]:
+    """Return the files of an archive and of the archives inside it, which share its limits."""
+    count = size = 0
 
-    def _members(
-        self, archive: Entry, opened: zipfile.ZipFile, place: _Place, outer: RunFolder, nesting: int
-    ) -> Iterator[tuple[RunFolder, Entry]]:
-        self._count(opened)
-        members = [(path, _member(archive, opened, info, path)) for info, path in _member_paths(opened)]
-        run_jsons = {path[:-1]: entry for path, entry in members if _is_run_json(entry)}
-        homes: dict[tuple[str, ...], tuple[_Place, RunFolder]]
-        homes = {(): (place, place.home(outer, run_jsons.get(()), each_folder=self.each_folder))}
-        if not members:
-            yield outer, archive._replace(problem="the archive is empty")
-        for path, entry in members:
-            for folder in (path[:end] for end in range(1, len(path)) if path[:end] not in homes):
-                above, home = homes[folder[:-1]]
-                here = above.child(folder[-1])
-                homes[folder] = here, here.home(home, run_jsons.get(folder), each_folder=self.each_folder)
-            here, home = homes[path[:-1]]
-            if _is_archive(entry):
-                yield from self._inner(entry, here.child(path[-1]), home, nesting + 1)
-            else:
-                yield home, entry
-
-    def _inner(
-        self, archive: Entry, place: _Place, home: RunFolder, nesting: int
-    ) -> Iterator[tuple[RunFolder, Entry]]:
+    def files_of(entry: Entry, around: _Place, nesting: int) -> Iterator[tuple[RunFolder, Entry]]:
+        nonlocal count, size
+        top = around.child(entry.name.rpartition("/")[2])
+        archive = Archive((top.key, outermost.size, outermost.modified_ns), entry)
         try:
             if nesting > limits.MAX_NESTING:
                 raise BenchlensError(f"archives are nested deeper than the limit of {limits.MAX_NESTING}")
-            opened = open_archive(archive, self._version(place))
+            members = archive.members()
         except DAMAGE as error:
-            yield home, _refused(archive, error)
-        else:
-            yield from self._members(archive, opened, place, home, nesting)
+            yield around.home, _refused(entry, error)
+            return
+        count, size = count + len(members), size + sum(member.file_size for member in members)
+        limits.check_archive(count, size)
+        if not (files := list(_files_in(archive, members))):
+            yield around.home, entry._replace(problem="the archive is empty")
+        for place, file in _placed(files, top, options):
+            yield from files_of(file, place, nesting + 1) if _is_archive(file) else [(place.home, file)]
 
-    def _version(self, place: _Place) -> object:
-        return place.key, self.archive.size, self.archive.modified_ns
+    try:
+        limits.check_size(outermost.size, limits.MAX_UNPACKED_BYTES, "the archive")
+        return list(files_of(outermost, folder, nesting=1))
+    except BenchlensError as error:
+        return [(folder.home, _refused(outermost, error))]
 
-    def _count(self, opened: zipfile.ZipFile) -> None:
-        self.entries += len(opened.infolist())
-        self.size += sum(info.file_size for info in opened.infolist())
-        limits.check_archive(self.entries, self.size)
+
+def _files_in(archive: Archive, members: list[zipfile.ZipInfo]) -> Iterator[_File]:
+    for info in members:
+        written = info.filename.replace("\\", "/")
+        steps = tuple(step for step in written.split("/") if step not in ("", ".", ".."))
+        if steps and not written.endswith("/") and all(map(_is_visible, steps[:-1])):
+            year, month, *_ = info.date_time
+            dated = year > 1980 and 1 <= month <= 12  # 1980 is how a zip says "no date"
+            modified_ns = calendar.timegm(info.date_time) * 10**9 if dated else archive.entry.modified_ns
+            name, load = "/".join([archive.entry.name, *steps]), partial(archive.open, info)
+            problem = "the file is encrypted" if info.flag_bits & 1 else ""
+            yield steps[:-1], Entry(name, info.file_size, modified_ns, load, problem, info.CRC)
 
 
 def _home_above(path: Path) -> RunFolder:
@@ -224,7 +212,7 @@ def _home_above(path: Path) -> RunFolder:
     for level, folder in reversed(list(enumerate(path.parents[:_LEVELS_FOR_NAMES]))):
         has_facts = level < _LEVELS_FOR_RUN_JSON and os.path.isfile(folder / RUN_JSON)  # noqa: PTH113
         run_json = _entry(folder / RUN_JSON, RUN_JSON) if has_facts else None
-        home = _Place(folder.as_posix(), -1 - level).home(home, run_json)
+        home = _Place(folder.as_posix(), -1 - level, home).entered(run_json).home
     remark = f"The facts of run {home.name!r} come from a {RUN_JSON} above the path."
     return home if home.run_json == NOTHING_STATED else replace(home, remarks=(*home.remarks, remark))
 
@@ -240,36 +228,15 @@ def _entry(file: Path | os.DirEntry[str], name: str) -> Entry:
     return Entry(name, status.st_size, status.st_mtime_ns, partial(io.FileIO, os.fspath(file)))
 
 
-def _member_paths(opened: zipfile.ZipFile) -> Iterator[tuple[zipfile.ZipInfo, tuple[str, ...]]]:
-    for info in opened.infolist():
-        written = info.filename.replace("\\", "/")
-        path = tuple(step for step in written.split("/") if step not in ("", ".", ".."))
-        if path and not written.endswith("/") and all(map(_is_visible, path[:-1])):
-            yield info, path
-
-
-def _member(archive: Entry, opened: zipfile.ZipFile, info: zipfile.ZipInfo, path: tuple[str, ...]) -> Entry:
-    year, month, *_ = info.date_time
-    dated = year > 1980 and 1 <= month <= 12  # 1980 is how a zip says "no date"
-    modified_ns = calendar.timegm(info.date_time) * 10**9 if dated else archive.modified_ns
-    problem = "the file is encrypted" if info.flag_bits & 1 else ""
-    name = "/".join([archive.name, *path])
-    return Entry(name, info.file_size, modified_ns, partial(opened.open, info), problem, info.CRC)
-
-
 def _refused(archive: Entry, error: Exception) -> Entry:
-    prefix = (
+    damaged = (
         "" if isinstance(error, BenchlensError) else f"the {archive.suffix[1:]} is damaged or incomplete: "
     )
-    return archive._replace(problem=prefix + cause_of(error))
+    return archive._replace(problem=damaged + cause_of(error))
 
 
 def _is_archive(entry: Entry) -> bool:
     return paths.is_archive(entry.name) and not entry.problem and _is_visible(entry.base_name)
-
-
-def _is_run_json(entry: Entry) -> bool:
-    return entry.base_name.lower() == RUN_JSON
 
 
 def _is_visible(name: str) -> bool:

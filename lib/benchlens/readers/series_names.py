@@ -22,7 +22,7 @@ from benchlens.readers.groups import (
 )
 from benchlens.readers.parsed import canonical_params
 from benchlens.readers.records import Record, mapping
-from benchlens.readers.repeats import differ, result_keys
+from benchlens.readers.repeats import differ
 from benchlens.readers.typed_values import quoted
 
 PATH, BATCH_SIZE = "path", "batch_size"  # keys of `params`
@@ -36,9 +36,10 @@ _ROUND_DECIMALS = 2  # two measurements that agree in more decimals than this ar
 _COPY_WORDS = "backup|duplicate|download|extract|unzip|mirror"
 
 
-def name_series(rows: pa.Table, among: Flags, known: "KnownSeries", assumptions: list[str]) -> pa.Table:
+def name_series(
+    rows: pa.Table, keys: Codes, among: Flags, known: "KnownSeries", assumptions: list[str]
+) -> pa.Table:
     """Return the rows with the `params` that they need. Only those of `among` may change."""
-    keys = result_keys(rows)
     is_result = among & ~equals(rows["metric"], "") & ~equals(rows["status"], table.PLANNED)
     collides = is_result & (np.bincount(keys)[keys] > 1)
     if collides.any():
