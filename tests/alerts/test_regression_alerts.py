@@ -198,3 +198,9 @@ def test_a_break_that_comes_back_with_its_gain_is_no_side_effect(bench, tmp_path
 def test_a_regression_that_pauses_for_under_five_runs_goes_on(bench, tmp_path):
     add_series(bench, tmp_path, {"A": levels((100, 8), (150, 8), (100, 4), (150, 2))})
     assert only(watch(tmp_path).open).first_bad == "c8"
+
+
+def test_an_alert_ends_with_its_series_though_others_keep_the_mean_up(bench, tmp_path):
+    add_series(bench, tmp_path, {f"m{k}": [10] * (5 + k) + [90] * 3 + [10] * (7 - k) for k in range(6)})
+    found = {(*alert.models, alert.title[:12], alert.lasted.days) for alert in watch(tmp_path).recovered}
+    assert found == {(f"m{k}", "Latency rose", 3) for k in range(6)}

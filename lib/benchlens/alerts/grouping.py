@@ -48,6 +48,7 @@ def group(history: History, found: pd.DataFrame, settings: Settings) -> pd.DataF
     found = found[~found["withdrawn"] | found.groupby("alert")["withdrawn"].transform("all")]
     lasted = found["confirmed"] < NEVER
     found = found[lasted | (found["end"] == NEVER) | ~lasted.groupby(found["alert"]).transform("any")]
+    found = _end_means_with_their_series(history, found)
     return _described(history, _split_off_leftovers(found, settings.alerts.confirm_after), settings)
 
 
@@ -88,6 +89,15 @@ def _join_drifts(found: pd.DataFrame) -> None:
             if start == first:
                 leaders.append((first, end))
             found.loc[place, "start"] = start
+
+
+def _end_means_with_their_series(history: History, found: pd.DataFrame) -> pd.DataFrame:
+    """A mean that some series moved is over when they are. Others that keep it up have their own alerts."""
+    single, alike = found["count"] == 0, [found["alert"], history.config_of[found["row"]], found["metric"]]
+    series = found[["peak", "end"]].where(single).groupby(alike)
+    made_it = ~single & (series["peak"].transform("sum") > MOST * found["peak"] * found["count"])
+    over = series["end"].transform("max").where(made_it, NEVER).astype(int)
+    return found.assign(end=np.minimum(found["end"], over))
 
 
 def _split_off_leftovers(found: pd.DataFrame, confirm_after: int) -> pd.DataFrame:

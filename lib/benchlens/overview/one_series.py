@@ -7,12 +7,14 @@ import pandas as pd
 
 from benchlens.metrics import Metric
 from benchlens.overview.long_range import steps_table
+from benchlens.stats import robust
 from benchlens.stats.history import History, JobStatus
+from benchlens.stats.levels import levels_of
 from benchlens.stats.lines import at_cells, lines
 from benchlens.stats.noise import estimate_noise
+from benchlens.stats.steps import trend_of
 
 _BAND_DEVIATIONS = 2
-_LEVEL_RUNS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +30,9 @@ def series_history(history: History, row: int, metric: Metric) -> SeriesHistory:
     points = series_lines(own, metric.name)
     steps = steps_table(own, [metric] if metric.name in own.units else [])
     noise = float(estimate_noise(own.values(metric.name))[0])
-    between_steps = points["value"].groupby(points["commit"].isin(steps["commit"]).cumsum())
-    level = between_steps.transform(lambda values: values.rolling(_LEVEL_RUNS, 1, center=True).median())
-    width = _BAND_DEVIATIONS * noise * level.abs()
+    runs = points[["value"]].to_numpy(float).T
+    level = trend_of(runs, levels_of(runs), robust.deviation(runs))[0] if len(points) else np.empty(0)
+    width = _BAND_DEVIATIONS * noise * np.abs(level)
     # A series is missed only from its first result on, and only where its job ran or a plan names it.
     expected = (own.job[0] != JobStatus.UNKNOWN) & np.maximum.accumulate(own.reported[0])
     absent = own.failed[0] | (~own.reported[0] & (expected | (own.status_codes[0] != 0)))
