@@ -13,6 +13,9 @@ QUICK := tests/stats tests/readers tests/logs tests/compare tests/test_settings.
 # ClickHouse's own embedded build, which unlike the one on PyPI can listen for HTTP.
 CHDB := @chdb/lib-linux-x64-gnu@26.7.3-stable.1
 LIBCHDB ?= $(VENV)/clickhouse/libchdb.so
+# On Linux, PyPI's torch brings several GB of CUDA. PyTorch's own index has the CPU build.
+TORCH := $(shell grep '^torch==' constraints.txt)$(if $(filter Linux,$(shell uname -s)),+cpu)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 # Empty, pip takes the newest versions that pyproject.toml allows.
 PINS ?= --constraint constraints.txt
@@ -22,7 +25,7 @@ PINS ?= --constraint constraints.txt
 run: $(VENV)/run.stamp
 	$(BIN)/streamlit run streamlit_app.py
 
-test: $(VENV)/dev.stamp
+test: $(VENV)/torch.stamp
 	tools/install_test_programs.sh $(BIN)
 	$(PYTEST) $(ARGS)
 
@@ -40,8 +43,9 @@ test-newest:
 # Pins for every platform and Python. Those that still fit stay, unless ARGS=--upgrade.
 constraints: | $(BIN)/python
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
-		--no-annotate --custom-compile-command 'make constraints' --output-file constraints.txt $(ARGS)
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra torch --universal --python-version 3.11 \
+		--quiet --no-annotate --custom-compile-command 'make constraints' --output-file constraints.txt $(ARGS)
+	grep -Ev '^(nvidia-|cuda-|triton=)' constraints.txt >$(VENV)/pins && mv $(VENV)/pins constraints.txt
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
@@ -64,4 +68,11 @@ $(VENV)/run.stamp: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet $(PINS) --editable '.[dev]'
+	touch $@
+
+# Pip's own sources come first, for a mirror that has the CPU build.
+$(VENV)/torch.stamp: $(VENV)/dev.stamp
+	$(BIN)/pip install --quiet --no-deps '$(TORCH)' 2>/dev/null \
+		|| $(BIN)/pip install --quiet --no-deps --index-url $(TORCH_INDEX) '$(TORCH)'
+	$(BIN)/pip install --quiet $(PINS) --editable '.[torch]'
 	touch $@
