@@ -3,7 +3,12 @@ import streamlit as st
 from benchlens.ui import models
 from benchlens.ui.shared import current_view, url
 
-VIEWS = {"difference": "Difference", "since_start": "Since the range's start", "stability": "Stability"}
+VIEWS = {
+    "difference": "Difference",
+    "since_start": "Since the range's start",
+    "best": "Best config",
+    "stability": "Stability",
+}
 
 view = current_view()
 
@@ -14,6 +19,8 @@ with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
 match chosen:
     case "since_start":
         question = models.show_since_start(view)
+    case "best":
+        question = models.show_best(view)
     case "stability":
         question = models.show_stability(view)
     case _:

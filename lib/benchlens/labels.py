@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -40,6 +39,8 @@ REASONS: dict[str, str] = {
     Reason.PAST_FIXED: "Past the fixed threshold; history is short",
     Reason.WITHIN_FIXED: "Within the fixed threshold; history is short",
     Reason.WITH_ITS_CONFIG: "Its whole config got worse",
+    Reason.UNPROVEN: "Probably worse, but not yet beyond its noise",
+    Reason.UNCONFIRMED: "Its last run is worse; unconfirmed",
     Reason.RETURNED: "Back from an outlier",
     Reason.NEAR_USUAL_LEVEL: "Within its noise of the level before base",
     Reason.SAME_COMMIT: "Two runs of one commit: this is noise",
@@ -77,7 +78,6 @@ STAGES: dict[str, str] = {
     Stage.JOB: "was in a job that failed",
 }
 _NO_EXPLANATION = {"", "0.0000", *PASSING_WORDS, table.ACCURACY_NOT_CHECKED}
-_HASH = re.compile(r"[0-9a-f]{12,}")
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -87,7 +87,11 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def short_commit(commit: str) -> str:
-    return commit[:7] if _HASH.fullmatch(commit) else commit
+    """A short hash may also be a build number, which must stay whole."""
+    ends = commit.split(table.RANGE)
+    return table.RANGE.join(
+        end[:7] if len(end) >= 12 and table.COMMIT_HASH.fullmatch(end) else end for end in ends
+    )
 
 
 def is_its_date(commit: str, time: Any) -> bool:

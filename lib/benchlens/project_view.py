@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from benchlens import alerts, compare, explain, history, ingest, logs, overview, runner
-from benchlens.compare import Comparison
+from benchlens.compare import Best, Comparison
 from benchlens.history import EVERYTHING, LATEST, Context, Point, Project, Selection, Snapshot
 from benchlens.metrics import Metric
 from benchlens.overview.report import ReportOptions, weekly_report
 from benchlens.settings import Settings
 from benchlens.stats.summary import CONVENTIONS, Convention
 from benchlens.store import Provenance
-from benchlens.table import SERIES
+from benchlens.table import RANGE, SERIES
 from benchlens.workspace import AppWorkspace
 
 __all__ = ["CONVENTIONS", "EVERYTHING", "PinnedWorkspace", "Point", "ProjectView", "Selection"]
@@ -114,6 +114,12 @@ class ProjectView:
     def in_range(self) -> list[Point]:
         return self._project.points_in(self.selection)
 
+    def week_up_to(self, last: Point) -> str:
+        """Name the range of the week that ends with this commit, or else of it and the one before."""
+        earlier = [one for one in self.points if one.branch == last.branch and one.time < last.time]
+        first = next((one for one in earlier if last.time - one.time < overview.WEEK), [last, *earlier][-1])
+        return f"{first.commit}{RANGE}{last.commit}"
+
     def newest_commit(self) -> Point | None:
         found = history.resolve(*self._where, LATEST, self.selection)
         return found or history.latest(*self._where, self.points, self.selection)
@@ -143,6 +149,12 @@ class ProjectView:
 
     def diff(self, base: Series, head: Series, at: Point) -> Comparison:
         return compare.difference(self._snapshot, base, head, at.commit, self.selection, self.convention)
+
+    def best(self, by: str, at: Point) -> Best:
+        asked = by, at.commit, self.selection
+        return self._snapshot.remember(("best", asked), lambda: compare.best_configs(self._snapshot, *asked))[
+            0
+        ]
 
     def source_files(self, point: Point, series: Series, metric: str) -> list[str]:
         """Return the names of the files that gave this metric of a series, or any when it is empty."""

@@ -57,6 +57,7 @@ class Stage(StrEnum):
 
 STAGES = tuple(stage.value for stage in Stage)
 
+RANGE = ".."  # between the first and the last commit of a range; git allows it in no name
 SHORTEST_HASH = 7
 COMMIT_HASH = re.compile(rf"[0-9a-f]{{{SHORTEST_HASH},64}}", re.IGNORECASE)
 

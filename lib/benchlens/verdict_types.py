@@ -38,6 +38,8 @@ class Reason(StrEnum):
     PAST_FIXED = auto()
     WITHIN_FIXED = auto()
     WITH_ITS_CONFIG = auto()
+    UNPROVEN = auto()
+    UNCONFIRMED = auto()
     RETURNED = auto()
     NEAR_USUAL_LEVEL = auto()
     SAME_COMMIT = auto()

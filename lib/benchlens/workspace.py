@@ -34,7 +34,7 @@ from benchlens.table import FileNote
 
 if TYPE_CHECKING:
     from benchlens.alerts import Action, Alert, News, Stopped, Watchlist
-    from benchlens.compare import Comparison
+    from benchlens.compare import Best, Comparison
     from benchlens.explain import Explanation
     from benchlens.ingest import IngestReport
     from benchlens.logs import Review
@@ -112,7 +112,7 @@ class Workspace:
     def compare(
         self, base: PathLike | None, head: PathLike = LATEST, *, convention: str | None = None, **filters: Any
     ) -> Comparison:
-        """Compare two commits, run ids, branches, folders or zips. With no base, one is chosen."""
+        """Compare two commits, ranges, run ids, branches, folders or zips. With no base, one is chosen."""
         from benchlens.compare import compare_sides, opened_sides
 
         with opened_sides(self._snapshot(), base, head, Selection.of(**filters), self._options) as sides:
@@ -153,6 +153,12 @@ class Workspace:
         snapshot, selection = self._select(filters)
         return compare.difference(snapshot, base, head, at, selection, self._context.convention(convention))
 
+    def best(self, by: str = "backend", at: str = LATEST, **filters: Any) -> pd.DataFrame:
+        """Return a row per model, remaining config and value of `by`; `best` marks the fastest and ties."""
+        from benchlens.compare import BEST_COLUMNS
+
+        return pd.concat([one.rows[BEST_COLUMNS] for one in self._best(by, at, filters)], ignore_index=True)
+
     def steps(self, **filters: Any) -> pd.DataFrame:
         """Return a row per lasting step on the main branch; `commit` is the first at the new level."""
         from benchlens.compare import metrics_in
@@ -188,10 +194,16 @@ class Workspace:
         return ingest.runs_table(*self._select(filters))
 
     def period(self, days: int = 7, *, convention: str | None = None, **filters: Any) -> Period:
-        """Judge each config's newest run against where it stood `days` earlier."""
+        """Judge each config's last runs against those of `days` earlier."""
         from benchlens import overview
 
         return overview.period_of_projects(*self._select(filters), self._context.convention(convention), days)
+
+    def _best(self, by: str, at: str, filters: Mapping[str, Any]) -> list[Best]:
+        from benchlens.compare import best_configs
+
+        snapshot, selection = self._select(filters)
+        return best_configs(snapshot, by, at, selection)
 
     def _snapshot(self) -> Snapshot:
         return self._pinned or self._context.snapshot()
@@ -259,13 +271,15 @@ class AppWorkspace(Workspace):
 
         return perf_summary(self._context, folder, perf_compare=perf_compare)
 
-    def report(
-        self, convention: str | None, days: int, spotlight: str | None, *, logs: bool, **filters: Any
-    ) -> str:
+    def best_by_project(self, by: str, at: str, **filters: Any) -> list[Best]:
+        return self._best(by, at, filters)
+
+    def report(self, convention: str | None, filters: Mapping[str, Any], **options: Any) -> str:
+        """The filter `since` is where the period begins, and may be a commit or a tag."""
         from benchlens.overview.report import ReportOptions, weekly_report
 
-        options = ReportOptions(days, spotlight, logs)
-        return weekly_report(*self._select(filters), self.convention(convention), options)
+        chosen = ReportOptions(since=filters.get("since"), **options)
+        return weekly_report(*self._select({**filters, "since": None}), self.convention(convention), chosen)
 
     def compare_with_why(
         self, base: PathLike | None, head: PathLike, *, convention: str | None, **filters: Any

@@ -29,7 +29,7 @@ def nights(bench, tmp_path, files):
 
 
 def test_the_period_judges_a_gated_metric_that_is_not_among_the_leading_three(bench, tmp_path):
-    nights(bench, tmp_path, [timings(100, 50)] * 8 + [timings(140, 70)])
+    nights(bench, tmp_path, [timings(100, 50)] * 8 + [timings(140, 70)] * 3)
     period = bench.period()
     assert (period.verdict, period.tone) == ("worse", Tone.BAD)
     assert only(period.rows)["regressed"] == 8
@@ -38,7 +38,7 @@ def test_the_period_judges_a_gated_metric_that_is_not_among_the_leading_three(be
 
 def test_a_fix_does_not_hide_a_new_failure_in_the_period(bench, tmp_path):
     before, after = performance_csv(a=1, b=0, c=1), performance_csv(a=0, b=1, c=1)
-    nights(bench, tmp_path, [{PERFORMANCE: before}] * 8 + [{PERFORMANCE: after}])
+    nights(bench, tmp_path, [{PERFORMANCE: before}] * 8 + [{PERFORMANCE: after}] * 3)
     row = only(bench.period().rows)
     assert (row["verdict"], row["broke"], row["fixed"]) == ("worse", 1, 1)
 
@@ -80,7 +80,7 @@ def test_a_faster_eager_does_not_excuse_a_compiled_model_that_lost_too(bench, tm
 def test_a_slightly_slower_mean_is_news_everywhere_or_nowhere(bench, tmp_path, slower, is_news):
     nights(bench, tmp_path, [timings(100, 50)] * 8 + [timings(100, 50 * slower)])
     assert ("the mean of 1 config got worse" in bench.compare(None).headline) == is_news
-    assert (bench.period().verdict == "worse") == is_news
+    assert (bench.period(days=1).verdict == "worse") == is_news
     assert (len(bench.alerts()) > 0) == is_news
 
 
@@ -150,8 +150,11 @@ def test_the_gate_the_period_and_alerts_agree_on_any_history(tmp_path, seed):
     assert set(comparison.rows.query("fails_gate")["model"]) == harmed
     assert set(comparison.rerun) == absent
     assert comparison.verdict == ("regressed" if harmed else "cannot_judge" if absent else "clean")
-    assert (period.verdict == "worse") == bool(harmed) or period.verdict == "cannot_judge"
+    assert (period.verdict == "worse") == bool(harmed)
     assert period.tone != Tone.GOOD or comparison.verdict == "clean"
+    week = bench.period()
+    assert set(week.changes.query("in_doubt")["model"]) == harmed | absent
+    assert week.verdict == ("cannot_judge" if harmed | absent else "flat")
     assert set(bench.failures()["model"]) == models_with("failed")
     members = {one["model"]: one for own in alerts["members"] for one in own}
     assert set(members) - absent == harmed
@@ -162,7 +165,7 @@ def test_the_gate_the_period_and_alerts_agree_on_any_history(tmp_path, seed):
 def test_the_samples_android_week_is_not_green_above_its_new_crash(sample_host):
     period = benchlens.Workspace(sample_host.context).period(project="executorch", platform="android")
     assert period.tone != Tone.GOOD
-    assert set(period.rows.query("broke > 0")["verdict"]) == {"worse"}
+    assert "failed its last run, unconfirmed" in period.headline
 
 
 def test_a_project_that_stopped_a_month_ago_has_no_green_period(bench, tmp_path):

@@ -31,7 +31,8 @@ def sentence(page):
         ([20] * 3, "Worse than a week ago: of 1 config, 1 worse."),
         ([5] * 3, "Better than a week ago: of 1 config, 1 better."),
         ([20, 10, 10], "Flat against a week ago: of 1 config, 1 flat."),
-        ([10, 10, "failed"], "Worse than a week ago: of 1 config, 1 worse."),
+        ([10, "failed", "failed"], "Worse than a week ago: of 1 config, 1 worse."),
+        ([10, 10, "failed"], "Cannot judge. 1 model failed its last run, unconfirmed."),
     ],
 )
 def test_the_first_sentence_says_better_worse_or_flat(bench, tmp_path, report, last, words):
@@ -42,13 +43,13 @@ def test_the_first_sentence_says_better_worse_or_flat(bench, tmp_path, report, l
 def test_a_store_younger_than_the_period_is_not_called_flat(bench, tmp_path, report):
     add_series(bench, tmp_path, {"a": [10, 10, 20]})
     assert sentence(report()).startswith("Cannot judge")
-    assert sentence(report("--days", "2")).startswith("Worse than 2 days ago")
+    assert sentence(report("--days", "1")).startswith("Worse than 1 day ago")
 
 
-def test_an_incomplete_run_is_left_out_and_counted(bench, tmp_path, report):
+def test_an_incomplete_run_is_judged_but_left_out_of_the_trends(bench, tmp_path, report):
     add_series(bench, tmp_path, {"a": [10] * 14 + [50], "b": [40] * 14 + [None]})
     page = report()
-    assert sentence(page).startswith("Flat")
+    assert "1 model has no result and 1 model got worse in the last run, unconfirmed" in sentence(page)
     assert "Incomplete runs left out: 1 of 15" in page
 
 
@@ -109,3 +110,19 @@ def test_incidents_of_the_period_are_told_with_who_had_them_and_their_issue(benc
     assert all(words in incidents for words in told)
     assert "for early" not in page
     assert "for early" in report("--days", "14")
+
+
+def test_every_incident_is_listed_and_unconfirmed_ones_too(bench, tmp_path, report):
+    series = {f"m{number}": [10] * (5 + number) + [90] * 3 + [10] * (17 - number) for number in range(17)}
+    add_series(bench, tmp_path, series | {"last": [10] * 24 + [90]})
+    incidents = report("--days", "21").split("Incidents that began or ended")[1].split("Open alerts")[0]
+    assert all(f"for {model}<" in incidents for model in [*series, "last"])
+    assert "unconfirmed" in incidents
+
+
+def test_a_config_says_when_its_bad_news_was_marked_not_real(bench, tmp_path, report):
+    add_series(bench, tmp_path, {"a": [10] * 10 + [20] * 5, "b": [10] * 15})
+    assert "not real" not in report()
+    snapshot = open_context(tmp_path / "store", None).snapshot()
+    act(snapshot, watchlist(snapshot).open[0].id, "dismiss", "on-call", "A slow runner")
+    assert "worse: 1 model regressed; 1 model marked not real" in report()

@@ -1,4 +1,4 @@
-"""`compare` and `diff`: two sides, printed in any format."""
+"""`compare`, `diff` and `best`: two sides or more, printed in any format."""
 
 import sys
 from textwrap import indent
@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from benchlens import labels
 from benchlens.cli.options import (
     AllOption,
     ConventionOption,
@@ -17,6 +18,8 @@ from benchlens.cli.options import (
 )
 from benchlens.cli.output import Format, print_frame, print_json, print_table, say, warn
 from benchlens.compare import (
+    CHOICES,
+    WINNER_COLUMNS,
     AmbiguousSideError,
     Comparison,
     change_table,
@@ -28,6 +31,7 @@ from benchlens.compare import (
     with_config_names,
 )
 from benchlens.errors import BenchlensError
+from benchlens.render.markdown import escape
 from benchlens.settings import Settings
 from benchlens.table import DIMENSIONS
 from benchlens.verdict_types import Gate, Outcome, Verdict
@@ -39,7 +43,8 @@ _ROWS, _MINOR_ROWS = 25, 10
 
 def compare(
     base: Annotated[
-        str, typer.Argument(help="A commit prefix, run id, branch, `latest`, folder or zip.")
+        str,
+        typer.Argument(help="A commit prefix, run id, branch, `latest`, range FIRST..LAST, folder or zip."),
     ] = LATEST,
     head: Annotated[
         str | None, typer.Argument(help="The same. Give one name only to have a base chosen for it.")
@@ -84,7 +89,7 @@ def diff(
     head: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Narrow side B only.")
     ] = None,
-    at: Annotated[str, typer.Option(help="The commit to compare at.")] = LATEST,
+    at: Annotated[str, typer.Option(help="The commit, or range FIRST..LAST, to compare at.")] = LATEST,
     convention: ConventionOption = None,
     everything: AllOption = False,
     form: FormatOption = Format.TABLE,
@@ -105,6 +110,30 @@ def diff(
         except AmbiguousSideError as error:
             raise BenchlensError(f"{error} Use --{error.side} COLUMN=VALUE.") from None
     print_comparison(comparison, bench.settings, form, everything=everything)
+
+
+def best(
+    paths: Paths = None,
+    by: Annotated[str, typer.Option(help=f"What to choose: {', '.join(CHOICES)}.")] = "backend",
+    at: Annotated[str, typer.Option(help="A commit, or a range FIRST..LAST.")] = LATEST,
+    form: FormatOption = Format.TABLE,
+    *,
+    source: Source,
+    filters: Filters,
+) -> None:
+    """Say which backend, dtype or device is fastest for each model, and when compiling pays off.
+
+    Example: benchlens best --by backend --at 2026-03-24..2026-03-30 --store store
+    """
+    with source.opened(paths) as bench:
+        if form in (Format.CSV, Format.JSON):
+            print_frame(bench.best(by, at, **filters), form)
+            return
+        for number, one in enumerate(bench.best_by_project(by, at, **filters)):
+            lines = [escape(line) if form == Format.MARKDOWN else line for line in (one.headline, one.scope)]
+            say("\n".join([""] * bool(number) + lines + [""]))
+            named = ["model", *one.other_columns]
+            print_frame(one.winners[[*named, *WINNER_COLUMNS]].rename(columns=labels.COLUMNS), form)
 
 
 def print_comparison(

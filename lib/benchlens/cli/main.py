@@ -28,12 +28,13 @@ COMMANDS = {
     "compare": ("compare", "Say what got worse between two commits or folders."),
     "explain": ("explain", "Say why it got slower: compile phases, operators, environment."),
     "diff": ("compare", "Set two backends, dtypes or devices side by side."),
+    "best": ("compare", "Say which backend, dtype or device is fastest for each model."),
     "logs": ("logs", "Give the root cause of each failure in logs."),
     "tensors": ("logs", "Find where NaN or infinity first arises in a log."),
     "alerts": ("alerts", "List the open problems on the main branch, or act on one."),
     "bisect": ("bisect", "Find the commit behind an alert."),
     "plan": ("bisect", "Print a CI matrix without its disabled jobs."),
-    "report": ("summary", "Write one HTML file that says better, worse or flat."),
+    "report": ("summary", "Say better, worse or flat, as one HTML file or as release notes."),
     "runs": ("runs", "List, remove and prune a store's runs."),
 }
 

@@ -86,9 +86,20 @@ def _compilers_by_suites(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     return table.map("{:.2f}".format).mask(table.isna(), labels.NO_VALUE).reset_index(names="Compiler")
 
 
+class ReportFormat(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+
+
 def report(
     paths: Paths = None,
-    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("report.html"),
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. HTML goes to report.html, Markdown to stdout.")
+    ] = None,
+    form: Annotated[
+        ReportFormat | None,
+        typer.Option("--format", help="By default, markdown if --out ends in .md, else html."),
+    ] = None,
     days: Annotated[int, typer.Option(min=1, max=3650, help="The length of the period.")] = 7,
     spotlight: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The model to show on every backend and device.")
@@ -99,12 +110,19 @@ def report(
     source: Source,
     filters: Filters,
 ) -> None:
-    """Write one HTML file that says better, worse or flat, and opens offline.
+    """Write one HTML file that says better, worse or flat, or release notes in Markdown.
 
-    Example: benchlens report --store store --out report.html
+    --since takes a commit, a git tag or a date, and goes before --days.
+
+    Example: benchlens report --store store --since v2.1 --format markdown
     """
+    markdown = form == ReportFormat.MARKDOWN if form else bool(out and out.suffix.lower() == ".md")
     with source.opened(paths) as bench:
-        save(bench.report(convention, days, spotlight, logs=logs, **filters).encode(), out)
+        text = bench.report(convention, filters, days=days, model=spotlight, logs=logs, markdown=markdown)
+    if markdown and not out:
+        say(text.rstrip())
+        return
+    save(text.encode(), out := out or Path("report.html"))
     warn(f"Wrote {out}.")
 
 

@@ -3,14 +3,16 @@
 A side is a set of measurements: a commit with all its runs, a range of commits, or a folder. sides.py finds
 what a user named, and commits.py compares one project; read that first. It lays the sides beside their
 history (window.py), judges each move (verdicts.py), weighs the moves (gate.py), and accounts for every series
-(outcomes.py). The answer is a `Comparison`. configs.py compares two configs with the same parts.
+(outcomes.py). The answer is a `Comparison`. levels.py and ranges.py add what only ranges need. configs.py
+compares two configs with the same parts, and best.py all of them.
 """
 
+from benchlens.compare.best import BEST_COLUMNS, CHOICES, WINNER_COLUMNS, Best, best_configs
 from benchlens.compare.comment import comment, comparison_link, coverage_line, sections
 from benchlens.compare.commits import compare_points, damage_to, judged_rows, metrics_in
-from benchlens.compare.comparison import Comparison
+from benchlens.compare.comparison import Comparison, doubts_in, news_in
 from benchlens.compare.configs import AmbiguousSideError, difference
-from benchlens.compare.sides import compare_sides, compare_stored, opened_sides
+from benchlens.compare.sides import compare_sides, compare_stored, empty_comparison, opened_sides
 from benchlens.compare.tables import (
     change_table,
     explain_move,

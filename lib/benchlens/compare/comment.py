@@ -18,7 +18,7 @@ from benchlens.compare.tables import (
 from benchlens.render.links import page_link
 from benchlens.render.markdown import code_block, escape, html_text, link, markdown_table
 from benchlens.settings import Settings
-from benchlens.table import DIMENSIONS, SERIES
+from benchlens.table import DIMENSIONS, RANGE, SERIES
 from benchlens.verdict_types import Gate, Outcome, Verdict
 
 GITHUB_LIMIT = 65_536
@@ -74,7 +74,7 @@ def sections(comparison: Comparison, settings: Settings, most: int) -> list[Comp
         news(Outcome.NEW_FAILURE),
         news(Outcome.MISSING),
         changes("Worse", rows[verdict == Verdict.REGRESSED], is_news=True),
-        changes("To run again", rows[doubted], is_news=True),
+        changes(comparison.doubts_name, rows[doubted], is_news=True),
         changes("Better", rows[verdict == Verdict.IMPROVED]),
         changes("Changed, neither better nor worse", rows[verdict == Verdict.CHANGED]),
         changes("Not comparable", rows[verdict == Verdict.NOT_COMPARABLE]),
@@ -106,7 +106,7 @@ def comparison_link(
     projects = comparison.rows["project"].unique()
     query = {column: filters[column] for column in DIMENSIONS if column in filters}
     query["project"] = projects[0] if len(projects) else None
-    if comparison.base.commit in stored and comparison.head.commit in stored:
+    if all(end in stored for side in (comparison.base, comparison.head) for end in side.commit.split(RANGE)):
         return page_link("commits", root, base=comparison.base.commit, head=comparison.head.commit, **query)
     return page_link("", root, **query)
 

@@ -1,7 +1,6 @@
 """Compare two commits of one project."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -57,7 +56,7 @@ def compare_points(
         whole, rows = _judge_everything(snapshot, project, base, head)
         chosen, window = snapshot.choose(project, [base, head], selection), whole
         if len(chosen.rows) < len(project.series) or chosen.suites is not None:
-            window = replace(whole, history=whole.history.take(*chosen))
+            window = whole.take(*chosen)
             rows = rows[rows.index.isin(chosen.rows)]
         metrics = metrics_in(whole.history, selection, snapshot.settings)
         summary = worded_summary(compare_aggregates(window, convention, metrics))
@@ -69,7 +68,7 @@ def compare_points(
         about_files, unread = file_remarks(rows, _files_of(snapshot, base), _files_of(snapshot, head))
         hidden, noisy = noise_notes(rows, metrics)
         notes = [*_absences(snapshot, project, [base, head], selection), *about_files]
-        notes += inferred_directions(rows, metrics) + unsteady_runs(rows) + hidden
+        notes += inferred_directions(rows, metrics) + unsteady_runs(rows, window) + hidden
         if late := _overdue(window, head, snapshot.settings):
             notes.append(f"Due and not run: {labels.listed(late)}.")
         changes = environment_changes(snapshot, project, base, head, selection)
@@ -86,6 +85,7 @@ def compare_points(
             notes=(*environment, *notes, *noisy),
             context=(*environment, *noisy),
             asides=tuple(left_out(rows, len(late))),
+            of_ranges=whole.of_ranges,
             sensitivity=sensitivity(rows),
             obstacles=(*nothing_compared(rows, whole, metrics), *unread),
             damage=tuple(
@@ -216,6 +216,6 @@ def _overdue(window: Window, head: Point, settings: Settings) -> list[str]:
         or window.past < 2
     ):
         return []
-    late = overdue(window.history, window.head, settings.disabled)
+    late = overdue(*window.timeline, settings.disabled)
     columns = labels.telling_columns(window.history.configs)
     return [labels.config_name(config, columns) for config in labels.records(late)]

@@ -44,6 +44,7 @@ class Comparison:
     head: Side
     notes: tuple[str, ...] = ()
     of_commits: bool = True  # false for a difference between configs, where nothing "regresses"
+    of_ranges: bool = False
     context: tuple[str, ...] = ()  # those of the notes that are no cause for concern
     asides: tuple[str, ...] = ()  # the headline's last phrases, on what did not run
     sensitivity: str = ""  # a sentence on the size that a clean verdict rules out
@@ -76,13 +77,13 @@ class Comparison:
         if self.damage:
             return f"Cannot judge: the store is damaged. {self.damage[0]}"
         if self.of_commits:
-            news = _news_between_commits(rows, self.summary)
+            news = news_in(rows, self.summary)
         else:
             news = _news_between_configs(rows, self.base.label, self.head.label)
         if not news and self.verdict == Gate.CLEAN:
             news = ["no change beyond noise" if rows["delta"].notna().any() else "every model still passes"]
         if self.verdict == Gate.REGRESSED:
-            news += _phrases(rows, _doubts(rows))
+            news += doubts_in(rows)
         listed = labels.listed([*news, *self.asides], len(news) + len(self.asides))
         if self.verdict == Gate.CANNOT_JUDGE:
             return f"Cannot judge: {self._why_not()}." + (f" Also, {listed}." if listed else "")
@@ -100,7 +101,7 @@ class Comparison:
             (rows["outcome"] == Outcome.COMPARED) & ~rows["model"].isin(rows.loc[rows["in_doubt"], "model"])
         ]
         if cleared.empty:
-            return "; ".join(_phrases(rows, _doubts(rows)))
+            return "; ".join(doubts_in(rows))
         opening = (
             "Nothing fails the gate" if (cleared["verdict"] == Verdict.REGRESSED).any() else "No regression"
         )
@@ -173,11 +174,15 @@ class Comparison:
         }
 
     @property
+    def doubts_name(self) -> str:
+        return "Unconfirmed" if self.of_ranges else "To run again"
+
+    @property
     def verdict_names(self) -> dict[str, str]:
         return labels.VERDICTS if self.of_commits else labels.VERDICTS | _BETWEEN_CONFIGS
 
 
-def _news_between_commits(rows: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
+def news_in(rows: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
     outcome, verdict = rows["outcome"], rows["verdict"]
     new_failure, worse = outcome == Outcome.NEW_FAILURE, verdict == Verdict.REGRESSED
     gating, got_worse = rows.loc[worse & rows["fails_gate"], "model"].nunique(), "got worse"
@@ -204,11 +209,17 @@ def _news_between_commits(rows: pd.DataFrame, summary: pd.DataFrame) -> list[str
     return news + _moves_without_direction(rows, alone=not news)
 
 
+def doubts_in(rows: pd.DataFrame) -> list[str]:
+    """Return a phrase for each kind of row that keeps a verdict from being clean."""
+    return _phrases(rows, _doubts(rows))
+
+
 def _doubts(rows: pd.DataFrame) -> list[_Kind]:
     """Sort out the rows that keep the verdict from being clean."""
     in_doubt, absent = rows["in_doubt"], rows["outcome"].isin([Outcome.MISSING, Outcome.NOT_RUN])
     ran_elsewhere = rows["model"].isin(rows.loc[~absent & (rows["outcome"] != Outcome.DISABLED), "model"])
     unchecked = _unchecked(rows, in_doubt)
+    late, unproven = (rows["reason_code"] == reason for reason in (Reason.UNCONFIRMED, Reason.UNPROVEN))
     failure = in_doubt & (rows["outcome"] == Outcome.NEW_FAILURE)
     move = in_doubt & ~(
         absent | failure | rows["verdict"].isin([Verdict.NOT_REPORTED, Verdict.NOT_COMPARABLE])
@@ -217,8 +228,10 @@ def _doubts(rows: pd.DataFrame) -> list[_Kind]:
         (in_doubt & absent & ~ran_elsewhere, "has no result", "have no result"),
         (in_doubt & absent & ran_elsewhere, "has no result in some config", "have no result in some config"),
         *unchecked,
+        (unproven, "may be worse", "may be worse"),
         (failure, "failed its last run, unconfirmed", "failed their last run, unconfirmed"),
-        (move, "needs a rerun", "need a rerun"),
+        (late, "got worse in the last run, unconfirmed", "got worse in the last run, unconfirmed"),
+        (move & ~late & ~unproven, "needs a rerun", "need a rerun"),
     ]
 
 

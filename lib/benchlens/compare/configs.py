@@ -1,6 +1,7 @@
 """Compare two configs, such as two backends or two phones."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,8 +52,8 @@ _BETWEEN_CONFIGS = {
     **dict.fromkeys([Reason.ABSENT_AT_HEAD, Reason.NOT_AT_HEAD], "Only on the base side"),
     **dict.fromkeys([Reason.FIRST_RESULT, Reason.NOT_AT_BASE], "Only on the head side"),
 }
-_SPEEDS = {"throughput", "token_per_sec", "tokens_per_second", "tok/s", "requests_per_second"}
-_SET_UP_TIMES = {
+SPEEDS = {"throughput", "token_per_sec", "tokens_per_second", "tok/s", "requests_per_second"}
+SET_UP_TIMES = {
     **dict.fromkeys(["compilation_latency", "compilation_time"], " to compile"),
     **dict.fromkeys(["model_load_time", "llm_model_load_time"], " to load"),
 }
@@ -68,7 +69,7 @@ def difference(
     if wanted[0] == wanted[1]:
         raise BenchlensError(f"Both sides are {_spelled(base) or 'everything'}. Name two different ones.")
     project = _project_with(snapshot, wanted, [base, head])
-    timeline = _up_to(snapshot, project, at, selection)
+    timeline = up_to(snapshot, project, at, selection)
     points = []
     for filters, narrowed in zip([base, head], wanted, strict=True):
         own = project.points_in(narrowed) if {"commit", "branch", "run_id"} & set(filters) else timeline
@@ -92,6 +93,7 @@ def difference(
         halves.append(Half(chosen[history.reported[chosen, column]], column, runs))
     varied = [column for column in DIMENSIONS if wanted[0].get(column) != wanted[1].get(column)]
     window, dropped = pair(history, halves[0], halves[1], varied, len(columns))
+    window = replace(window, of_ranges=any(point.parts for point in points))
     metrics = metrics_in(history, selection, snapshot.settings)
     everyone = np.ones(len(window.history.series), bool)  # neither config owes the other a result
     # Latency words a speedup too, so a filter on the metric applies only afterwards.
@@ -130,9 +132,9 @@ def _difference_in(row: dict[str, Any], settings: Settings) -> tuple[Reason, str
     code = Reason.HIGHER if row["delta"] > 0 else Reason.LOWER
     word: str = code
     speed = Reason.SLOWER if row["verdict"] == Verdict.REGRESSED else Reason.FASTER
-    if metric.name in _SET_UP_TIMES:
-        word = speed + _SET_UP_TIMES[metric.name]
-    elif metric.kind == "time" or metric.name in _SPEEDS:
+    if metric.name in SET_UP_TIMES:
+        word = speed + SET_UP_TIMES[metric.name]
+    elif metric.kind == "time" or metric.name in SPEEDS:
         code = word = speed
     elif metric.name == SPEEDUP and (row["slower"] - 1) * row["delta"] < 0:
         # Each side's speedup is against its own eager time, so only the latencies tell how much slower it is.
@@ -178,12 +180,12 @@ def _project_with(snapshot: Snapshot, wanted: list[Selection], given: list[Filte
     return candidates[0]
 
 
-def _up_to(snapshot: Snapshot, project: Project, at: str, selection: Selection) -> list[Point]:
+def up_to(snapshot: Snapshot, project: Project, at: str, selection: Selection) -> list[Point]:
     if at == LATEST:
         return project.timeline(selection)
     if (end := resolve(snapshot, project, at, selection)) is None:
         raise UnknownCommitError(at)
-    return [*(point for point in project.main if point.time < end.time), end]
+    return [end] if end.parts else [*(point for point in project.main if point.time < end.time), end]
 
 
 def _notes(points: list[Point], dropped: list[str]) -> list[str]:

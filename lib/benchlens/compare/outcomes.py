@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchlens.compare.gate import add_gate
+from benchlens.compare.ranges import add_doubts
 from benchlens.compare.verdicts import Rule, first_that_applies, judge_series, series_verdicts
 from benchlens.compare.window import Window
 from benchlens.history import Point
@@ -13,6 +14,7 @@ from benchlens.metrics import Metric
 from benchlens.settings import Disabled
 from benchlens.stats import robust
 from benchlens.stats.cadence import cadences, disabled_issues, flakiness
+from benchlens.stats.change import ENOUGH_RUNS
 from benchlens.stats.history import Flags, JobStatus
 from benchlens.status_codes import State, state_of
 from benchlens.verdict_types import Outcome, Reason, Verdict
@@ -40,6 +42,8 @@ def compare_rows(
         name: series_verdicts(window, one).assign(**_GATE, **_SENSITIVITY) for name, one in moves.items()
     }
     add_gate(window, moves, by_metric)
+    if window.each_commit:
+        add_doubts(window, moves, by_metric)
     passed, judged = history.ok[:, window.base] & history.ok[:, window.head], []
     for metric, rows in zip(metrics, by_metric.values(), strict=True):
         unchecked = rows["base"].notna() & rows["delta"].isna() & metric.gated
@@ -66,7 +70,7 @@ def excused_at(window: Window, head: Point, disabled: Sequence[Disabled]) -> Fla
     ran, platform = history.reported[:, window.head], history.series["platform"]
     plans = {name for run in head.runs for name in run.planned_platforms}
     unplanned = platform.isin(plans) | bool(plans) & ~platform.isin(platform[ran])
-    known = cadences(history, window.head, disabled)
+    known = cadences(*window.timeline, disabled)
     not_due = known.loc[(known["missed"] <= 0) & ~known["every_commit"].astype(bool), "config"]
     left_out = head.on_demand | np.isin(history.config_of, not_due)
     return np.asarray(unplanned | left_out & (history.per_config(ran)[history.config_of] == 0))
@@ -85,6 +89,9 @@ def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> p
     last_before_head = np.where(reported[:, :head], np.arange(head), -1).max(axis=1, initial=-1)
     last = np.where(reported[:, base], base, last_before_head)
     last_failed = (last >= 0) & failed[np.arange(len(last)), last]
+    if window.each_commit:  # an outage in base does not excuse another, after it passed before and between
+        spans = range(window.past - 1)[-ENOUGH_RUNS:], window.head_runs
+        last_failed &= ~np.all([ok[:, span].sum(axis=1) >= ENOUGH_RUNS for span in spans], axis=0)
     # Where the sides are not alike, a failure with no counterpart is listed, but not held against its side.
     if window.of_commits:
         unpaired = failed[:, head] & (last < 0) & (not window.share_a_config)
@@ -107,6 +114,8 @@ def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> p
     failures = _failures(window)
     broke = (outcome == Outcome.NEW_FAILURE) & ~failures["flaky"]
     missing, was_due = outcome == Outcome.MISSING, planned | (job == JobStatus.RAN_ON_SCHEDULE)
+    if window.each_commit:
+        was_due &= (window.missed > 1) | ~reported[:, window.head_runs].any(axis=1)
     fails = broke & failures["lasts"] | missing & was_due
     in_doubt = (broke | missing | failures["newly_flaky"] | (outcome == Outcome.NOT_RUN) & ~excused) & ~fails
     return pd.DataFrame({"outcome": outcome, "reason_code": reason, "issue": issue}).assign(

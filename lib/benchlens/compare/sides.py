@@ -225,8 +225,13 @@ def _joined(parts: list[Comparison]) -> Comparison:
     )
 
 
-def _nothing_to_compare(sides: Request) -> Comparison:
+def empty_comparison() -> Comparison:
     rows = pd.DataFrame(columns=ROW_COLUMNS, dtype="str").astype(dict.fromkeys(FLAG_COLUMNS, bool))
+    nothing = Side("nothing", "", None)
+    return Comparison(worded_summary(pd.DataFrame(columns=AGGREGATE_COLUMNS)), rows, nothing, nothing)
+
+
+def _nothing_to_compare(sides: Request) -> Comparison:
     base, head = (labels.listed(one.name for one in side.points) for side in (sides.base, sides.head))
     if not head:
         why = "head has no results"
@@ -234,10 +239,7 @@ def _nothing_to_compare(sides: Request) -> Comparison:
         why = f"the sides share no project: base ran {base}; head ran {head}"
     else:
         why = "no earlier commit of the main branch ran what head did"
-    nothing = Side("nothing", "", None)
-    return Comparison(
-        worded_summary(pd.DataFrame(columns=AGGREGATE_COLUMNS)), rows, nothing, nothing, obstacles=(why,)
-    )
+    return replace(empty_comparison(), obstacles=(why,))
 
 
 def _unpaired_projects(sides: Request) -> list[str]:

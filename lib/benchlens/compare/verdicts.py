@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchlens.compare.levels import Levels, levels_in, shift_at_levels
 from benchlens.compare.window import Window
-from benchlens.metrics import LATENCY, PARTNERS, PASS_RATE, PHONE_THRESHOLD, SPEEDUP, Metric
+from benchlens.metrics import LATENCY, METRICS, PARTNERS, PASS_RATE, PHONE_THRESHOLD, SPEEDUP, Metric
 from benchlens.stats import robust
 from benchlens.stats.change import (
     ENOUGH_RUNS,
@@ -58,6 +59,7 @@ class Moves:
     margin: Floats  # half the width of the 95% interval, on the scale of `robust.relative`
     base_runs: Ints
     head_runs: Ints
+    levels: Levels | None = None  # where a side is a range
 
     @property
     def runs_a_side(self) -> Ints:
@@ -71,6 +73,8 @@ def judge_moves(
 
     `errors` are the relative standard errors of `values`, and `signs` go to `judge`.
     """
+    levels, medians = levels_in(window, values, metric) if window.of_ranges else None, values
+    values = levels.values if levels else values
     base, head = values[:, window.base], values[:, window.head]
     own = np.full((2, len(base)), np.nan) if errors is None else errors[:, [window.base, window.head]].T
     past, earlier, between, later = window.split(values)
@@ -79,7 +83,13 @@ def judge_moves(
 
     runs = robust.relative(values[:, [*window.base_runs, *window.head_runs]], unit=np.abs(base))
     sides = np.split(runs, [len(window.base_runs)], axis=1)
-    shift, counts = shift_between(*sides), np.array([robust.count(side) for side in sides])
+    counts = np.array([robust.count(side) for side in sides])
+    if levels:
+        shift, at_level = shift_at_levels(window, levels, runs, judgement.runs)
+        both = [window.base, window.head]
+        counts = np.where((values[:, both] == medians[:, both]).T, counts, at_level)
+    else:
+        shift = shift_between(*sides)
     repeated = counts.min(axis=0) >= ENOUGH_RUNS
     # Each series is a chance of a false alarm, and so is each further look at one that is run again.
     looks = np.maximum(counts.min(axis=0) - ENOUGH_RUNS + 1, 1)
@@ -103,7 +113,7 @@ def judge_moves(
         [shift.margin(), np.minimum(NORMAL_MARGIN * np.hypot(*np.nan_to_num(known)), robust.WIDEST)],
         np.log1p(fixed),
     )
-    return Moves(metric, values, base, head, judgement, fixed, margin, *counts)
+    return Moves(metric, values, base, head, judgement, fixed, margin, counts[0], counts[1], levels)
 
 
 def judge_series(window: Window, metric: Metric) -> Moves:
@@ -133,7 +143,7 @@ def series_verdicts(window: Window, moves: Moves) -> pd.DataFrame:
         (~same_setup(window, metric.name), Verdict.NOT_COMPARABLE, Reason.OTHER_SETUP),
     ]
     if _can_blame_eager(window, metric):
-        exceptions += _eager_rules(moves, window.history.values(LATENCY)[:, [window.base, window.head]].T)
+        exceptions += _eager_rules(moves, _at_sides(window, window.history.values(LATENCY)).T)
     return _named(window, moves, exceptions)
 
 
@@ -218,6 +228,11 @@ def _can_blame_eager(window: Window, metric: Metric) -> bool:
     return between_commits and metric.name == SPEEDUP and LATENCY in window.history.units
 
 
+def _at_sides(window: Window, latency: Floats) -> Floats:
+    values = levels_in(window, latency, METRICS[LATENCY]).values if window.of_ranges else latency
+    return values[:, [window.base, window.head]]
+
+
 def _eager_rules(speedup: Moves, latencies: Floats) -> list[Rule]:
     """A speedup that moved because eager did is neither a win nor a loss. `latencies` are base and head."""
     by_eager = speedup.judgement.moved & moved_by_eager(speedup.base, speedup.head, *latencies)
@@ -264,7 +279,7 @@ def _means(window: Window, roles: Roles, convention: Convention, metric: Metric)
         a_model_moved = history.per_config(judge_series(window, metric).judgement.moved & shared) > 0
         exceptions.append((few & ~a_model_moved, Verdict.UNCHANGED, Reason.WITHIN_NOISE))
     if _can_blame_eager(window, metric):
-        latency = history.measured(LATENCY)[:, both]
+        latency = _at_sides(window, history.measured(LATENCY))
         usable = shared & (latency > 0).all(axis=1)
         logs = history.per_config(np.log(np.where(usable[:, None], latency, 1)))
         exceptions += _eager_rules(moves, np.exp(ratio(logs, history.per_config(usable)[:, None])).T)

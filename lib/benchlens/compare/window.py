@@ -5,8 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from benchlens.errors import BenchlensError
 from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, recent
+from benchlens.labels import short_commit
+from benchlens.stats.cadence import overdue
 from benchlens.stats.history import Floats, History, Ints
 from benchlens.table import FAILED, OK
 
@@ -28,6 +32,29 @@ class Window:
     past: int  # the columns before this one are the level that the earlier side came from
     same_commit: bool = False
     of_commits: bool = True
+    of_ranges: bool = False
+    each_commit: History | None = None  # where a side is a range: its commits, and those before, up to head
+
+    @property
+    def timeline(self) -> tuple[History, int]:
+        """Return a history with a column for each commit, and head's last column in it."""
+        return (
+            (self.each_commit, len(self.each_commit.commits) - 1)
+            if self.each_commit
+            else (self.history, self.head)
+        )
+
+    @cached_property
+    def missed(self) -> Ints:
+        """How many of its config's regular runs each series has missed since its last result."""
+        history, head = self.timeline
+        reported, regular = history.reported[:, : head + 1], ~history.commits["on_demand"][: head + 1]
+        ran = (history.per_config(reported) > 0)[history.config_of] & regular.to_numpy()
+        return np.asarray((ran & ~np.maximum.accumulate(reported[:, ::-1], axis=1)[:, ::-1]).sum(axis=1))
+
+    def take(self, rows: Ints, suites: "pd.Series[str] | None" = None) -> "Window":
+        each_commit = self.each_commit and self.each_commit.take(rows, suites)
+        return replace(self, history=self.history.take(rows, suites), each_commit=each_commit)
 
     @cached_property
     def siblings(self) -> Ints:
@@ -52,6 +79,9 @@ def window_for(
     snapshot: Snapshot, project: Project, base: Point, head: Point, selection: Selection = EVERYTHING
 ) -> Window:
     """No run that is later than both sides is used."""
+    if base.commits & head.commits and base.commits != head.commits:
+        names = " and ".join(short_commit(side.commit) for side in (base, head))
+        raise BenchlensError(f"{names} overlap. Let one end before the other begins.")
     stored, main = {run.revision for run in project.runs}, project.settings.main_branch
 
     def order(point: Point) -> tuple[object, ...]:
@@ -85,7 +115,22 @@ def window_for(
     kept = {*recent(before, wanted), *nearest}
     window, points = build(kept)
     older = _last_results(snapshot, window, points, [one for one in [*before, *since] if one not in kept])
-    return build(kept | older)[0] if older else window
+    window = build(kept | older)[0] if older else window
+    if not (base.parts or head.parts):
+        return window
+    others = [one for one in [*kept, *base.each_commit] if one.time < head.each_commit[0].time]
+    commits = [*sorted(others, key=order), *head.each_commit]
+    window = replace(window, of_ranges=True, each_commit=snapshot.history(project, commits, selection))
+    return _without_what_stopped(window, project)
+
+
+def _without_what_stopped(window: Window, project: Project) -> Window:
+    """A series that ran early in head's range and has since vanished has no result, like any other."""
+    timeline, last = window.timeline
+    late = overdue(timeline, last, project.settings.disabled)["config"]
+    codes, gone = window.history.status_codes.copy(), (window.missed > 0) | np.isin(timeline.config_of, late)
+    codes[gone, window.head] = timeline.status_codes[gone, last]
+    return replace(window, history=replace(window.history, status_codes=codes))
 
 
 def _passing_if_mostly(history: History, base: int, runs: list[int]) -> History:

@@ -25,6 +25,11 @@ def worded_for_commits(rows: pd.DataFrame, failures: pd.DataFrame) -> pd.DataFra
         f"Not run at base; last {'failed' if failed else 'passed'} at {labels.short_commit(commit)}"
         for commit, failed in rows.loc[seen_before, ["last_commit", "last_failed"]].to_numpy()
     ]
+    if (late := rows["reason_code"] == Reason.UNCONFIRMED).any():
+        sizes = rows.loc[late, "last_worse"]
+        rows.loc[late, "reason"] = [
+            f"Its last run is {labels.size(size)} worse; unconfirmed" for size in sizes
+        ]
     return rows
 
 
@@ -76,12 +81,17 @@ def noise_notes(rows: pd.DataFrame, metrics: Sequence[Metric]) -> tuple[list[str
     )
 
 
-def unsteady_runs(rows: pd.DataFrame) -> list[str]:
+def unsteady_runs(rows: pd.DataFrame, window: Window) -> list[str]:
     """Name the models that both passed and failed at head."""
     mixed = rows[(rows["failed_runs"] > 0) & (rows["failed_runs"] < rows["reported_runs"])]
     counts = mixed[["model", "failed_runs", "reported_runs"]].to_numpy()
     models = labels.listed(f"{model} ({failed} of {runs})" for model, failed, runs in counts)
-    return [f"Flaky at head, with the runs that failed: {models}."] if models else []
+    opening = (
+        "Failed in only some of head's runs"
+        if window.of_ranges
+        else "Flaky at head, with the runs that failed"
+    )
+    return [f"{opening}: {models}."] if models else []
 
 
 def left_out(rows: pd.DataFrame, overdue: int) -> list[str]:

@@ -6,12 +6,13 @@ lays the commits that a question needs side by side as a `History`, on which the
 
 from benchlens.history import run_evidence
 from benchlens.history.git import GitCommit, GitRepositories, GitRepository, environment_without_repository
-from benchlens.history.project import Point, Project, commits_frame, matches, points_of, recent
+from benchlens.history.project import Point, Project, as_one, commits_frame, matches, points_of, recent
 from benchlens.history.refs import (
     LATEST,
     UnknownCommitError,
     configs_within,
     default_base,
+    end_of,
     has_results,
     latest,
     nearest_with_results,

@@ -18,7 +18,7 @@ from benchlens.settings import Settings
 from benchlens.stats.history import Flags, Ints
 from benchlens.stats.pools import resolve_pools
 from benchlens.store import Run, id_of
-from benchlens.table import CONFIG, DIMENSIONS, ON_DEMAND, RUN, SERIES
+from benchlens.table import CONFIG, DIMENSIONS, ON_DEMAND, RANGE, RUN, SERIES
 
 _RECENT = 31
 # A weekly config is in few of the recent commits, so older ones that ran it are added.
@@ -34,6 +34,7 @@ class Point:
     time: datetime
     title: str
     runs: tuple[Run, ...]  # oldest first
+    parts: tuple["Point", ...] = ()  # the commits of a range, whose `commit` is FIRST..LAST
 
     @cached_property
     def key(self) -> tuple[str, ...]:
@@ -43,6 +44,10 @@ class Point:
     def commits(self) -> set[str]:
         return {run.commit for run in self.runs}
 
+    @property
+    def each_commit(self) -> tuple["Point", ...]:
+        return self.parts or (self,)
+
     @cached_property
     def configs(self) -> set[int]:
         """The ids of the configs that reported."""
@@ -51,6 +56,8 @@ class Point:
     @property
     def each_run(self) -> list["Point"]:
         """A point for each separate run, with its attempts; only itself where no config ran twice."""
+        if self.parts:
+            return [run for part in self.parts for run in part.each_run]
         names = dict.fromkeys(run.name for run in self.runs)
         parts = [replace(self, runs=tuple(run for run in self.runs if run.name == name)) for name in names]
         return parts if sum(len(part.configs) for part in parts) > len(self.configs) else [self]
@@ -87,6 +94,14 @@ def recent(points: Sequence[Point], configs: set[int]) -> list[Point]:
             chosen.insert(0, point)
             runs.update(point.configs)
     return chosen
+
+
+def as_one(points: Sequence[Point]) -> Point:
+    """Return a range of commits, oldest first, as one side. Each of its runs is a measurement."""
+    if len(points) == 1:
+        return points[0]
+    name, runs = f"{points[0].commit}{RANGE}{points[-1].commit}", [run for one in points for run in one.runs]
+    return replace(points[-1], commit=name, title="", runs=tuple(runs), parts=tuple(points))
 
 
 def commits_frame(points: Sequence[Point]) -> pd.DataFrame:

@@ -1,19 +1,23 @@
 """Find what a user's names mean, and choose a commit when they name none."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 from itertools import chain
 
+import pandas as pd
+
 from benchlens import labels
 from benchlens.errors import BenchlensError
-from benchlens.history.project import Point, Project
-from benchlens.history.selection import ParamsWith, Selection
+from benchlens.history.project import Point, Project, as_one
+from benchlens.history.selection import EVERYTHING, ParamsWith, Selection
 from benchlens.history.snapshot import Snapshot
-from benchlens.table import DIMENSIONS, RESULT, SERIES
+from benchlens.table import DIMENSIONS, RANGE, RESULT, SERIES, SHORTEST_HASH
 
 LATEST = "latest"
-_SHORTEST_HASH = 7
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
 
 _OFFERED = 8
 
@@ -21,12 +25,14 @@ _OFFERED = 8
 class UnknownCommitError(BenchlensError):
     def __init__(self, name: str) -> None:
         super().__init__(
-            f"No commit, run, branch or path is called {name!r}. `benchlens runs list` lists the runs."
+            f"No run lies in the range {name!r}. Its ends are commits, or dates such as 2026-03-30."
+            if RANGE in name.strip(".") and "/" not in name
+            else f"No commit, run, branch or path is called {name!r}. `benchlens runs list` lists the runs."
         )
 
 
 def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selection) -> Point | None:
-    """Return what a commit, its prefix, a run id, a branch or `latest` means in this project."""
+    """Return what a commit, its prefix, a run id, a branch, a range or `latest` means in this project."""
     if not name:
         return None
     if name == LATEST:
@@ -37,6 +43,8 @@ def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selectio
     for point in reversed(points):
         if runs := tuple(run for run in point.runs if run.run_id == name):
             return replace(point, runs=runs)
+    if RANGE in name:
+        return _range(snapshot, project, name, selection)
     branch = name.removeprefix("refs/heads/")
     on_branch = [point for point in points if branch in (point.branch, *(run.branch for run in point.runs))]
     if on_branch:
@@ -49,9 +57,50 @@ def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selectio
     git = snapshot.context.git.of(project.name)
     if not starting and git and (full := git.commit_named(name)):
         starting = [
-            point for point in points if len(point.commit) >= _SHORTEST_HASH and full.startswith(point.commit)
+            point for point in points if len(point.commit) >= SHORTEST_HASH and full.startswith(point.commit)
         ]
     return starting[0] if starting else None
+
+
+def _range(snapshot: Snapshot, project: Project, name: str, selection: Selection) -> Point | None:
+    """FIRST..LAST, of commits or dates, with both ends included. It lies on the branch of its last commit."""
+    first, _, last = name.partition(RANGE)
+    branch, bounds, order = snapshot.settings.main_branch, [], [point.commit for point in project.points]
+    for end, outermost in (first, -1), (last or LATEST, len(order)):
+        if _DATE.fullmatch(end):
+            day = Selection.of(end, end)
+            bounds.append((day.since if outermost < 0 else day.until, outermost))
+        elif RANGE not in end and (point := _commit_or_tag(snapshot, project, end, selection)):
+            branch = point.branch
+            bounds.append((pd.Timestamp(point.time), order.index(point.commit)))  # commits may share a time
+        else:
+            return None
+    if bounds[0] > bounds[1]:
+        raise BenchlensError(f"The range {name} ends before it begins. Write the earlier end first.")
+    place = {commit: number for number, commit in enumerate(order)}
+    on_branch = project.regular_points(selection.at_any_time().narrowed({"branch": branch}))
+    points = [point for point in on_branch if bounds[0] <= (point.time, place[point.commit]) <= bounds[1]]
+    return as_one(points) if points else None
+
+
+def _commit_or_tag(snapshot: Snapshot, project: Project, name: str, selection: Selection) -> Point | None:
+    """A release is seldom cut at a commit that ran. Its nearest ancestor that did then stands for it."""
+    if point := resolve(snapshot, project, name, selection):
+        return point
+    git, main = snapshot.context.git.of(project.name), {point.commit: point for point in project.main}
+    return next((main[commit] for commit in git.ancestors(name, list(main))), None) if git else None
+
+
+def end_of(snapshot: Snapshot, name: str, selection: Selection) -> datetime:
+    """Return the time of a commit or tag, in whichever project has it, or the last moment before a date."""
+    for project in [*snapshot.projects(selection), *snapshot.projects()]:
+        if point := _commit_or_tag(snapshot, project, name, EVERYTHING):
+            return point.time
+    if not _DATE.fullmatch(name):
+        raise BenchlensError(
+            f"{name!r} is no commit that ran, no tag of --git-repo, and no date such as 2026-03-30."
+        )
+    return pd.Timestamp(Selection.of(name).since) - timedelta(microseconds=1)
 
 
 def with_params_resolved(snapshot: Snapshot, selection: Selection) -> Selection:
@@ -76,8 +125,8 @@ def with_commits_resolved(snapshot: Snapshot, selection: Selection) -> Selection
         points = {project: point for project, point in found.items() if point}
         if name == LATEST:
             only_project(list(points), f"`{LATEST}`")
-        if name == LATEST or len(name) >= _SHORTEST_HASH:
-            commits += [point.commit for point in points.values()]
+        if name == LATEST or RANGE in name or len(name) >= SHORTEST_HASH:
+            commits += [commit for point in points.values() for commit in sorted(point.commits)]
     return selection.narrowed({"commit": commits})
 
 
@@ -111,7 +160,14 @@ def configs_within(snapshot: Snapshot, project: Project, selection: Selection) -
 
 
 def default_base(snapshot: Snapshot, project: Project, head: Point, selection: Selection) -> Point | None:
-    """Return the previous run of the configs that `head` ran within the filters."""
+    """Return the previous run of the configs that `head` ran within the filters.
+
+    For a range, that is as many commits before it.
+    """
+    if head.parts:
+        regular = project.regular_points(selection.at_any_time())
+        before = [one for one in regular if one.time <= head.parts[0].time and one.commit not in head.commits]
+        return as_one(before[-len(head.parts) :]) if before else None
     within = configs_within(snapshot, project, selection)
     wanted = within & project.configs_at(head) or within
 

@@ -5,7 +5,7 @@ every verdict from `compare`, so no view can disagree with the gate. Read board.
 `Board` and report/ draws it. The other files each serve one table or view.
 """
 
-from benchlens.overview.board import Board, Matrix, spotlight
+from benchlens.overview.board import WEEK, Board, Matrix, spotlight
 from benchlens.overview.coverage import CoverageGrid, RunState, coverage_grid, what_ran
 from benchlens.overview.long_range import STEP_COLUMNS, stability_by_device, steps_table
 from benchlens.overview.model_series import ModelHistory
@@ -17,7 +17,7 @@ from benchlens.overview.model_views import (
     stability,
     with_sparks,
 )
-from benchlens.overview.periods import Period, period, period_of_projects
+from benchlens.overview.periods import Period, lastingly_fixed, period, period_of_projects, period_since
 from benchlens.overview.pivots import (
     STATISTICS,
     dimension_options,

@@ -1,14 +1,15 @@
 """The overview: every config's newest numbers with their change, its trends, and one model across them."""
 
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from benchlens.compare import Window, compare_aggregates, window_for
-from benchlens.history import Point, Project, Selection, Snapshot, previous_run
+from benchlens.history import Point, Project, Selection, Snapshot, as_one, previous_run
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.overview.coverage import Coverage, coverage
 from benchlens.stats.cadence import overdue
@@ -30,6 +31,7 @@ from benchlens.table import CONFIG
 _LEADING_METRICS = 3
 _STEADY = 0.9  # of a config's runs, for a model to be in its fixed set
 _SPARK_RUNS = 30
+WEEK = timedelta(days=7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,14 @@ class Matrix:
     configs: pd.DataFrame
     cells: pd.DataFrame
     metrics: list[Metric]
+
+
+class Sides(NamedTuple):
+    """What some configs are compared on. They have no `base` if they did not run on both sides."""
+
+    base: Point | None
+    head: Point
+    configs: Flags
 
 
 class Board:
@@ -71,13 +81,13 @@ class Board:
         return self.snapshot.remember(("coverage", self._key), lambda: coverage(self.history))
 
     def matrix(self, cut: datetime | None = None, also: tuple[str, ...] = ()) -> Matrix:
-        """Set each config's last run against the one before, or its last complete runs around `cut`.
+        """Set each config's last run against the one before, or its runs after `cut` against those up to it.
 
         `also` names metrics to show after the leading ones.
         """
         return self.snapshot.remember(
             ("matrix", self._key, cut, also),
-            lambda: self._matrix(*(self.around(cut) if cut else self._last_two()), also),
+            lambda: self._matrix(self.around(cut) if cut else self._last_two(), also),
         )
 
     def trend_lines(self, metric: Metric, *, fixed_models: bool, complete_only: bool) -> pd.DataFrame:
@@ -96,7 +106,7 @@ class Board:
 
         return self.snapshot.remember(("trend", self._key, metric.name, fixed_models, complete_only), compute)
 
-    def _last_two(self) -> tuple[Ints, Ints]:
+    def _last_two(self) -> list[Sides]:
         ran = self.coverage().reported > 0
         head, place = _last(ran), {point.commit: column for column, point in enumerate(self.points)}
 
@@ -107,36 +117,65 @@ class Board:
             found = previous_run(self.snapshot, self.project, self.points[head[config]], ran_at)
             return place[found.commit] if found else -1
 
-        return np.array([before(config) for config in range(len(head))], np.int64), head
+        base = np.array([before(config) for config in range(len(head))], np.int64)
+        return self._sides(base, base, head, head)
 
-    def around(self, cut: datetime) -> tuple[Ints, Ints]:
-        """Return the positions in `points` of each config's last complete runs before and after `cut`."""
-        ran = self.coverage().reported > 0
-        complete, earlier = (
-            ran & ~self.coverage().incomplete,
-            (self.history.commits["time"] <= cut).to_numpy(),
+    def around(self, cut: datetime) -> list[Sides]:
+        """Return the last runs against those up to `cut`: a week of each, if there is that much since.
+
+        A side reaches further back for a config that it would otherwise lack.
+        """
+        ran, times = self.coverage().reported > 0, self.history.commits["time"]
+        end, split = times.iloc[-1], int((times <= cut).sum())
+        span, last, last_before = min(end - cut, WEEK), _last(ran), _last(ran[:, :split])
+        base, head = (int((times <= time - span).sum()) for time in (cut, end))
+        base_start = np.where(last >= split, np.minimum(last_before, base), -1)
+        return self._sides(
+            base_start,
+            np.where(base_start >= 0, split - 1, -1),
+            np.where(base_start >= 0, np.minimum(last, head), last),
+            np.where(base_start >= 0, len(times) - 1, last),
         )
-        base, head = _last(complete & earlier), _last(complete & ~earlier)
-        return np.where(head >= 0, base, -1), np.where(head >= 0, head, _last(ran))
 
-    def _matrix(self, base: Ints, head: Ints, also: tuple[str, ...]) -> Matrix:
+    def _sides(self, *ends: Ints) -> list[Sides]:
+        """`ends` are, for each config, the first and last position in `points` of base and of head, or -1."""
+        spans, which = np.unique(ends, axis=1, return_inverse=True)
+        points = self.points
+        return [
+            Sides(
+                as_one(points[first : last + 1]) if first >= 0 else None,
+                as_one(points[start : end + 1]),
+                which.ravel() == at,
+            )
+            for at, (first, last, start, end) in enumerate(spans.T)
+            if end >= 0
+        ]
+
+    def _matrix(self, compared: list[Sides], also: tuple[str, ...]) -> Matrix:
         history, ran = self.history, self.coverage()
-        rows, commits = np.arange(len(head)), np.append(history.commits["commit"].to_numpy(), "")
-        late = overdue(history, len(self.points) - 1, self.snapshot.settings.disabled)
+        head = _last(ran.reported > 0)
+        rows, late = (
+            np.arange(len(head)),
+            overdue(history, len(self.points) - 1, self.snapshot.settings.disabled),
+        )
         configs = history.configs.assign(
-            base=commits[base],
-            head=commits[head],
+            base="",
+            head="",
             time=history.commits["time"].array[head],
             reported=ran.reported[rows, head],
             usual=ran.usual[rows, head],
             incomplete=ran.incomplete[rows, head],
             overdue=np.isin(rows, late["config"]),
-        )[head >= 0]
+        )
+        for sides in compared:
+            configs.loc[sides.configs, ["base", "head"]] = [
+                sides.base.commit if sides.base else "",
+                sides.head.commit,
+            ]
         metrics = self._leading_metrics(head)
         metrics += [metric for metric in self.metrics if metric.name in also and metric not in metrics]
-        pairs = sorted({(one, other) for one, other in zip(base, head, strict=True) if other >= 0})
-        cells = [self._cells(one, other, (base == one) & (head == other), metrics) for one, other in pairs]
-        return Matrix(configs, pd.concat(cells, ignore_index=True), metrics)
+        cells = [self._cells(sides, head, metrics) for sides in compared]
+        return Matrix(configs[head >= 0], pd.concat(cells, ignore_index=True), metrics)
 
     def _leading_metrics(self, head: np.ndarray) -> list[Metric]:
         """Return the pass rate and the first metrics that these configs have."""
@@ -146,18 +185,21 @@ class Board:
         present = (metric for metric in self.metrics[1:] if not np.isnan(newest.measured(metric.name)).all())
         return [self.metrics[0], *islice(present, _LEADING_METRICS)]
 
-    def _cells(self, base: int, head: int, configs: np.ndarray, metrics: list[Metric]) -> pd.DataFrame:
-        """Compare these configs as the commit comparison does, and draw sparklines from the same runs."""
-        rows = np.flatnonzero(configs[self.history.config_of])
-        newest = self.snapshot.history(self.project, [self.points[head]], self.selection).take(rows)
-        names = [metric.name for metric in metrics if metric.name in newest.units]
-        cells = summarize(newest, self.convention, self.snapshot.settings, names)
-        if base < 0:
+    def _cells(self, compared: Sides, last: Ints, metrics: list[Metric]) -> pd.DataFrame:
+        """Give these configs' `last` numbers, their change as a comparison has it, and their sparklines."""
+        config_of, parts = self.history.config_of, []
+        for at in np.unique(last[compared.configs]):
+            newest = self.snapshot.history(self.project, [self.points[at]], self.selection)
+            newest = newest.take(np.flatnonzero((compared.configs & (last == at))[config_of]))
+            names = [metric.name for metric in metrics if metric.name in newest.units]
+            parts.append(summarize(newest, self.convention, self.snapshot.settings, names))
+        cells = pd.concat(parts)
+        if compared.base is None:
             return cells.assign(change=np.nan, verdict="", count=0, spark=None, broke=0, fixed=0)
-        sides = window_for(self.snapshot, self.project, self.points[base], self.points[head], self.selection)
-        sides = replace(sides, history=sides.history.take(rows))
+        sides = window_for(self.snapshot, self.project, compared.base, compared.head, self.selection)
+        sides = sides.take(np.flatnonzero(compared.configs[config_of]))
         changes = compare_aggregates(
-            sides, self.convention, [metric for metric in metrics if metric.name in names]
+            sides, self.convention, [metric for metric in metrics if metric.name in sides.history.units]
         )
         cells = cells.merge(changes[[*CONFIG, "metric", "change", "verdict", "count"]], how="left")
         cells = cells.merge(self._flips(sides), how="left")
@@ -172,9 +214,9 @@ class Board:
         return history.configs.assign(broke=broke, fixed=fixed)
 
     def _sparks(self, window: Window, metric: Metric) -> pd.DataFrame:
-        recent = window.history
+        recent, head = window.timeline
         values, _ = _trend(recent, self.convention, metric, fixed_models=True)
-        shown = np.flatnonzero(~recent.commits["on_demand"].to_numpy()[: window.head + 1])
+        shown = np.flatnonzero(~recent.commits["on_demand"].to_numpy()[: head + 1])
         drawn = pd.Series(sparks(values[:, shown], _SPARK_RUNS), recent.configs.index)
         return recent.configs.assign(metric=metric.name, spark=drawn)
 
@@ -203,7 +245,7 @@ def _trend(
 
 def _last(cells: Flags) -> Ints:
     """Return each row's last marked column, or -1."""
-    return np.asarray(np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1))
+    return np.asarray(np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1, initial=-1))
 
 
 @dataclass(frozen=True, eq=False)

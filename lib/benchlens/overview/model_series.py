@@ -22,6 +22,7 @@ class ModelHistory:
     def __init__(
         self, snapshot: Snapshot, project: Project, model: str, selection: Selection, *compared: Point
     ) -> None:
+        compared = tuple(part for point in compared for part in point.each_commit)
         own, times = Selection.of(model=model), [pd.Timestamp(point.time) for point in compared]
         since = selection.since and min([selection.since, *times])
         until = selection.until and max([selection.until, *times])

@@ -28,7 +28,7 @@ def with_sparks(
 ) -> pd.DataFrame:
     """Add `spark`: each row's values on the main branch, up to and including `head`."""
     earlier = recent([point for point in project.main if point.time < head.time], head.configs)
-    history = snapshot.history(project, [*earlier, head])
+    history = snapshot.history(project, [*earlier, head.each_commit[-1]])
     places = pd.MultiIndex.from_frame(history.series[SERIES]).get_indexer(
         pd.MultiIndex.from_frame(rows[SERIES])
     )

@@ -1,4 +1,4 @@
-"""Better, worse or flat: each config now, against where the previous period left it."""
+"""Better, worse or flat: each config's last runs against those of a period earlier."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from benchlens import labels
-from benchlens.compare import compare_points, damage_to
+from benchlens.compare import compare_points, damage_to, doubts_in, empty_comparison, news_in
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
 from benchlens.overview.board import Board, Matrix
+from benchlens.stats.change import ENOUGH_RUNS
 from benchlens.stats.summary import Convention
-from benchlens.table import CONFIG
-from benchlens.verdict_types import Outcome, PeriodVerdict, Reason, Tone, Verdict
+from benchlens.table import CONFIG, SERIES
+from benchlens.verdict_types import MOVED, Outcome, PeriodVerdict, Reason, Tone, Verdict
 
-# The last three count models: those that newly fail, that are fixed, and that are worse in a gated metric.
-PERIOD_COLUMNS = [*CONFIG, "verdict", "base", "head", "overdue", "broke", "fixed", "regressed"]
+_COUNTS = ["broke", "fixed", "regressed", "unconfirmed"]  # of models
+PERIOD_COLUMNS = [*CONFIG, "verdict", "base", "head", "overdue", *_COUNTS]
 
 _LOOK_BACK = timedelta(days=35)  # before the period, for configs that seldom run
 
@@ -26,12 +27,19 @@ _LOOK_BACK = timedelta(days=35)  # before the period, for configs that seldom ru
 class Period:
     """`verdict` and `headline` open the report, and `rows` has PERIOD_COLUMNS for each config."""
 
-    days: int
+    start: datetime
     end: datetime
     rows: pd.DataFrame
     matrix: Matrix
+    changes: pd.DataFrame  # the rows of the comparisons, without what is unchanged
+    means: pd.DataFrame  # their summaries
+    obstacles: tuple[str, ...]  # theirs too
     stopped: bool  # the project has had no run for far longer than it usually waits
     damaged: bool  # a run of the period is left out, because its file in the store cannot be read
+
+    @property
+    def days(self) -> int:
+        return max(round((self.end - self.start) / timedelta(days=1)), 1)
 
     @property
     def verdict(self) -> PeriodVerdict:
@@ -48,7 +56,7 @@ class Period:
             return Tone.BAD
         if self.verdict == PeriodVerdict.CANNOT_JUDGE:
             return Tone.PLAIN
-        doubts = self.stopped or self.damaged or self._in_doubt.any()
+        doubts = self.stopped or self.damaged or self.obstacles or self._in_doubt.any()
         doubts = doubts or self.rows[["overdue", "broke", "regressed"]].to_numpy().any()
         return (
             Tone.GOOD
@@ -58,14 +66,19 @@ class Period:
 
     @property
     def headline(self) -> str:
-        ago = "a week ago" if self.days == 7 else f"{labels.counted(self.days, 'day')} ago"
+        return self.sentence("a week ago" if self.days == 7 else f"{labels.counted(self.days, 'day')} ago")
+
+    @property
+    def news(self) -> str:
+        """How many models are behind the verdict. One is enough to make a config worse."""
+        return labels.listed(news_in(self.changes, self.means), 9)
+
+    def sentence(self, ago: str) -> str:
         counts = self._counts()
         in_doubt = int(self._in_doubt.sum())
         if self.verdict == PeriodVerdict.CANNOT_JUDGE:
             sentences = [
-                "Cannot judge."
-                if in_doubt
-                else f"Cannot judge: no config has a complete run both now and {ago}."
+                "Cannot judge." if in_doubt else f"Cannot judge: no config has a run both now and {ago}."
             ]
         else:
             joint = "against" if self.verdict in (PeriodVerdict.FLAT, PeriodVerdict.MIXED) else "than"
@@ -75,12 +88,12 @@ class Period:
                 labels.counted(counts.total(), "config"),
             )
             sentences = [f"{word} {joint} {ago}: of {judged}, {parts}."]
-        if not counts[PeriodVerdict.WORSE] and self.rows[["broke", "regressed"]].to_numpy().any():
+        if in_doubt and counts.total():
+            sentences.append(f"{in_doubt:,} more cannot be judged yet.")
+        if doubts := labels.listed([*doubts_in(self.changes), *self.obstacles[:1]], 9):
+            sentences.append(f"{doubts[0].upper()}{doubts[1:]}.")
+        elif not counts[PeriodVerdict.WORSE] and self.rows[["broke", "regressed"]].to_numpy().any():
             sentences.append("Some models got worse, though none enough to fail the gate.")
-        if in_doubt:
-            sentences.append(
-                f"{labels.counted(in_doubt, 'config lacks', 'configs lack')} a result or a rerun."
-            )
         if late := int(self.rows["overdue"].sum()):
             sentences.append(f"{labels.counted(late, 'config is', 'configs are')} overdue.")
         if self.damaged:
@@ -100,24 +113,36 @@ class Period:
 
 def period(board: Board, days: int) -> Period:
     """Judge the `days` that end with the board's newest run, however short its time range."""
+    return period_since(board, board.points[-1].time - timedelta(days=days))
+
+
+def period_since(board: Board, cut: datetime) -> Period:
     from benchlens.alerts import watchlist
 
-    end, project = board.points[-1].time, board.project.name
-    cut = end - timedelta(days=days)
-    selection = replace(board.selection, since=pd.Timestamp(cut - _LOOK_BACK))
-    wide = Board(board.snapshot, board.project, selection, board.convention)
-    base, head = wide.around(cut)
-    pairs = [pair for pair in dict.fromkeys(zip(base, head, strict=True)) if pair[0] >= 0]
-    judged = [_judged(wide, one, other, (base == one) & (head == other)) for one, other in pairs]
-    configs = pd.concat(judged) if judged else pd.DataFrame(columns=[*CONFIG, "worst_metric"])
-    matrix = wide.matrix(cut, also=tuple(configs["worst_metric"].dropna().unique()))
-    rows = matrix.configs.merge(configs, "left", CONFIG).reindex(columns=PERIOD_COLUMNS)
-    counts = ["broke", "fixed", "regressed"]
-    rows[counts] = rows[counts].fillna(0).astype(int)
-    rows["verdict"] = rows["verdict"].astype("str").fillna(PeriodVerdict.CANNOT_JUDGE)
-    stopped = bool(watchlist(board.snapshot, board.selection.narrowed({"project": project})).stopped)
-    recent = [run for run in board.snapshot.all_runs if run.project in (project, "") and run.run_time > cut]
-    return Period(days, end, rows, matrix, stopped, bool(damage_to(board.snapshot, recent)))
+    snapshot, end, project = board.snapshot, board.points[-1].time, board.project.name
+    wide = Board(
+        snapshot,
+        board.project,
+        replace(board.selection, since=pd.Timestamp(cut - _LOOK_BACK)),
+        board.convention,
+    )
+    rows, means, obstacles = _compared(wide, cut)
+    gated = [metric.name for metric in wide.metrics if metric.gated]
+    worse_means = means[means["metric"].isin(gated) & (means["verdict"] == Verdict.REGRESSED)]
+    matrix = wide.matrix(cut, also=tuple(worse_means.groupby(CONFIG)["metric"].first().unique()))
+    news = rows["in_doubt"] | rows["verdict"].isin(MOVED) | (rows["outcome"] != Outcome.COMPARED)
+    recent = [run for run in snapshot.all_runs if run.project in (project, "") and run.run_time > cut]
+    return Period(
+        cut,
+        end,
+        _verdicts(matrix.configs, rows, means, gated),
+        matrix,
+        rows[news],
+        means,
+        obstacles,
+        stopped=bool(watchlist(snapshot, board.selection.narrowed({"project": project})).stopped),
+        damaged=bool(damage_to(snapshot, recent)),
+    )
 
 
 def period_of_projects(snapshot: Snapshot, selection: Selection, convention: Convention, days: int) -> Period:
@@ -127,42 +152,65 @@ def period_of_projects(snapshot: Snapshot, selection: Selection, convention: Con
     boards = [Board(snapshot, project, selection, convention) for project in snapshot.projects(selection)]
     if not (parts := [period(board, days) for board in boards if not board.is_empty]):
         raise BenchlensError("No results match these filters, so there is no period to judge.")
-    rows, damaged = (
-        pd.concat([part.rows for part in parts], ignore_index=True),
-        any(part.damaged for part in parts),
+    return replace(
+        max(parts, key=lambda part: (part.stopped, part.end)),
+        rows=pd.concat([part.rows for part in parts], ignore_index=True),
+        changes=pd.concat([part.changes for part in parts], ignore_index=True),
+        obstacles=tuple(words for part in parts for words in part.obstacles),
+        damaged=any(part.damaged for part in parts),
     )
-    return replace(max(parts, key=lambda part: (part.stopped, part.end)), rows=rows, damaged=damaged)
 
 
-def _judged(board: Board, base: int, head: int, chosen: np.ndarray) -> pd.DataFrame:
+def _compared(board: Board, cut: datetime) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str, ...]]:
+    """Return the rows, means and obstacles of each config's own comparison."""
+    rows, means, obstacles = [], [], list[str]()
+    for base, head, chosen in board.around(cut):
+        if base:
+            found = compare_points(
+                board.snapshot, board.project, base, head, board.selection, board.convention
+            )
+            configs = board.history.configs[chosen]
+            # Within a group of models, the board has the group's name as their suite.
+            series = board.history.series.loc[chosen[board.history.config_of], SERIES]
+            real = found.rows["suite"].isin(configs["suite"]).all() or not board.selection.get("suite")
+            rows.append((found.rows if real else found.rows.drop(columns="suite")).merge(series))
+            means.append(found.summary.merge(configs))
+            obstacles += found.obstacles
+    if not rows:
+        return empty_comparison().rows, empty_comparison().summary, ()
+    return pd.concat(rows, ignore_index=True), pd.concat(means, ignore_index=True), tuple(obstacles)
+
+
+def _verdicts(
+    configs: pd.DataFrame, rows: pd.DataFrame, means: pd.DataFrame, gated: list[str]
+) -> pd.DataFrame:
     """A config is worse when it fails the gate or a gated mean regressed, whatever else improved."""
-    sides = board.points[base], board.points[head]
-    comparison = compare_points(board.snapshot, board.project, *sides, board.selection, board.convention)
-    gated = [metric.name for metric in board.metrics if metric.gated]
-    rows, means = comparison.rows, comparison.summary[comparison.summary["metric"].isin(gated)]
-    if (suites := board.selection.get("suite")) and not rows["suite"].isin(suites).all():
-        rows = rows.merge(
-            board.history.series[["model", "suite"]].drop_duplicates(), on="model", suffixes=("_own", "")
-        )
-    configs = board.history.configs[chosen]
 
     def models(marked: "pd.Series[bool]", frame: pd.DataFrame = rows, column: str = "model") -> np.ndarray:
         counts = frame[marked].groupby(CONFIG)[column].nunique()
-        return counts.reindex(pd.MultiIndex.from_frame(configs), fill_value=0).to_numpy()
+        return counts.reindex(pd.MultiIndex.from_frame(configs[CONFIG]), fill_value=0).to_numpy()
 
-    worse_means = means["verdict"] == Verdict.REGRESSED
-    fixed = models(rows["outcome"] == Outcome.FIXED)
+    def moved(verdict: Verdict) -> np.ndarray:
+        return models(means["metric"].isin(gated) & (means["verdict"] == verdict), means, "metric")
+
+    fixed = models(lastingly_fixed(rows))
     conditions = {
-        PeriodVerdict.WORSE: models(rows["fails_gate"]) + models(worse_means, means, "metric"),
+        PeriodVerdict.WORSE: models(rows["fails_gate"]) + moved(Verdict.REGRESSED),
         PeriodVerdict.CANNOT_JUDGE: models(rows["in_doubt"]),
-        PeriodVerdict.BETTER: fixed + models(means["verdict"] == Verdict.IMPROVED, means, "metric"),
+        PeriodVerdict.BETTER: fixed + moved(Verdict.IMPROVED),
         PeriodVerdict.FLAT: models(rows["delta"].notna() | (rows["reason_code"] == Reason.PASSES)),
     }
     return configs.assign(
         verdict=np.select(
             [count > 0 for count in conditions.values()], list(conditions), PeriodVerdict.CANNOT_JUDGE
         ),
-        broke=models(rows["outcome"] == Outcome.NEW_FAILURE),
+        broke=models((rows["outcome"] == Outcome.NEW_FAILURE) & ~rows["in_doubt"]),
         fixed=fixed,
         regressed=models((rows["verdict"] == Verdict.REGRESSED) & rows["metric"].isin(gated)),
-    ).merge(means[worse_means].groupby(CONFIG)["metric"].first().rename("worst_metric"), "left", CONFIG)
+        unconfirmed=models(rows["in_doubt"]),
+    )[PERIOD_COLUMNS].reset_index(drop=True)
+
+
+def lastingly_fixed(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Where there are several runs, a pass in only the last one is not yet a fix."""
+    return (rows["outcome"] == Outcome.FIXED) & (rows["settled"] | rows["head_runs"].isin(range(ENOUGH_RUNS)))

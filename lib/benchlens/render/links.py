@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from benchlens.table import COMMIT_HASH, DIMENSIONS
+from benchlens.table import COMMIT_HASH, DIMENSIONS, RANGE
 
 
 def page_link(page: str, root: str | None = None, **query: str | int | Iterable[str] | None) -> str:
@@ -34,5 +34,7 @@ def commit_link(repository: str | None, commit: str) -> str | None:
 
 
 def range_link(repository: str | None, base: str, head: str) -> str | None:
+    """Of a side that is a range, take the last commit."""
+    base, head = (side.rpartition(RANGE)[2] for side in (base, head))
     real = repository and COMMIT_HASH.fullmatch(base) and COMMIT_HASH.fullmatch(head)
     return f"{repository}/compare/{base}...{head}" if real else None

@@ -12,7 +12,7 @@ from benchlens import labels
 from benchlens.compare import Comparison, comment, coverage_line, explain_move
 from benchlens.render.links import range_link
 from benchlens.render.markdown import escape
-from benchlens.table import DIMENSIONS
+from benchlens.table import DIMENSIONS, RANGE
 from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column
 from benchlens.verdict_types import MOVED, Outcome, Reason, Tone, Verdict
 
@@ -24,6 +24,7 @@ _TONES: dict[str, Tone] = {
 _FOLDED = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED, Outcome.NEW, Outcome.NOT_RUN]
 _OPEN_WHEN_SHORT = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED]
 _INTERVAL = "Where the true change lies. More runs and samples narrow it"
+_OF_RANGES = [Reason.UNCONFIRMED, Reason.UNPROVEN]  # doubts that only later commits settle
 _LISTED = 10
 _SMALLEST_SHOWN = 0.0005  # anything less would read 0.0%
 _SHORTER: dict[str, str] = {
@@ -139,7 +140,10 @@ def changes(view: View, comparison: Comparison) -> None:
     doubted = rows["in_doubt"] & rows["delta"].notna()
     with st.container(gap="xsmall"):
         if doubted.any():
-            draw.heading(f"To run again ({doubted.sum():,})", "These runs cannot tell it from a regression.")
+            draw.heading(
+                f"{comparison.doubts_name} ({doubted.sum():,})",
+                "These runs cannot tell it from a regression.",
+            )
             _change_list(view, comparison, "rerun", rows[doubted])
         rows = rows[rows["verdict"].isin(MOVED) & ~doubted]
         draw.heading(f"Changes beyond noise ({len(rows):,})")
@@ -147,7 +151,7 @@ def changes(view: View, comparison: Comparison) -> None:
             draw.line(f"Every {'other ' if doubted.any() else ''}metric is within its threshold.")
         else:
             _change_list(view, comparison, "changes", rows)
-        on_main = comparison.head.commit in {point.commit for point in view.main}
+        on_main = comparison.head.commit.rpartition(RANGE)[2] in {point.commit for point in view.main}
         if view.stored and on_main and (rows["verdict"] == Verdict.REGRESSED).any():
             draw.line(labels.WHY_COUNTS_DIFFER, ("Alerts", view.link("alerts")))
         if view.stored:
@@ -264,7 +268,9 @@ def _remarks(row: Row, *, of_commits: bool) -> str:
     """Give the reason where it is not the usual one, and what else a reader should weigh."""
     remarks = [
         "fails the gate" if row["fails_gate"] and of_commits else "",
-        "to run again" if row["in_doubt"] and pd.notna(row["delta"]) else "",
+        "to run again"
+        if row["in_doubt"] and pd.notna(row["delta"]) and row["reason_code"] not in _OF_RANGES
+        else "",
         _SHORTER.get(row["reason_code"], row["reason"]),
         "noisy" if row["noisy"] else "",
         "flaky" if row["flaky"] else "",

@@ -27,7 +27,7 @@ def chosen_period(board: Board) -> Period | None:
 def show_headline(view: View, board: Board, watched: Watchlist, judged: Period | None) -> None:
     """With a period chosen its verdict leads, so that the address is a bookmark for "better or worse"."""
     if judged:
-        draw.banner(judged.headline, judged.tone)
+        draw.banner(judged.headline, judged.tone, judged.news)
     newest = board.points[-1]
     commit = labels.short_commit(newest.commit), commit_link(view.repository, newest.commit)
     draw.banner(
@@ -39,6 +39,9 @@ def show_headline(view: View, board: Board, watched: Watchlist, judged: Period |
         view.what_ran()[newest.commit],
         ("Compare with the run before", view.link("commits", base=None, head=newest.commit)),
     )
+    if not judged:
+        week = period(board, _DAYS["week"])
+        draw.line(("This week", url.here(against="week")), week.headline, style=f"small {week.tone}")
 
 
 def show_other_projects(view: View) -> None:
@@ -50,7 +53,7 @@ def show_other_projects(view: View) -> None:
         draw.line(words, watched.headline, style=f"small {watched.tone}")
 
 
-def show_matrix(view: View, board: Board, judged: Period | None) -> None:
+def show_matrix(view: View, board: Board, watched: Watchlist, judged: Period | None) -> None:
     def report() -> str:
         return view.report(judged.days if judged else 7, synthetic=current_host().is_sample)
 
@@ -61,7 +64,9 @@ def show_matrix(view: View, board: Board, judged: Period | None) -> None:
             url.segments("Against", "against", _AGAINST)
             st.space("stretch")
             draw.download("Report to forward", "benchlens-report.html", report, "text/html", type="tertiary")
-        rows = matrix_rows(matrix, lambda config: view.link("commits", **config_query(config)), judged)
+        rows = matrix_rows(
+            matrix, lambda config: view.link("commits", **config_query(config)), judged, watched.dismissed
+        )
         draw.html("matrix", rows, matrix.metrics, view.colours, board.points[-1].time)
         draw.html("matrix_note", view.convention.for_project(view.project))
 

@@ -168,6 +168,8 @@ def _ignored_controls(page: str) -> set[str]:
     match page, url.get("view"):
         case "models", "since_start" | "stability":
             return {CONVENTION}
+        case "models", "best":
+            return {CONVENTION}
         case "models", _:  # a difference between two backends, say, chooses its own backends
             return {url.get("by")} - {PROJECT, RANGE, CONVENTION, "suite", "model"}
         case "data", "files":

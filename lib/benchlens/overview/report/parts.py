@@ -1,15 +1,16 @@
 """What the report and the overview page both draw: the matrix's rows, and the trend charts' data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from benchlens import labels
+from benchlens.alerts import Alert
 from benchlens.overview import Matrix, Period
 from benchlens.render import charts
 from benchlens.render.charts import backend_order
-from benchlens.table import CONFIG
+from benchlens.table import CONFIG, SERIES
 from benchlens.verdict_types import PeriodVerdict, Verdict
 
 _DETAILS = ["dtype", "mode", "device", "os", "params"]
@@ -25,11 +26,19 @@ class MatrixRow(NamedTuple):
 
 
 def matrix_rows(
-    matrix: Matrix, link: Callable[[Mapping[str, Any]], str | None], period: Period | None = None
+    matrix: Matrix,
+    link: Callable[[Mapping[str, Any]], str | None],
+    period: Period | None = None,
+    dismissed: Sequence[Alert] = (),
 ) -> list[MatrixRow]:
     """Configs with bad news come first. With a `period`, those that it counts as worse say so."""
     judged = labels.records(period.rows) if period else []
-    worse = {_key(row): _why_worse(row) for row in judged if row["verdict"] == PeriodVerdict.WORSE}
+    not_real = _not_real(period, dismissed) if period and dismissed else {}
+    worse = {
+        _key(row): _why_worse(row, not_real.get(_key(row), 0))
+        for row in judged
+        if row["verdict"] == PeriodVerdict.WORSE
+    }
     varying = [column for column in labels.telling_columns(matrix.configs) if column in _DETAILS]
     cells = {(_key(cell), cell["metric"]): cell for cell in labels.records(matrix.cells)}
     rows = [
@@ -54,9 +63,20 @@ def _key(config: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(config[column] for column in CONFIG)
 
 
-def _why_worse(row: Mapping[str, Any]) -> str:
+def _why_worse(row: Mapping[str, Any], not_real: int) -> str:
     """A config can be worse by single models, which none of its means shows."""
-    return f"worse: {labels.counted(row['regressed'], 'model')} regressed" if row["regressed"] else "worse"
+    words = f"worse: {labels.counted(row['regressed'], 'model')} regressed" if row["regressed"] else "worse"
+    return f"{words}; {labels.counted(not_real, 'model')} marked not real" if not_real else words
+
+
+def _not_real(period: Period, dismissed: Sequence[Alert]) -> dict[Any, int]:
+    """Count, by config, the models whose bad news is in an alert that someone marked as not real."""
+    rows = period.changes
+    bad = rows.loc[rows["fails_gate"] | (rows["verdict"] == Verdict.REGRESSED), SERIES].drop_duplicates()
+    marked = [
+        bad.merge(one.members[SERIES] if len(one.members) else one.aggregates[CONFIG]) for one in dismissed
+    ]
+    return pd.concat(marked).groupby(CONFIG)["model"].nunique().to_dict()
 
 
 def _has_no_bad_news(row: MatrixRow) -> bool:

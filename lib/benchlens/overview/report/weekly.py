@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 import vl_convert
 
-from benchlens.alerts import RECOVERED_KEPT, Alert, log_excerpt, watchlist
+from benchlens.alerts import RECOVERED_KEPT, Alert, Priority, log_excerpt, watchlist
 from benchlens.errors import BenchlensError
-from benchlens.history import Selection, Snapshot
+from benchlens.history import Selection, Snapshot, end_of
 from benchlens.metrics import Metric
-from benchlens.overview import Board, period, spotlight
+from benchlens.overview import Board, Period, period, period_since, spotlight
 from benchlens.overview.report.parts import Panel, matrix_rows, trend_panels
+from benchlens.overview.report.release_notes import release_notes
 from benchlens.render import charts
 from benchlens.render.html import environment, stylesheet, svg_address
 from benchlens.render.links import config_query, page_link
@@ -39,15 +40,25 @@ class ReportOptions:
     model: str | None = None  # the one to show across backends and devices
     logs: bool = False
     synthetic: bool = False
+    since: str | None = None  # a commit, tag or date at which the period begins, in place of `days`
+    markdown: bool = False  # release notes, in place of the HTML file
 
 
 def weekly_report(
     snapshot: Snapshot, selection: Selection, convention: Convention, options: ReportOptions
 ) -> str:
     boards = [Board(snapshot, project, selection, convention) for project in snapshot.projects(selection)]
-    sections = [_section(board, options) for board in boards if not board.is_empty]
-    if not sections:
+    if not (boards := [board for board in boards if not board.is_empty]):
         raise BenchlensError("No results match these filters, so there is nothing to report.")
+    start = end_of(snapshot, options.since, selection) if options.since else None
+    if start and not (boards := [board for board in boards if board.points[-1].time > start]):
+        raise BenchlensError(f"Nothing within the filters has run since {options.since}.")
+    periods = {
+        board: period_since(board, start) if start else period(board, options.days) for board in boards
+    }
+    if options.markdown:
+        return release_notes(periods, options.since)
+    sections = [_section(board, judged, options) for board, judged in periods.items()]
     if options.model and not any(section["spotlight"] for section in sections):
         raise BenchlensError(f"No model called {options.model!r} has a measurement within these filters.")
     return (
@@ -57,7 +68,7 @@ def weekly_report(
     )
 
 
-def _section(board: Board, options: ReportOptions) -> dict[str, Any]:
+def _section(board: Board, judged: Period, options: ReportOptions) -> dict[str, Any]:
     project, root = board.project.name, board.snapshot.settings.dashboard_url
 
     def link(page: str, **query: Any) -> str | None:
@@ -66,11 +77,11 @@ def _section(board: Board, options: ReportOptions) -> dict[str, Any]:
     def comparison(config: Mapping[str, Any]) -> str | None:
         return link("commits", **config_query(config))
 
-    judged = period(board, options.days)
-    length = pd.Timedelta(days=options.days)
     selection = replace(board.selection.narrowed({"project": project}), since=None)
-    watched = watchlist(board.snapshot, selection, max(length, RECOVERED_KEPT))
-    incidents = watched.incidents(judged.end - length)
+    watched = watchlist(
+        board.snapshot, selection, max(pd.Timedelta(judged.end - judged.start), RECOVERED_KEPT)
+    )
+    incidents = watched.incidents(judged.start)
     shown = watched.open[:_MOST_ALERTS]
 
     def linked(alerts: Sequence[Alert]) -> list[tuple[Alert, str | None, None]]:
@@ -80,12 +91,13 @@ def _section(board: Board, options: ReportOptions) -> dict[str, Any]:
     return {
         "project": project,
         "period": judged,
-        "rows": matrix_rows(judged.matrix, comparison, judged),
+        "rows": matrix_rows(judged.matrix, comparison, judged, watched.dismissed),
         "colours": colours,
         "convention": board.convention.for_project(project),
         "watched": watched,
         "alerts": linked(shown),
-        "incidents": linked(incidents[:_MOST_ALERTS]),
+        "incidents": linked([alert for alert in incidents if alert.priority == Priority.HIGH]),
+        "minor_incidents": linked([alert for alert in incidents if alert.priority != Priority.HIGH]),
         "incident_count": len(incidents),
         "ended_count": sum(bool(alert.recovered_at) for alert in incidents),
         "excerpts": [(alert, log_excerpt(board.snapshot, alert)) for alert in shown if options.logs],

@@ -47,11 +47,16 @@ def _model(view: View, question: Question) -> None:
     if question.configs:
         _both_sides(view, history, series, metric, question.configs)
         draw.line(f"{metric.label} of {labels.config_name(series, view.model_columns())}", style="name")
-    sides = dict(zip((point.commit for point in commits), ("base", "head"), strict=False))
+    ends = zip(commits, ("base", "head"), strict=False)
+    sides = {point.each_commit[end].commit: name for point, name in ends for end in (0, -1)}
     steps = show_history(view, history, row, metric, sides, 280)
     _steps(view, steps, metric)
     if not question.configs:
-        _why(view, series, answer.moved_between or _last_step(steps) or tuple(sides))
+        _why(
+            view,
+            series,
+            answer.moved_between or _last_step(steps) or tuple(point.commit for point in commits),
+        )
     _beside(view, history, row, metric)
 
 
@@ -60,9 +65,8 @@ def _last_step(steps: pd.DataFrame) -> tuple[str, ...]:
 
 
 def _why(view: View, series: Series, commits: tuple[str, ...]) -> None:
-    points = {point.commit: point for point in view.points}
-    if len(commits) == 2:
-        show_why(view, points[commits[0]], points[commits[1]], series)
+    if len(points := list(filter(None, map(view.commit, commits)))) == 2:
+        show_why(view, points[0], points[1], series)
 
 
 def _offer_its_configs(view: View, history: ModelHistory, wanted: Series) -> None:

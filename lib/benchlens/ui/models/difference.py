@@ -21,8 +21,8 @@ from benchlens.ui.models.lists import Question
 from benchlens.ui.shared import (
     Column,
     View,
+    at_picker,
     commit_picker,
-    commit_words,
     draw,
     listing,
     metric_picker,
@@ -50,7 +50,7 @@ def show_difference(view: View, dimension: str) -> Question:
         free = view.within(view.selection.without(dimension))
         base_side, head_side, at = _config_picker(free, dimension)
         comparison, sides = free.diff(base_side, head_side, at), (base_side, head_side)
-        head = next(point for point in view.points if point.commit == comparison.head.commit)
+        head = view.commit(comparison.head.commit) or at
         question = Question(partial(lists.between_configs, view, comparison, sides), configs=sides)
     parts.headline(view, comparison)
     metric = _ranking(view, comparison, head)
@@ -154,8 +154,7 @@ def _config_picker(view: View, dimension: str) -> tuple[dict[str, str], dict[str
         swapped = {"base_is": url.get_all("head_is"), "head_is": url.get_all("base_is")}
         url.button("Swap", swapped | {"a": [second], "b": [first]}, icon=":material/swap_horiz:")
         url.select("Head", "b", _named(dimension, [*values, second]), second, resets=_NARROWING)
-        commits = commit_words(view, [*view.in_range(), at])
-        url.select("At commit", "head", commits, at.commit, resets=["base"])
+        at_picker(view, at)
     url.put(a=first, b=second)
     base, head = _closest_configs(pairs)
     return {dimension: first} | base, {dimension: second} | head, at

@@ -3,6 +3,7 @@
 from benchlens.ui.shared import draw, url
 from benchlens.ui.shared.listings import Column, Row, grid, listing, percent_column
 from benchlens.ui.shared.pickers import (
+    at_picker,
     commit_picker,
     commit_words,
     metric_picker,

@@ -1,6 +1,6 @@
 """Choose commits or a metric. Commits are written into the URL, so that a copied link never drifts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import streamlit as st
@@ -8,6 +8,7 @@ import streamlit as st
 from benchlens import labels
 from benchlens.metrics import PASS_RATE
 from benchlens.project_view import Point
+from benchlens.table import RANGE
 from benchlens.ui.shared import draw, url
 from benchlens.ui.shared.view import View
 
@@ -19,7 +20,7 @@ def commit_picker(view: View) -> tuple[Point, Point]:
     head = named_commit(view, "head") or newest_commit(view)
     base = named_commit(view, "base") or view.default_base(head)
     if base is None:
-        _side(view, "Head", "head", head)
+        _side(view, "Head", "head", head, ranged=bool(head.parts))
         draw.stop(
             "There is no earlier commit with these configs to compare with.",
             "Add another run, or compare two backends on the Models page.",
@@ -27,16 +28,18 @@ def commit_picker(view: View) -> tuple[Point, Point]:
     url.put(base=url.get("base") or base.commit, head=url.get("head") or head.commit)
     # A branch as head may well be older than a base on the main branch.
     backwards = head.time < base.time and head.branch in (base.branch, view.settings.main_branch)
+    ranged = RANGE in url.get("base") + url.get("head")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        _side(view, "Base", "base", base)
+        _side(view, "Base", "base", base, ranged=ranged)
         swapped = {"base": url.get("head"), "head": url.get("base"), _BACKWARDS: None}
         url.button(
             "Swap", swapped | {_BACKWARDS: None if backwards else 1}, key="swap", icon=":material/swap_horiz:"
         )
-        _side(view, "Head", "head", head)
+        _side(view, "Head", "head", head, ranged=ranged)
         url.button(
             "Latest", dict.fromkeys(swapped), key="latest", help="The newest commit, against the one before."
         )
+        _range_switch(view, head, ranged=ranged)
     if backwards:
         _offer_swap(base, head, swapped)
     _offer_nearest(view, "base", base)
@@ -44,12 +47,28 @@ def commit_picker(view: View) -> tuple[Point, Point]:
     return base, head
 
 
+def at_picker(view: View, at: Point) -> None:
+    """Choose the commit or range at which configs are compared, within a horizontal container."""
+    ranged = RANGE in url.get("head")
+    _ends(
+        view,
+        "Runs" if ranged else "At",
+        "at",
+        at,
+        lambda name: url.put(head=name, base=None),
+        view.in_range(),
+        ranged=ranged,
+    )
+    _range_switch(view, at, ranged=ranged)
+
+
 def named_commit(view: View, name: str) -> Point | None:
     """Return the commit that a parameter of the URL names. An unknown one ends the page."""
     if not (wanted := url.get(name)):
         return None
+    kind = "range" if RANGE in wanted else "commit"
     return view.commit(wanted) or draw.stop_with_way_out(
-        f"{labels.project_name(view.project)} has no results for the commit {wanted!r}.",
+        f"{labels.project_name(view.project)} has no results for the {kind} {wanted!r}.",
         {"Show the latest commit": dict.fromkeys(["base", "head", name, "log", "line"])},
         "It may not be ingested yet, or it was pruned.",
     )
@@ -64,7 +83,12 @@ def commit_words(view: View, points: list[Point]) -> dict[str, str]:
     what_ran, words = view.what_ran(), {}
     for point in sorted(points, key=lambda point: point.time, reverse=True):
         date = "" if labels.is_its_date(point.commit, point.time) else labels.day(point.time)
-        parts = [labels.short_commit(point.commit), date, what_ran[point.commit], point.title[:_TITLE_LENGTH]]
+        parts = [
+            labels.short_commit(point.commit),
+            date,
+            what_ran.get(point.commit),
+            point.title[:_TITLE_LENGTH],
+        ]
         words[point.commit] = " · ".join(filter(None, parts))
     return words
 
@@ -81,7 +105,7 @@ def metric_picker(
     return url.select(label or "Metric", parameter, words, default, **layout)
 
 
-def _side(view: View, label: str, name: str, chosen: Point) -> None:
+def _side(view: View, label: str, name: str, chosen: Point, *, ranged: bool) -> None:
     def go_to(commit: str | None) -> None:
         url.put(**{name: commit, _BACKWARDS: None})
 
@@ -103,13 +127,44 @@ def _side(view: View, label: str, name: str, chosen: Point) -> None:
                 **url.controlled(f"{name}-branch", chosen.branch, go_to_branch),
             )
         on_branch = [point for point in view.in_range() if point.branch == chosen.branch]
-        words = commit_words(view, [*on_branch, chosen])
-        st.selectbox(
-            f"{label} commit",
-            list(words),
-            format_func=words.__getitem__,
-            **url.controlled(name, chosen.commit, go_to),
-        )
+        _ends(view, label, name, chosen, go_to, on_branch, ranged=ranged)
+
+
+def _ends(
+    view: View,
+    label: str,
+    key: str,
+    chosen: Point,
+    go_to: Callable[[str], None],
+    offered: list[Point],
+    *,
+    ranged: bool,
+) -> None:
+    """Draw a list for a commit, or for each end of a range. An end moved past the other takes it along."""
+    words = commit_words(view, [*offered, *chosen.each_commit])
+    first, last = chosen.each_commit[0].commit, chosen.each_commit[-1].commit
+    age = list(words).index
+    lists = {"commit": (last, go_to)}
+    if ranged:
+        lists = {
+            "from": (first, lambda new: go_to(f"{new}{RANGE}{min(last, new, key=age)}")),
+            "to": (last, lambda new: go_to(f"{max(first, new, key=age)}{RANGE}{new}")),
+        }
+    for end, (value, changed) in lists.items():
+        bound = url.controlled(f"{key}-{end}" if ranged else key, value, changed)
+        st.selectbox(f"{label} {end}", list(words), format_func=words.__getitem__, **bound)
+
+
+def _range_switch(view: View, head: Point, *, ranged: bool) -> None:
+    def switch(on: bool) -> None:
+        last = head.each_commit[-1]
+        url.put(base=None, head=view.week_up_to(last) if on else last.commit, **{_BACKWARDS: None})
+
+    st.toggle(
+        "Ranges",
+        help="Take each run of several commits as a measurement.",
+        **url.controlled("ranges", ranged, switch),
+    )
 
 
 def _offer_swap(base: Point, head: Point, swapped: Mapping[str, url.Value]) -> None:
