@@ -59,7 +59,7 @@ def test_runs_come_newest_first(broken):
 
 
 def test_a_period_longer_than_the_history_cannot_be_judged(broken):
-    assert (broken.period().verdict, broken.period(days=2).verdict) == ("cannot_judge", "worse")
+    assert (broken.period().verdict, broken.period(days=1).verdict) == ("cannot_judge", "worse")
     with pytest.raises(BenchlensError, match="one day or more"):
         broken.period(days=0)
 

@@ -33,6 +33,17 @@ def test_a_step_is_a_step_wherever_it_lies_in_the_range(bench, tmp_path, history
     assert row["change"] == pytest.approx(0.18, abs=0.005)
 
 
+def test_a_bad_last_run_is_unconfirmed_and_an_outage_is_no_change(bench, tmp_path, history):
+    quiet = STEP_ON_NIGHT_20[:20]
+    series = {"spike": [*quiet, 100, 170], "outage": [*quiet[:15], *[300] * 4, *quiet[:3]]}
+    add_series(bench, tmp_path, series | {"step": [*quiet[:19], *[120] * 3]})
+    found = since_start(history(0, 21), LATENCY)
+    assert found[["model", "unconfirmed", "commit"]].to_numpy().tolist() == [
+        ["spike", True, "c21"],
+        ["step", False, "c19"],
+    ]
+
+
 def test_a_step_outside_the_range_is_not_listed(bench, tmp_path, history):
     add_series(bench, tmp_path, {"a": STEP_ON_NIGHT_20})
     assert since_start(history(20, 30), LATENCY, history(0, 39)).empty

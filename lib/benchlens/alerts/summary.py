@@ -94,15 +94,9 @@ class Watchlist:
         return sorted(over, key=lambda alert: alert.since + alert.lasted, reverse=True)
 
     def incidents(self, after: datetime) -> list[Alert]:
-        """Return the confirmed alerts of high priority that began or ended after this time, largest first."""
-        real = [
-            alert
-            for alert in self.alerts
-            if alert.confirmed and not alert.withdrawn and alert.state != AlertState.DISMISSED
-        ]
-        found = [
-            one for one in real if one.priority == Priority.HIGH and (one.recovered_at or one.since) > after
-        ]
+        """Return the alerts that began or ended after this time, if they were real, largest first."""
+        real = [alert for alert in self.alerts if not alert.withdrawn and alert.state != AlertState.DISMISSED]
+        found = [alert for alert in real if (alert.recovered_at or alert.since) > after]
         return sorted(found, key=lambda alert: (alert.gives_back, -alert.impact))
 
     def listed(self, *, everything: bool = False) -> list[Alert]:

@@ -12,6 +12,7 @@ from benchlens.compare.comment import comment, comparison_link, coverage_line, s
 from benchlens.compare.commits import compare_points, damage_to, judged_rows, metrics_in
 from benchlens.compare.comparison import Comparison, doubts_in, news_in
 from benchlens.compare.configs import AmbiguousSideError, difference
+from benchlens.compare.ranges import judge_ends
 from benchlens.compare.sides import compare_sides, compare_stored, empty_comparison, opened_sides
 from benchlens.compare.tables import (
     change_table,

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from benchlens.compare.gate import CONFIG, add_gate
-from benchlens.compare.verdicts import Moves, judge_moves
+from benchlens.compare.verdicts import Moves, fixed_thresholds, judge_moves
 from benchlens.compare.window import Window
+from benchlens.metrics import Metric
 from benchlens.stats import robust
 from benchlens.stats.change import ENOUGH_RUNS, worsening
+from benchlens.stats.history import Floats, History
 from benchlens.verdict_types import Reason, Verdict
 
 
@@ -23,10 +25,27 @@ def add_doubts(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd
         return
     for name, last in _last_run(window, moves).items():
         own = rows[name]
-        late = (last["fails_gate"] | last["in_doubt"]) & (last["worse"] >= moves[name].metric.min_effect)
-        late &= own["worse"].notna() & ~own["fails_gate"]
+        late = last["bad"] & own["worse"].notna() & ~own["fails_gate"]
         own.loc[late, ["in_doubt", "reason_code"]] = [True, Reason.UNCONFIRMED]
         own["last_worse"] = last["worse"]
+
+
+def judge_ends(history: History, metric: Metric, past: Floats, first: Floats, last: Floats) -> pd.DataFrame:
+    """Judge two ranges that are each series' own: its `first` and `last` runs, with the `past` before them.
+
+    A row has `start` and `end`, and whether it `moved`. One that is `unconfirmed` ends with its last run.
+    """
+    base, runs = past.shape[1], range(past.shape[1] + 2, past.shape[1] + 2 + first.shape[1] + last.shape[1])
+    sides = [*runs[: first.shape[1]]], [*runs[first.shape[1] :]]
+    window = Window(history, base, base + 1, *sides, base + 1, of_ranges=True)
+    values = np.column_stack([past, robust.median(first), robust.median(last), first, last])
+    moves = judge_moves(window, values, metric, fixed_thresholds(history.series, metric))
+    alone = _last_run(window, {metric.name: moves}).get(metric.name)
+    late = ~moves.judgement.moved & (False if alone is None else alone["bad"].to_numpy())
+    end = np.where(late, robust.latest(last, 1)[:, 0], moves.head)
+    return pd.DataFrame(
+        {"start": moves.base, "end": end, "moved": moves.judgement.moved, "unconfirmed": late}
+    )
 
 
 def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFrame]:
@@ -48,4 +67,6 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFr
             blank = {"verdict": Verdict.UNCHANGED, "reason_code": ""}
             rows[name] = pd.DataFrame({"worse": worsening(level, last, metric)} | blank)
     add_gate(alone, judged, rows)
+    for name, own in rows.items():
+        own["bad"] = (own["fails_gate"] | own["in_doubt"]) & (own["worse"] >= moves[name].metric.min_effect)
     return rows

@@ -112,13 +112,14 @@ def window_for(
         one_commit = same_store and base.commits == head.commits
         return Window(history, places[0], places[1], runs[0], runs[1], len(past) + 1, one_commit), points
 
-    kept = {*recent(before, wanted), *nearest}
+    # The commits of a range show the noise too, so fewer earlier ones are read.
+    kept = {*recent([*before, *earlier.parts, *later.parts], wanted), *before[-_BETWEEN:], *nearest}
     window, points = build(kept)
     older = _last_results(snapshot, window, points, [one for one in [*before, *since] if one not in kept])
     window = build(kept | older)[0] if older else window
     if not (base.parts or head.parts):
         return window
-    others = [one for one in [*kept, *base.each_commit] if one.time < head.each_commit[0].time]
+    others = [one for one in {*kept, *base.each_commit} if one.time < head.each_commit[0].time]
     commits = [*sorted(others, key=order), *head.each_commit]
     window = replace(window, of_ranges=True, each_commit=snapshot.history(project, commits, selection))
     return _without_what_stopped(window, project)

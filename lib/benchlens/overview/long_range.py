@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchlens.compare import fixed_thresholds
+from benchlens.compare import fixed_thresholds, judge_ends
 from benchlens.metrics import Metric
 from benchlens.stats import robust
 from benchlens.stats.cadence import flakiness
 from benchlens.stats.change import relative_change, verdict_of_move
-from benchlens.stats.history import Flags, History, Ints
+from benchlens.stats.history import Flags, Floats, History, Ints
 from benchlens.stats.levels import HOLDS, SeriesRuns, levels_of
-from benchlens.stats.noise import estimate_noise, is_noisy
-from benchlens.stats.steps import FAR, MIN_EFFECT, find_steps, since_when, step_of_each_move, trend_of
+from benchlens.stats.noise import WINDOW, estimate_noise, is_noisy
+from benchlens.stats.steps import MIN_EFFECT, find_steps, since_when, step_of_each_move
 from benchlens.table import SERIES
 from benchlens.verdict_types import Verdict
 
+_END = 7  # runs at each end of a range
 STEP_COLUMNS = [
     *(*SERIES, "metric", "unit", "previous_commit", "commit", "time"),
     *("before", "after", "change", "verdict"),
@@ -33,44 +34,43 @@ def steps_table(history: History, metrics: Sequence[Metric]) -> pd.DataFrame:
 def since_start(history: History, metric: Metric, around: History | None = None) -> pd.DataFrame:
     """Return each series that ends beyond noise from where it began, worst first, and since when.
 
-    `around` has the same series over a longer time, which tells a step near an end of the range from an
-    excursion. `commit` is that of the largest step that lasted, or the first of a `drift`.
+    It is judged as two ranges are: a series' runs around the start against its last ones. `around` has the same
+    series over a longer time. `commit` is that of the largest step that lasted, or the first of a `drift`.
     """
     around = around or history
     values = around.values(metric.name)
     runs, inside = SeriesRuns(values), around.commits["commit"].isin(history.commits["commit"]).to_numpy()
     first = robust.count(values[:, : inside.argmax()])
     length = robust.count(values[:, inside])
-    rows = np.flatnonzero((length > 1) & ~_setup_changed(history, metric))
-    ends = np.column_stack([first, first + length - 1])[rows]
+    last, middle = first + length - 1, first + (length - 1) // 2
 
+    def between(low: Ints, high: Ints, width: int) -> Floats:
+        place = np.arange(runs.values.shape[1])
+        return robust.latest(
+            np.where((place >= low[:, None]) & (place <= high[:, None]), runs.values, np.nan), width
+        )
+
+    early = first - _END // 2
+    sides = between(early, np.minimum(early + _END - 1, middle), _END), between(middle + 1, last, _END)
+    found = judge_ends(history, metric, between(np.zeros_like(early), early - 1, WINDOW), *sides)
+    found = found[(found.pop("moved") | found["unconfirmed"]) & ~_setup_changed(history, metric)]
+
+    rows, signs = found.index.to_numpy(), np.sign(found["end"] - found["start"]).to_numpy()
     scaled = robust.relative(runs.values[rows])
-    noise, levels = robust.deviation(scaled), levels_of(scaled)
-    trend = np.take_along_axis(trend_of(scaled, levels, noise), ends, axis=1)
-    moved = trend[:, 1] - trend[:, 0]
-    large = np.flatnonzero(np.abs(moved) > np.log1p(metric.min_effect) + robust.ROUNDING)
-    found = []
-    for at, step in zip(
-        large, step_of_each_move(scaled[large], levels[large], metric.min_effect), strict=True
-    ):
-        own, sign = slice(ends[at, 0], ends[at, 1] + 1), np.sign(moved[at])
-        run, drift = since_when(sign * levels[at, own], step[own] - own.start)
-        # The ends are medians of a few runs each, so they differ by about one deviation.
-        if (abs(moved[at]) > FAR * noise[at] and length[rows[at]] >= HOLDS) or (
-            not drift and runs.length[rows[at]] >= HOLDS
-        ):
-            nearest = np.nanargmin(np.abs(scaled[at] - trend[at, :, None]), axis=1)
-            found.append((rows[at], own.start + run, drift, *runs.values[rows[at], nearest]))
-    facts = pd.DataFrame(found, columns=["row", "run", "drift", "start", "end"], dtype=float)
-    row, run = facts[["row", "run"]].to_numpy(int).T
-    start, end = facts["start"].to_numpy(), facts["end"].to_numpy()
-    frame = history.series.take(row).assign(
-        start=start,
-        end=end,
+    levels = levels_of(scaled)
+    steps = step_of_each_move(scaled, levels, metric.min_effect)
+    run, drift = last[rows], np.zeros(len(rows), bool)
+    for at, row in enumerate(rows):
+        own = slice(first[row], last[row] + 1)
+        if (level := signs[at] * levels[at, own])[-1] > level[0]:  # or else only its last run is off
+            run[at], drift[at] = since_when(level, steps[at, own] - own.start)
+            run[at] += own.start
+    start, end = found["start"].to_numpy(), found["end"].to_numpy()
+    frame = history.series.join(found, how="right").assign(
         change=relative_change(start, end),
         verdict=verdict_of_move(start, end, metric),
-        drift=facts["drift"].to_numpy(bool),
-        **_commits(around, runs.column(row, run - 1), runs.column(row, run)),
+        drift=drift,
+        **_commits(around, runs.column(rows, run - 1), runs.column(rows, run)),
     )
     return frame.sort_values("change", ascending=metric.sign >= 0, kind="stable")
 

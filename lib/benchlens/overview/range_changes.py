@@ -32,10 +32,8 @@ class RangeChanges:
 
     def headline(self, metric: Metric) -> tuple[str, list[str]]:
         """Return the answer as a sentence, and remarks to go below it."""
-        worse, drifting = (
-            self.worse["model"].nunique(),
-            self.worse.loc[self.worse["drift"], "model"].nunique(),
-        )
+        confirmed = self.worse[~self.worse["unconfirmed"]]
+        worse, drifting = confirmed["model"].nunique(), confirmed.loc[confirmed["drift"], "model"].nunique()
         moved = (
             f"{metric.label} is {'worse' if metric.sign else 'different'} than at the start of the range for"
         )
@@ -48,6 +46,8 @@ class RangeChanges:
             ]
         else:
             sentences = [f"{moved} no model."]
+        if late := self.worse.loc[self.worse["unconfirmed"], "model"].nunique():
+            sentences.append(f"{labels.counted(late, 'model')} got worse in the last run, unconfirmed.")
         if broken := self.broken["model"].nunique():
             fail = "fails" if broken == 1 else "fail"
             sentences.append(f"{labels.counted(broken, 'model')} passed earlier and now {fail}.")

@@ -76,7 +76,10 @@ def shift_between(base: Floats, head: Floats) -> Shift:
 def t_quantile(tail: Floats | float, freedom: Ints) -> Floats:
     """Return the value that Student's t exceeds that often, by Wallace's (1959) approximation."""
     freedom = np.maximum(freedom, 1)
-    normal = -np.vectorize(NormalDist().inv_cdf, [float])(tail) * (8 * freedom + 3) / (8 * freedom + 1)
+    tails, which = np.unique(tail, return_inverse=True)
+    normal = (
+        -np.array([NormalDist().inv_cdf(one) for one in tails])[which] * (8 * freedom + 3) / (8 * freedom + 1)
+    )
     return np.asarray(np.sqrt(freedom * np.expm1(np.minimum(normal**2 / freedom, robust.WIDEST))))
 
 

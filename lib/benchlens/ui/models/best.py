@@ -9,8 +9,8 @@ from benchlens import labels
 from benchlens.compare import BEST_COLUMNS, CHOICES, WINNER_COLUMNS, Best
 from benchlens.metrics import Metric
 from benchlens.table import SERIES
-from benchlens.ui.models import links
-from benchlens.ui.models.answers import Answer, Question, Series
+from benchlens.ui.models import lists
+from benchlens.ui.models.lists import Answer, Question, Series
 from benchlens.ui.shared import Column, View, at_picker, draw, listing, named_commit, newest_commit, url
 from benchlens.verdict_types import Tone
 
@@ -28,11 +28,11 @@ def show_best(view: View) -> Question:
     best = view.best(by, at)
     draw.banner(best.headline, Tone.PLAIN, best.scope)
     with st.container(horizontal=True, vertical_alignment="center"):
-        rows = links.search(view, best.winners, best.other_columns)
+        rows = lists.search(view, best.winners, best.other_columns)
         st.space("stretch")
         draw.csv_button("best.csv", lambda: best.rows[BEST_COLUMNS])
     cells = [Column(field, title, itemgetter(title)) for title, field in WINNER_COLUMNS.items()]
-    listing("best", rows, [links.model_column(), *cells], 25)
+    listing("best", rows, [lists.model_column(), *cells], 25)
     return Question(partial(_answer, best), best.rows["metric"].iloc[0])
 
 

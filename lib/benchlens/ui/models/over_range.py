@@ -111,7 +111,8 @@ def _is_step(row: Row) -> bool:
 
 
 def _how(row: Row) -> str:
-    return f"{'Step on' if _is_step(row) else 'Slow drift since'} {labels.day(row['time'])}"
+    how = f"{'Step on' if _is_step(row) else 'Slow drift since'} {labels.day(row['time'])}"
+    return f"{how}, unconfirmed" if row["unconfirmed"] else how
 
 
 def _day_of_failure(row: Row) -> str:
