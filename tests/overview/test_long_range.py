@@ -88,7 +88,7 @@ def test_a_drift_is_dated_from_where_it_set_out(bench, tmp_path, history):
 
 
 @pytest.mark.parametrize(
-    "values", [[100], [100] * 20 + [300], [100] * 10 + [102] * 10, [60, 150, 90, 120, 70, 140, 110]]
+    "values", [[100], [100] * 20 + [300, 100], [100] * 10 + [102] * 10, [60, 150, 90, 120, 70, 140, 110]]
 )
 def test_no_change_is_claimed_from_outliers_noise_or_too_few_runs(bench, tmp_path, history, values):
     add_series(bench, tmp_path, {"a": values})

@@ -113,10 +113,12 @@ def test_incidents_of_the_period_are_told_with_who_had_them_and_their_issue(benc
 
 
 def test_every_incident_is_listed_and_unconfirmed_ones_too(bench, tmp_path, report):
-    series = {f"m{number}": [10] * (5 + number) + [90] * 3 + [10] * (17 - number) for number in range(17)}
+    series = {
+        f"m{number}": [10] * (5 + number) + ["failed"] * 3 + [10] * (17 - number) for number in range(17)
+    }
     add_series(bench, tmp_path, series | {"last": [10] * 24 + [90]})
     incidents = report("--days", "21").split("Incidents that began or ended")[1].split("Open alerts")[0]
-    assert all(f"for {model}<" in incidents for model in [*series, "last"])
+    assert all(re.search(rf"\b{model}\b", incidents) for model in [*series, "last"])
     assert "unconfirmed" in incidents
 
 

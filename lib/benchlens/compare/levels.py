@@ -26,6 +26,7 @@ class Levels(NamedTuple):
     kept: Flags  # false for the runs at another level
     usual: Floats  # the middle one of the two medians and the level before them
     deviation: Floats  # from one run to the next, on the scale of `robust.relative`
+    other_runs: Ints  # before and between the sides, which tell the deviation too
 
 
 def levels_in(window: Window, values: Floats, metric: Metric) -> Levels:
@@ -36,7 +37,8 @@ def levels_in(window: Window, values: Floats, metric: Metric) -> Levels:
     middle = np.median([before, values[:, earlier], values[:, later]], axis=0)
     usual = np.where(np.isnan(middle), values[:, earlier], middle)
     scaled = robust.relative(np.column_stack([values, usual]))
-    spans = [*past, *first, *second], [*first, *second]  # a series may have grown noisier of late
+    between = range(earlier + 1, later)
+    spans = [*past, *first, *between, *second], [*first, *second]  # a series may have grown noisier of late
     deviation = np.fmax(*(robust.deviation(robust.latest(scaled[:, span], len(span))) for span in spans))
     apart = np.fmax(_APART * deviation, np.log1p(metric.min_effect))[:, None] - robust.ROUNDING
 
@@ -64,14 +66,14 @@ def levels_in(window: Window, values: Floats, metric: Metric) -> Levels:
         holds, near = (other.sum(axis=1) >= ENOUGH_RUNS) & window.of_commits, away(runs, side) == 0
         kept[:, runs] = np.where(holds[:, None], other, near | (near.sum(axis=1) < ENOUGH_RUNS)[:, None])
         values[holds, side] = robust.median(np.where(other, values[:, runs], np.nan)[holds])
-    return Levels(values, kept, usual, deviation)
+    return Levels(values, kept, usual, deviation, robust.count(values[:, [*past, *between]]))
 
 
-def shift_at_levels(window: Window, levels: Levels, runs: Floats, earlier_runs: Ints) -> tuple[Shift, Ints]:
+def shift_at_levels(window: Window, levels: Levels, runs: Floats) -> tuple[Shift, Ints]:
     """Return the shift between those of base's and head's `runs` that are kept, and their numbers."""
     kept = np.where(levels.kept[:, [*window.base_runs, *window.head_runs]], runs, np.nan)
     sides = np.split(kept, [len(window.base_runs)], axis=1)
     shift, counts = shift_between(*sides), np.array([robust.count(side) for side in sides])
     # The kept runs were chosen for agreeing, so all runs tell the noise. A median move wastes half of them.
     error = np.fmax(shift.error, levels.deviation * np.sqrt((1 / np.maximum(counts, 1)).sum(axis=0)))
-    return replace(shift, error=error, freedom=shift.freedom + earlier_runs // 2), counts
+    return replace(shift, error=error, freedom=shift.freedom + levels.other_runs // 2), counts

@@ -1,6 +1,6 @@
 """What the gate makes of ranges: nights cannot be run again, and the last one is not yet a level."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -26,26 +26,28 @@ def add_doubts(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd
     for name, last in _last_run(window, moves).items():
         own = rows[name]
         late = last["bad"] & own["worse"].notna() & ~own["fails_gate"]
-        own.loc[late, ["in_doubt", "reason_code"]] = [True, Reason.UNCONFIRMED]
+        own.loc[late, ["in_doubt", "reason_code"]] = [True, Reason.UNPROVEN]
+        own.loc[late & last["sudden"], "reason_code"] = Reason.UNCONFIRMED
         own["last_worse"] = last["worse"]
 
 
-def judge_ends(history: History, metric: Metric, past: Floats, first: Floats, last: Floats) -> pd.DataFrame:
-    """Judge two ranges that are each series' own: its `first` and `last` runs, with the `past` before them.
+def judge_ends(history: History, metric: Metric, spans: Sequence[Floats]) -> pd.DataFrame:
+    """Judge two ranges that are each series' own. `spans` are its runs before, in, between and in them.
 
     A row has `start` and `end`, and whether it `moved`. One that is `unconfirmed` ends with its last run.
     """
-    base, runs = past.shape[1], range(past.shape[1] + 2, past.shape[1] + 2 + first.shape[1] + last.shape[1])
-    sides = [*runs[: first.shape[1]]], [*runs[first.shape[1] :]]
-    window = Window(history, base, base + 1, *sides, base + 1, of_ranges=True)
-    values = np.column_stack([past, robust.median(first), robust.median(last), first, last])
+    past, first, between, last = spans
+    values = np.column_stack([past, robust.median(first), between, robust.median(last), first, last])
+    base, head = past.shape[1], past.shape[1] + between.shape[1] + 1
+    runs, split = range(head + 1, values.shape[1]), first.shape[1]
+    window = Window(history, base, head, [*runs[:split]], [*runs[split:]], base + 1, of_ranges=True)
     moves = judge_moves(window, values, metric, fixed_thresholds(history.series, metric))
-    alone = _last_run(window, {metric.name: moves}).get(metric.name)
-    late = ~moves.judgement.moved & (False if alone is None else alone["bad"].to_numpy())
-    end = np.where(late, robust.latest(last, 1)[:, 0], moves.head)
-    return pd.DataFrame(
-        {"start": moves.base, "end": end, "moved": moves.judgement.moved, "unconfirmed": late}
-    )
+    rows = pd.DataFrame({"start": moves.base, "end": moves.head, "moved": moves.judgement.moved})
+    rows["unconfirmed"] = False
+    for alone in _last_run(window, {metric.name: moves}).values():
+        rows["moved"] |= alone["bad"] & ~alone["sudden"]
+        rows["unconfirmed"] = alone["bad"] & ~rows["moved"]
+    return rows.assign(end=rows["end"].mask(rows["unconfirmed"], robust.latest(last, 1)[:, 0]))
 
 
 def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFrame]:
@@ -65,7 +67,9 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFr
             values = np.column_stack([np.where(kept, one.values, np.nan)[:, history], level, last])
             judged[name] = judge_moves(alone, values, metric, one.fixed)
             blank = {"verdict": Verdict.UNCHANGED, "reason_code": ""}
-            rows[name] = pd.DataFrame({"worse": worsening(level, last, metric)} | blank)
+            worse = worsening(level, last, metric)
+            sudden = worse > 2 * worsening(level, one.head, metric)  # the runs before it have under half
+            rows[name] = pd.DataFrame({"worse": worse, "sudden": sudden} | blank)
     add_gate(alone, judged, rows)
     for name, own in rows.items():
         own["bad"] = (own["fails_gate"] | own["in_doubt"]) & (own["worse"] >= moves[name].metric.min_effect)

@@ -85,7 +85,7 @@ def judge_moves(
     sides = np.split(runs, [len(window.base_runs)], axis=1)
     counts = np.array([robust.count(side) for side in sides])
     if levels:
-        shift, at_level = shift_at_levels(window, levels, runs, judgement.runs)
+        shift, at_level = shift_at_levels(window, levels, runs)
         both = [window.base, window.head]
         counts = np.where((values[:, both] == medians[:, both]).T, counts, at_level)
     else:

@@ -1,6 +1,7 @@
 """Over a whole range: lasting steps, what ended worse than it began, and which series are steady."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from benchlens.metrics import Metric
 from benchlens.stats import robust
 from benchlens.stats.cadence import flakiness
 from benchlens.stats.change import relative_change, verdict_of_move
-from benchlens.stats.history import Flags, Floats, History, Ints
+from benchlens.stats.history import Flags, History, Ints
 from benchlens.stats.levels import HOLDS, SeriesRuns, levels_of
 from benchlens.stats.noise import WINDOW, estimate_noise, is_noisy
 from benchlens.stats.steps import MIN_EFFECT, find_steps, since_when, step_of_each_move
@@ -34,7 +35,7 @@ def steps_table(history: History, metrics: Sequence[Metric]) -> pd.DataFrame:
 def since_start(history: History, metric: Metric, around: History | None = None) -> pd.DataFrame:
     """Return each series that ends beyond noise from where it began, worst first, and since when.
 
-    It is judged as two ranges are: a series' runs around the start against its last ones. `around` has the same
+    It is judged as two ranges: a series' runs around the start, and its last ones. `around` has the same
     series over a longer time. `commit` is that of the largest step that lasted, or the first of a `drift`.
     """
     around = around or history
@@ -42,30 +43,34 @@ def since_start(history: History, metric: Metric, around: History | None = None)
     runs, inside = SeriesRuns(values), around.commits["commit"].isin(history.commits["commit"]).to_numpy()
     first = robust.count(values[:, : inside.argmax()])
     length = robust.count(values[:, inside])
-    last, middle = first + length - 1, first + (length - 1) // 2
-
-    def between(low: Ints, high: Ints, width: int) -> Floats:
-        place = np.arange(runs.values.shape[1])
-        return robust.latest(
-            np.where((place >= low[:, None]) & (place <= high[:, None]), runs.values, np.nan), width
-        )
-
+    last, middle, place = first + length - 1, first + (length + 1) // 2, np.arange(runs.values.shape[1])
     early = first - _END // 2
-    sides = between(early, np.minimum(early + _END - 1, middle), _END), between(middle + 1, last, _END)
-    found = judge_ends(history, metric, between(np.zeros_like(early), early - 1, WINDOW), *sides)
+    cuts = [
+        early - WINDOW,
+        early,
+        np.minimum(early + _END, middle),
+        np.maximum(last + 1 - _END, middle),
+        last + 1,
+    ]
+    spans = [
+        robust.latest(np.where((place >= low[:, None]) & (place < high[:, None]), runs.values, np.nan), width)
+        for (low, high), width in zip(pairwise(cuts), [WINDOW, _END, WINDOW, _END], strict=True)
+    ]
+    found = judge_ends(history, metric, spans)
     found = found[(found.pop("moved") | found["unconfirmed"]) & ~_setup_changed(history, metric)]
 
-    rows, signs = found.index.to_numpy(), np.sign(found["end"] - found["start"]).to_numpy()
+    rows, start, end = found.index.to_numpy(), found["start"].to_numpy(), found["end"].to_numpy()
+    sizes = robust.relative(np.column_stack([start, end])) @ [-1, 1]
     scaled = robust.relative(runs.values[rows])
     levels = levels_of(scaled)
     steps = step_of_each_move(scaled, levels, metric.min_effect)
     run, drift = last[rows], np.zeros(len(rows), bool)
     for at, row in enumerate(rows):
         own = slice(first[row], last[row] + 1)
-        if (level := signs[at] * levels[at, own])[-1] > level[0]:  # or else only its last run is off
+        level = np.sign(sizes[at]) * levels[at, own]
+        if level[-1] - level[0] > abs(sizes[at]) / 2 * found.at[row, "unconfirmed"]:  # or else it is one run
             run[at], drift[at] = since_when(level, steps[at, own] - own.start)
             run[at] += own.start
-    start, end = found["start"].to_numpy(), found["end"].to_numpy()
     frame = history.series.join(found, how="right").assign(
         change=relative_change(start, end),
         verdict=verdict_of_move(start, end, metric),
