@@ -17,18 +17,16 @@ from benchlens.verdict_types import Reason, Verdict
 
 def add_doubts(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.DataFrame]) -> None:
     """Keep the doubts that a likely loss or a bad last run gives. A merely wide interval is "too noisy"."""
+    has_last_run = len(window.head_runs) > 1 and window.head > window.base and not window.same_commit
+    last_runs = _last_run(window, moves) if has_last_run else {}
     for name, own in rows.items():
         likely = own["worse"] >= np.maximum(np.expm1(moves[name].margin), CONFIG.doubt)
         own["in_doubt"] &= likely | (moves[name].runs_a_side < ENOUGH_RUNS)
-        own.loc[own["in_doubt"], "reason_code"] = Reason.UNPROVEN
-    if len(window.head_runs) < 2 or window.head < window.base or window.same_commit:
-        return
-    for name, last in _last_run(window, moves).items():
-        own = rows[name]
-        late = last["bad"] & own["worse"].notna() & ~own["fails_gate"]
-        own.loc[late, ["in_doubt", "reason_code"]] = [True, Reason.UNPROVEN]
-        own.loc[late & last["sudden"], "reason_code"] = Reason.UNCONFIRMED
-        own["last_worse"] = last["worse"]
+        if (last := last_runs.get(name)) is not None:
+            late = last["bad"] & own["worse"].notna() & ~own["fails_gate"]
+            own.loc[late & last["sudden"], "reason_code"] = Reason.UNCONFIRMED
+            own["in_doubt"], own["last_worse"] = own["in_doubt"] | late, last["worse"]
+        own.loc[own["in_doubt"] & (own["reason_code"] != Reason.UNCONFIRMED), "reason_code"] = Reason.UNPROVEN
 
 
 def judge_ends(history: History, metric: Metric, spans: Sequence[Floats]) -> pd.DataFrame:
@@ -63,7 +61,7 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFr
             level = (np.fmax if metric.sign > 0 else np.fmin)(one.base, one.levels.usual)
             last = robust.latest(one.values[:, window.head_runs], 1)[:, 0]
             kept = one.levels.kept.copy()
-            kept[np.ix_(worsening(level, one.base, metric) >= metric.gate, window.base_runs)] = False
+            kept[:, window.base_runs] &= ~(worsening(level, one.base, metric) >= metric.gate)[:, None]
             values = np.column_stack([np.where(kept, one.values, np.nan)[:, history], level, last])
             judged[name] = judge_moves(alone, values, metric, one.fixed)
             blank = {"verdict": Verdict.UNCHANGED, "reason_code": ""}

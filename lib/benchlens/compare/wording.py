@@ -98,7 +98,7 @@ def left_out(rows: pd.DataFrame, overdue: int) -> list[str]:
     """Return the headline's phrases on what did not run, though that was accounted for or overdue."""
     not_run = rows["outcome"] == Outcome.NOT_RUN
     excused = rows[not_run & ~rows["in_doubt"]]
-    platforms = sorted({*excused["platform"]} - {"", *rows.loc[~not_run, "platform"]})
+    platforms = sorted({*excused["platform"]} - {"", *rows.loc[~not_run, "platform"].unique()})
     phrases = [f"{labels.listed(map(labels.platform_name, platforms))} did not run"] if platforms else []
     if overdue:
         phrases.append(f"{labels.counted(overdue, 'config that was', 'configs that were')} due did not run")

@@ -7,12 +7,10 @@ from datetime import datetime, timedelta
 from difflib import get_close_matches
 from itertools import chain
 
-import pandas as pd
-
 from benchlens import labels
 from benchlens.errors import BenchlensError
 from benchlens.history.project import Point, Project, as_one
-from benchlens.history.selection import EVERYTHING, ParamsWith, Selection
+from benchlens.history.selection import EVERYTHING, ParamsWith, Selection, moment
 from benchlens.history.snapshot import Snapshot
 from benchlens.table import DIMENSIONS, RANGE, RESULT, SERIES, SHORTEST_HASH
 
@@ -65,19 +63,18 @@ def resolve(snapshot: Snapshot, project: Project, name: str, selection: Selectio
 def _range(snapshot: Snapshot, project: Project, name: str, selection: Selection) -> Point | None:
     """FIRST..LAST, of commits or dates, with both ends included. It lies on the branch of its last commit."""
     first, _, last = name.partition(RANGE)
-    branch, bounds, order = snapshot.settings.main_branch, [], [point.commit for point in project.points]
-    for end, outermost in (first, -1), (last or LATEST, len(order)):
+    branch, place = snapshot.settings.main_branch, {one.commit: at for at, one in enumerate(project.points)}
+    bounds: list[tuple[datetime, int]] = []
+    for end, outermost in (first, -1), (last or LATEST, len(place)):
         if _DATE.fullmatch(end):
-            day = Selection.of(end, end)
-            bounds.append((day.since if outermost < 0 else day.until, outermost))
+            bounds.append((moment(end, whole_day=outermost > 0), outermost))
         elif RANGE not in end and (point := _commit_or_tag(snapshot, project, end, selection)):
             branch = point.branch
-            bounds.append((pd.Timestamp(point.time), order.index(point.commit)))  # commits may share a time
+            bounds.append((point.time, place[point.commit]))  # commits may share a time
         else:
             return None
     if bounds[0] > bounds[1]:
         raise BenchlensError(f"The range {name} ends before it begins. Write the earlier end first.")
-    place = {commit: number for number, commit in enumerate(order)}
     on_branch = project.regular_points(selection.at_any_time().narrowed({"branch": branch}))
     points = [point for point in on_branch if bounds[0] <= (point.time, place[point.commit]) <= bounds[1]]
     return as_one(points) if points else None
@@ -100,7 +97,7 @@ def end_of(snapshot: Snapshot, name: str, selection: Selection) -> datetime:
         raise BenchlensError(
             f"{name!r} is no commit that ran, no tag of --git-repo, and no date such as 2026-03-30."
         )
-    return pd.Timestamp(Selection.of(name).since) - timedelta(microseconds=1)
+    return moment(name) - timedelta(microseconds=1)
 
 
 def with_params_resolved(snapshot: Snapshot, selection: Selection) -> Selection:

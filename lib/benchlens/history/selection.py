@@ -40,7 +40,10 @@ class Selection:
             known = ", ".join(name for name in COLUMNS if name != "samples")
             raise BenchlensError(f"Cannot filter by {unknown[0]!r}. Filters are since, until, {known}.")
         allowed = {name: _values(name, given) for name, given in filters.items() if given is not None}
-        return cls(tuple(sorted(allowed.items())), _moment(since), _moment(until, whole_day=True))
+        first = None if since is None else moment(since)
+        return cls(
+            tuple(sorted(allowed.items())), first, None if until is None else moment(until, whole_day=True)
+        )
 
     def where(self, columns: Iterable[str]) -> dict[str, tuple[Any, ...]]:
         given = dict(self.filters)
@@ -74,7 +77,7 @@ def _values(column: str, given: Any) -> tuple[Any, ...]:
         return tuple(ParamsWith.of(value) if isinstance(value, Mapping) else str(value) for value in values)
     kind = SCHEMA.field(column).type
     if kind == TIME:
-        return tuple(map(_moment, values))
+        return tuple(map(moment, values))
     if kind == pa.string():
         return tuple(split_unit(str(value))[0] if column == "metric" else str(value) for value in values)
     try:
@@ -84,15 +87,13 @@ def _values(column: str, given: Any) -> tuple[Any, ...]:
         raise BenchlensError(f"The filter {column} takes numbers, not {typed}.") from None
 
 
-def _moment(given: Any, *, whole_day: bool = False) -> pd.Timestamp | None:
-    if given is None:
-        return None
+def moment(given: Any, *, whole_day: bool = False) -> pd.Timestamp:
     try:
-        moment = pd.to_datetime(given if isinstance(given, date) else str(given), format="ISO8601", utc=True)
+        time = pd.to_datetime(given if isinstance(given, date) else str(given), format="ISO8601", utc=True)
     except (ValueError, OverflowError):
-        moment = None
-    if moment is None or pd.isna(moment) or not MINYEAR <= moment.year <= MAXYEAR:
+        time = None
+    if time is None or pd.isna(time) or not MINYEAR <= time.year <= MAXYEAR:
         raise BenchlensError(f"{given!r} is not a time. Write it as 2026-03-30 or 2026-03-30T08:00.")
     if whole_day and len(str(given)) <= len("2026-03-30"):
-        return moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
-    return moment
+        return time.replace(hour=23, minute=59, second=59, microsecond=999_999)
+    return time

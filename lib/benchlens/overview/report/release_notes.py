@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
 from benchlens import labels
@@ -73,13 +74,13 @@ def _means(board: Board, period: Period) -> list[str]:
         moves = []
         for name in (name for name in names if (own["metric"] == name).any()):
             means = own[own["metric"] == name]
-            change = (1 + means["change"]).clip(lower=0).prod() ** (1 / len(means)) - 1
+            change = np.expm1(np.log1p(means["change"].clip(lower=-0.999)).mean())
             noise = "" if means["verdict"].isin(MOVED).any() else " (within noise)"
             moves.append(
                 f"{board.snapshot.settings.metric(name).label.lower()} {labels.percent(change)}{noise}"
             )
         configs = labels.counted(len(own.drop_duplicates(CONFIG)), "config")
-        lines += [f"{backend or labels.ALL_MODELS}, {configs}: {', '.join(moves)}"] if moves else []
+        lines += [f"{backend or labels.ALL_MODELS!s}, {configs}: {', '.join(moves)}"] if moves else []
     return lines
 
 
