@@ -1,11 +1,12 @@
 """Inductor's benchmark harness: the config in a file's name, and the rows that its lines give."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from benchlens.readers.paths import plain_file_name
 from benchlens.readers.typed_values import NO_NUMBER, NO_VALUE, Numbers, plain_name, quoted, whole_number
 from benchlens.status_codes import NOT_FAILURES
 from benchlens.table import Stage, inductor_platform
+
+T = TypeVar("T")
 
 ACCURACY, PERFORMANCE = "accuracy", "performance"
 OUTCOME_COLUMN = {ACCURACY: ACCURACY, PERFORMANCE: "speedup"}
@@ -97,7 +100,19 @@ def is_word(cell: str) -> bool:
     return bool(_WORD.fullmatch(cell)) and cell.lower() not in (*NO_VALUE, "inf")
 
 
-def add_lines(
+class ReadLines(NamedTuple):
+    """The lines below one header, column by column."""
+
+    parsed: Parsed  # of their file
+    shared: Mapping[str, Any]  # columns of the long table with one value for all lines
+    own: Mapping[str, Sequence[Any]]  # and those with a value for each
+    layout: tuple[bool, tuple[str, ...]]  # whether they are of an accuracy run, and their metrics
+    words: Sequence[str]
+    numbers: NDArray[np.float64]  # a row for each metric
+    bad: list[int]  # those that give no rows
+
+
+def read_lines(
     parsed: Parsed,
     columns: Sequence[str],
     lines: Sequence[tuple[int | None, Sequence[str]]],
@@ -106,8 +121,8 @@ def add_lines(
     has_timed_sibling: bool,
     delimiter: str = ",",
     settings: Sequence[str] = (),
-) -> None:
-    """Add the rows of the lines below one header, each with its number and a cell for every column.
+) -> ReadLines:
+    """Read the lines below one header, each with its number and a cell for every column.
 
     `named` has the columns that all rows share. A timed sibling is a performance file of the same config.
     """
@@ -123,47 +138,75 @@ def add_lines(
     metrics += [name for name in added if _holds_numbers(name, cells[name], parsed)]
     words, numbers, problems = _words_and_numbers(cells, metrics, delimiter)
     for column, what in (("dev", "device"), ("name", "model")):
-        problems |= {
-            row: f"the line names no {what}" for row, cell in enumerate(cells.get(column, ())) if not cell
-        }
+        if "" in (names := cells.get(column, ())):
+            problems |= {row: f"the line names no {what}" for row, cell in enumerate(names) if not cell}
     parsed.bad_lines += [BadLine(lines[row][0], reason) for row, reason in problems.items()]
+    if added and not settings:  # a column such as `threads` may be all that tells two lines of a model apart
+        settings = [settings_in({name: cells[name][row] for name in added}) for row in range(len(lines))]
+    own = {
+        "model": cells["name"],
+        "batch_size": cells.get("batch_size", blank),
+        # The name knows the device better than `dev`, which says cuda on ROCm too.
+        "device": [named["device"]] * len(lines)
+        if "device" in named
+        else list(map(str.lower, cells.get("dev", blank))),
+        "tag": cells.get("tag", blank),
+        "settings": settings or blank,
+    }
+    shared = {"project": table.INDUCTOR, "backend": DEFAULT_BACKEND, **named}
+    return ReadLines(parsed, shared, own, (is_accuracy, tuple(metrics)), words, numbers, list(problems))
 
-    metrics, values = _with_eager_latency(metrics, numbers)
+
+def add_rows(groups: Sequence[ReadLines]) -> None:
+    """Give each file its rows. Those of one layout are made together, which is much faster."""
+    alike = defaultdict(list)
+    for lines in groups:
+        alike[lines.layout].append(lines)
+    tables = {layout: _tables(own, *layout) for layout, own in alike.items()}
+    for lines in groups:
+        if len(rows := next(tables[lines.layout])):
+            lines.parsed.tables.append(rows)
+
+
+def _tables(groups: Sequence[ReadLines], is_accuracy: bool, given: Sequence[str]) -> Iterator[pa.Table]:
+    sizes = [len(lines.words) for lines in groups]
+    starts, group_of_line = np.cumsum([0, *sizes]), np.repeat(np.arange(len(groups)), sizes)
+    metrics, values = _with_eager_latency(given, np.hstack([lines.numbers for lines in groups]))
     timed = values[:, metrics.index("speedup")] > 0
-    outcomes = list(map(_outcome, words, timed.tolist(), [is_accuracy] * len(lines)))
-    status, stage, detail = zip(*outcomes, strict=True)
+    words = chain.from_iterable(lines.words for lines in groups)
+    outcomes, outcome_of_line = _distinct(zip(words, timed.tolist(), strict=True))
+    status, stage, detail = np.array([_outcome(*one, is_accuracy) for one in outcomes], object).T
+
     # The harness fills with zeros. A zero is real only in a count, of a model that the compiler ran.
     is_row = np.isfinite(values) & (values != 0)
-    compiled = timed | (np.array(status) == table.OK) & ((np.array(detail) == "pass") | is_row.any(axis=1))
+    passed, plainly = (status == table.OK)[outcome_of_line], (detail == "pass")[outcome_of_line]
+    compiled = timed | passed & (plainly | is_row.any(axis=1))
     may_be_zero = np.array([metric in COUNTERS or metric not in METRICS for metric in metrics])
     is_row |= (values == 0) & may_be_zero & compiled[:, np.newaxis]
     values[~is_row] = np.nan
     is_row[:, metrics.index(ACCURACY if is_accuracy else "speedup")] = True
-    is_row[list(problems)] = False
-    line_of_row, metric_of_row = np.nonzero(is_row)
+    is_row[[start + row for lines, start in zip(groups, starts, strict=False) for row in lines.bad]] = False
+    line, metric = np.nonzero(is_row)
 
-    # The name knows the device better than `dev`, which says cuda on ROCm too.
-    devices = [named.get("device", dev.lower()) for dev in cells.get("dev", blank)]
-    if added and not settings:  # a column such as `threads` may be all that tells two lines of a model apart
-        settings = [settings_in({name: cells[name][row] for name in added}) for row in range(len(lines))]
-    by_line: dict[str, Sequence[Any]] = {
-        "model": list(map(plain_name, cells["name"])),
-        "batch_size": list(map(_batch_size, cells.get("batch_size", blank))),
-        "device": devices,
-        "platform": list(map(inductor_platform, devices)),
-        "params": [canonical_params({"tag": tag} if tag else {}) for tag in cells.get("tag", blank)],
-        "settings": settings or blank,
-        **{"status": status, "stage": stage, "detail": detail},
-    }
-    row_columns = {"project": table.INDUCTOR, "backend": DEFAULT_BACKEND, **named} | {
-        "metric": pa.array(metrics, pa.string()).take(metric_of_row),
-        "unit": pa.array(map(usual_unit, metrics), pa.string()).take(metric_of_row),
-        "value": pa.array(values[is_row], from_pandas=True),
-        "line": pa.array(line_of_row),
-        **{name: column_of(name, own, line_of_row) for name, own in by_line.items()},
-    }
-    if len(line_of_row):
-        parsed.tables.append(rows_of(len(line_of_row), row_columns))
+    columns = {"value": pa.array(values[is_row], from_pandas=True), "line": pa.array(line)}
+    for name in {name for lines in groups for name in lines.shared} - _FROM_CELLS.keys():
+        columns[name] = column_of(name, [lines.shared.get(name, "") for lines in groups], group_of_line[line])
+    for name, (column, convert) in _FROM_CELLS.items():
+        cells, cell_of_line = _distinct(chain.from_iterable(lines.own[column] for lines in groups))
+        columns[name] = column_of(name, list(map(convert, cells)), cell_of_line[line])
+    for name, own in (("status", status), ("stage", stage), ("detail", detail)):
+        columns[name] = column_of(name, list(own), outcome_of_line[line])
+    for name, names in (("metric", metrics), ("unit", list(map(usual_unit, metrics)))):
+        columns[name] = column_of(name, names, metric)
+    rows = rows_of(len(line), columns)
+    return (rows.slice(first, end - first) for first, end in pairwise(np.searchsorted(line, starts)))
+
+
+def _distinct(items: Iterable[T]) -> tuple[list[T], NDArray[np.intp]]:
+    """Return the distinct items, and the place of each item among them."""
+    places: dict[T, int] = defaultdict(lambda: len(places))
+    of_item = np.fromiter(map(places.__getitem__, items), np.intp)
+    return list(places), of_item
 
 
 def _words_and_numbers(
@@ -175,7 +218,8 @@ def _words_and_numbers(
     numbers, problems = None, dict[int, str]()
     if delimiter == ",":  # with other delimiters, 1.234 may be a thousand
         with suppress(ValueError):
-            numbers = np.array([cells[name] for name in metrics], dtype=float).reshape(-1, count)
+            every_cell = chain.from_iterable(cells[name] for name in metrics)
+            numbers = np.fromiter(map(float, every_cell), float).reshape(-1, count)
             numbers[np.isnan(numbers)] = _GAVE_NO_NUMBER
     if numbers is None:
         if not is_accuracy:
@@ -205,7 +249,7 @@ def _holds_numbers(name: str, cells: Sequence[str], parsed: Parsed) -> bool:
 
 
 def _with_eager_latency(
-    given: list[str], numbers: NDArray[np.float64]
+    given: Sequence[str], numbers: NDArray[np.float64]
 ) -> tuple[list[str], NDArray[np.float64]]:
     """Return all metrics that a line can have, and a number for each line and metric: NaN for none."""
     metrics = list(dict.fromkeys([ACCURACY, "speedup", "abs_latency", *given, "eager_latency"]))
@@ -242,8 +286,18 @@ def _typed_numbers(name: str, cells: Sequence[str], style: Numbers, problems: di
     return numbers
 
 
-@lru_cache(maxsize=1024)
 def _batch_size(cell: str) -> int | None:
     with suppress(BenchlensError):  # it can be a list of shapes
         return whole_number(cell)
     return None
+
+
+# Columns of the long table, each with the column of `ReadLines.own` that it is made from, and how.
+_FROM_CELLS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "model": ("model", plain_name),
+    "batch_size": ("batch_size", _batch_size),
+    "device": ("device", str),
+    "platform": ("device", inductor_platform),
+    "params": ("tag", lambda tag: canonical_params({"tag": tag} if tag else {})),
+    "settings": ("settings", str),
+}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -95,10 +95,11 @@ def joined_copies(sheets: Sequence[ResultSheet]) -> list[str]:
     ]
 
 
-def parse_sheets(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) -> Iterator[Parsed]:
-    """Yield the results of each of the sheets of one directory or zip."""
+def parse_sheets(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) -> list[Parsed]:
+    """Return the results of each of the sheets of one directory or zip."""
     _tell_apart(sheets)
     timed = [sheet.named for sheet in sheets if any(_is_timed(sheet, names) for names, _ in sheet.tables)]
+    groups = []
     for sheet in sheets:
         for names, lines in sheet.tables:
             columns = names or _missing_header(sheet, lines, sheets)
@@ -110,12 +111,20 @@ def parse_sheets(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) ->
                 sheet.parsed.assumptions.append(advice)
             if fitted := _fitted(sheet, columns, lines):
                 has_sibling, delimiter = sheet.named in timed, sheet.header.delimiter
-                inductor.add_lines(
-                    sheet.parsed, columns, fitted, named, has_timed_sibling=has_sibling, delimiter=delimiter
+                groups.append(
+                    inductor.read_lines(
+                        sheet.parsed,
+                        columns,
+                        fitted,
+                        named,
+                        has_timed_sibling=has_sibling,
+                        delimiter=delimiter,
+                    )
                 )
                 if fitted[-1][0] == sheet.unended_line:
                     sheet.parsed.unended_model = plain_name(fitted[-1][1][columns.index("name")])
-        yield sheet.parsed
+    inductor.add_rows(groups)
+    return [sheet.parsed for sheet in sheets]
 
 
 def _is_timed(sheet: ResultSheet, names: Sequence[str]) -> bool:
@@ -236,6 +245,7 @@ class InductorRecords:
 
     def finish(self, parsed: Parsed) -> None:
         """Add the lines to `parsed`."""
+        groups = []
         for (_, named), lines in self._lines.items():
             timed = any("speedup" in line.cells for line in lines)
             run = min((line.first.run for line in lines), key=lambda run: (not run.run_time, run.run_time))
@@ -247,9 +257,12 @@ class InductorRecords:
                         columns.remove("speedup")
                     rows = [(line.number, [line.cells.get(name, "") for name in columns]) for line in own]
                     settings = [line.first.settings for line in own]
-                    inductor.add_lines(
-                        parsed, columns, rows, shared, has_timed_sibling=timed, settings=settings
+                    groups.append(
+                        inductor.read_lines(
+                            parsed, columns, rows, shared, has_timed_sibling=timed, settings=settings
+                        )
                     )
+        inductor.add_rows(groups)
 
     def _named(self, record: V3Record) -> dict[str, str]:
         """Return what the CSV's name would give: the record's own backend is `inductor` for most variants."""
