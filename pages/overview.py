@@ -1,3 +1,5 @@
+import streamlit as st
+
 from benchlens.ui import alerts, overview
 from benchlens.ui.shared import current_view, draw
 
@@ -9,7 +11,11 @@ watched = alerts.watchlist_of(view)
 period = overview.chosen_period(board)
 
 overview.show_headline(view, board, watched, period)
+week = st.empty()  # it takes the longest, so it is filled in after the alerts are drawn
 overview.show_other_projects(view)
 alerts.show_attention(view, watched)
+if not period:
+    with week:
+        overview.show_week(board)
 overview.show_matrix(view, board, watched, period)
 overview.show_trends(view, board)

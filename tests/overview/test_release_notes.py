@@ -52,6 +52,13 @@ def test_the_notes_fit_in_forty_lines_and_count_what_they_leave_out(bench, tmp_p
     assert "@won" not in text
 
 
+def test_a_backend_that_moved_is_not_cut_from_the_means(bench, tmp_path, notes):
+    for project in range(4):
+        for backend, now in ("a", 100), ("b", 100), ("z", 150):
+            add_series(bench, tmp_path, {"m": [100] * 3 + [now] * 3}, project=f"p{project}", backend=backend)
+    assert notes("--since", "c2").out.count("### Means (1 of 3)\n- z, 1 config: latency +50.0%") == 4
+
+
 def test_a_file_that_ends_in_md_gets_the_notes_and_html_takes_a_commit_too(bench, tmp_path):
     add_series(bench, tmp_path, STORY)
     for name, words in ("notes.md", "### Still worse"), ("report.html", "Worse than 10 days ago"):

@@ -92,6 +92,7 @@ def judge_moves(
         shift = shift_between(*sides)
     repeated = counts.min(axis=0) >= ENOUGH_RUNS
     # Each series is a chance of a false alarm, and so is each further look at one that is run again.
+    # A range is looked at once.
     looks = 1 if levels else np.maximum(counts.min(axis=0) - ENOUGH_RUNS + 1, 1)
     chances = max(np.count_nonzero(~np.isnan(head - base)), 1) * looks**2
     needed = np.fmax(shift.margin(TAIL / chances), np.log1p(metric.min_effect))

@@ -126,7 +126,8 @@ def period_since(board: Board, cut: datetime) -> Period:
         replace(board.selection, since=pd.Timestamp(cut - _LOOK_BACK)),
         board.convention,
     )
-    rows, means, obstacles = _compared(wide, cut)
+    key = "period", project, wide.selection, board.convention.name, cut
+    rows, means, obstacles = snapshot.remember(key, lambda: _compared(wide, cut))
     gated = [metric.name for metric in wide.metrics if metric.gated]
     worse_means = means[means["metric"].isin(gated) & (means["verdict"] == Verdict.REGRESSED)]
     matrix = wide.matrix(cut, also=tuple(worse_means.groupby(CONFIG)["metric"].first().unique()))

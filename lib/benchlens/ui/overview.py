@@ -39,9 +39,11 @@ def show_headline(view: View, board: Board, watched: Watchlist, judged: Period |
         view.what_ran()[newest.commit],
         ("Compare with the run before", view.link("commits", base=None, head=newest.commit)),
     )
-    if not judged:
-        week = period(board, _DAYS["week"])
-        draw.line(("This week", url.here(against="week")), week.headline, style=f"small {week.tone}")
+
+
+def show_week(board: Board) -> None:
+    week = period(board, _DAYS["week"])
+    draw.line(("This week", url.here(against="week")), week.headline, style=f"small {week.tone}")
 
 
 def show_other_projects(view: View) -> None:

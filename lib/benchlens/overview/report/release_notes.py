@@ -42,12 +42,15 @@ def _notes(board: Board, period: Period, since: str | None, room: int) -> Iterat
     }
     yield f"## {escape(labels.project_name(board.project.name))}, {escape(name)} to {labels.day(period.end)}"
     yield escape(period.sentence(name))
-    room -= 2 + len(sections)
-    for to_come, (title, lines) in zip(range(len(sections), 0, -1), sections.items(), strict=True):
-        shown = lines[: room // to_come] or ["None found"]  # bad news, the last, gets what the others leave
-        room, more = room - len(shown), len(lines) - len(shown)
-        yield f"### {title}" + (f" ({len(shown)} of {len(lines):,})" if more > 0 else "")
-        yield from (f"- {escape(line)}" for line in shown)
+    room, shown = room - 2 - len(sections), {}
+    for title in sorted(
+        sections, key=lambda title: len(sections[title])
+    ):  # short ones leave room to the rest
+        shown[title] = sections[title][: room // (len(sections) - len(shown))] or ["None found"]
+        room -= len(shown[title])
+    for title, lines in sections.items():
+        yield f"### {title}" + f" ({len(shown[title])} of {len(lines):,})" * (len(lines) > len(shown[title]))
+        yield from (f"- {escape(line)}" for line in shown[title])
 
 
 def _not_in_the_release(board: Board, period: Period, rows: pd.DataFrame) -> pd.DataFrame:
@@ -67,10 +70,11 @@ def _not_in_the_release(board: Board, period: Period, rows: pd.DataFrame) -> pd.
 
 
 def _means(board: Board, period: Period) -> list[str]:
-    """Give each backend the geometric mean of its configs' changes."""
+    """Give each backend the geometric mean of its configs' changes. Those that moved come first."""
     names = [metric.name for metric in period.matrix.metrics if metric.name != PASS_RATE]
-    lines = []
-    for backend, own in period.means.dropna(subset="change").groupby("backend"):
+    every, lines = period.means[period.means["metric"].isin(names)].dropna(subset="change"), []
+    every = every.sort_values("verdict", key=lambda verdict: ~verdict.isin(MOVED), kind="stable")
+    for backend, own in every.groupby("backend", sort=False):
         moves = []
         for name in (name for name in names if (own["metric"] == name).any()):
             means = own[own["metric"] == name]
@@ -80,7 +84,7 @@ def _means(board: Board, period: Period) -> list[str]:
                 f"{board.snapshot.settings.metric(name).label.lower()} {labels.percent(change)}{noise}"
             )
         configs = labels.counted(len(own.drop_duplicates(CONFIG)), "config")
-        lines += [f"{backend or labels.ALL_MODELS!s}, {configs}: {', '.join(moves)}"] if moves else []
+        lines += [f"{backend or labels.ALL_MODELS!s}, {configs}: {', '.join(moves)}"]
     return lines
 
 
@@ -121,7 +125,9 @@ def _still_worse(board: Board, period: Period, rows: pd.DataFrame) -> list[str]:
         if own.any() or alert.is_about_means:
             bad = bad[~own]
             lines.append(_dated(board, alert))
-    return lines + [f"With no date in this period: {labels.listed(bad['model'], 6)}"] * bool(len(bad))
+    return lines + [
+        f"Also, with no alert that began in this period: {labels.listed(bad['model'], 6)}"
+    ] * bool(len(bad))
 
 
 def _dated(board: Board, alert: Alert) -> str:
