@@ -43,9 +43,7 @@ def _notes(board: Board, period: Period, since: str | None, room: int) -> Iterat
     yield f"## {escape(labels.project_name(board.project.name))}, {escape(name)} to {labels.day(period.end)}"
     yield escape(period.sentence(name))
     room, shown = room - 2 - len(sections), {}
-    for title in sorted(
-        sections, key=lambda title: len(sections[title])
-    ):  # short ones leave room to the rest
+    for title in sorted(sections, key=lambda title: len(sections[title])):  # short ones leave room to others
         shown[title] = sections[title][: room // (len(sections) - len(shown))] or ["None found"]
         room -= len(shown[title])
     for title, lines in sections.items():
@@ -125,9 +123,7 @@ def _still_worse(board: Board, period: Period, rows: pd.DataFrame) -> list[str]:
         if own.any() or alert.is_about_means:
             bad = bad[~own]
             lines.append(_dated(board, alert))
-    return lines + [
-        f"Also, with no alert that began in this period: {labels.listed(bad['model'], 6)}"
-    ] * bool(len(bad))
+    return lines + [f"Also, with no alert of this period: {labels.listed(bad['model'], 6)}"] * bool(len(bad))
 
 
 def _dated(board: Board, alert: Alert) -> str:
