@@ -2,7 +2,8 @@
 
 files.py reads what is new. delivery.py splits a reading into runs and adds their logs. run_updates.py joins
 each with what the store has: attempts.py decides which attempt a row belongs to, and series_status.py gives
-each series one status. Delivering the same results again changes nothing.
+each series one status. Delivering the same results again changes nothing. origins.py corrects a run whose
+run.json or skipped files have changed.
 """
 
 from benchlens.ingest.files import NothingReadableError, Watcher, ingest

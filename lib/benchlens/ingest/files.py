@@ -75,11 +75,12 @@ def ingest_each(
 ) -> Iterator[tuple[list[Part], list[FileNote]]]:
     """Store each piece of work and add it to `report`, then yield its parts and what became of its files."""
     check_writable(context)
-    origins, repeats = Origins(context, options), defaultdict(set)
+    origins = Origins(context, options)
     origins.withdraw_moved(work)
+    repeats: dict[RunName, set[str]] = defaultdict(set)
     with Batch(context.storage.table) as batch:
         deliverer = Deliverer(context, batch, options, report, named_as_in)
-        for place, parts in (piece for piece in work if piece[1] or origins.deleted(piece[0])):
+        for place, parts in ((place, parts) for place, parts in work if parts or origins.deleted(place)):
             notes, runs = _ingest_one(deliverer, origins, place, parts)
             for part, run in product(parts, runs):
                 if part.repeat and run.run_id.endswith(part.repeat):
@@ -100,10 +101,8 @@ def _ingest_one(
 ) -> tuple[list[FileNote], list[RunName]]:
     """Read and deliver some parts of a run folder, and remember them once they are stored."""
     batch, report, seen = deliverer.batch, deliverer.report, deliverer.context.storage.seen
-    reading, replaced = (
-        readers.read(place, parts, deliverer.options, deliverer.names.series),
-        report.results_replaced,
-    )
+    reading = readers.read(place, parts, deliverer.options, deliverer.names.series)
+    replaced = report.results_replaced
     runs = deliverer.deliver(reading)
     notes, own = [*reading.files, *origins.deleted(place)], list(runs)
     has_skipped, marked = any(file.outcome == "skipped" for file in notes), origins.runs_with_skipped(place)
@@ -112,10 +111,8 @@ def _ingest_one(
         for name in others | (marked & runs.keys()):
             lost = update_faults(batch, name, notes)
             runs.setdefault(name, Delivered(1, {file.name for file in lost}))
-    if (
-        has_skipped and report.results_replaced > replaced
-    ):  # or the removal of a stray copy would go unnoticed
-        batch.once_stored(partial(seen.forget, own))
+    if has_skipped and report.results_replaced > replaced:
+        batch.once_stored(partial(seen.forget, own))  # or the removal of a stray copy would go unnoticed
     # A part with a bad file is read again next time, so that the file is named again.
     bad = {file.name for file in notes if file.outcome in FAULTS}
     whole = [part.fingerprint for part in parts if not any(entry.name in bad for entry in part.entries)]

@@ -44,7 +44,7 @@ def _files_under(path: Path, skipped: list[FileNote]) -> Iterator[tuple[str, byt
     options = readers.Options()
     for place in readers.scan(path, options):
         reading = readers.read(place, place.parts, options)
-        yield from ((log.name, log.data) for log in reading.logs)
+        yield from ((log.name, log.load()) for log in reading.logs)
         is_named = path.is_file() and [note.outcome for note in reading.files] == ["not_results"]
         if is_named and path.stat().st_size <= readers.MAX_LOG_BYTES:
             yield path.name, path.read_bytes()  # a file that the user names is a log, whatever its name

@@ -6,7 +6,6 @@ repeats.py makes samples of the others. Every file ends in a `FileNote`. A new f
 module like executorch.py and a line in json_files.py.
 """
 
-from benchlens.readers.entries import Entry
 from benchlens.readers.executorch import is_plan_entry, plan_results
 from benchlens.readers.facts import PULL_REQUEST, Options, RunFacts
 from benchlens.readers.groups import (

@@ -121,9 +121,7 @@ def show_runs(view: View) -> None:
     draw.heading(f"Files of run {run['run_id']}, attempt {run['attempt']}")
     for assumption in provenance.assumptions:
         draw.warning(assumption)
-    files = pd.DataFrame(
-        [file.model_dump() for file in provenance.files], columns=["name", "outcome", "line", "reason"]
-    )
+    files = pd.DataFrame(map(vars, provenance.files), columns=["name", "outcome", "line", "reason"])
     columns = [
         Column("name", "File", lambda row: basename(row["name"]), detail=lambda row: dirname(row["name"])),
         Column("outcome", "Outcome", lambda row: _FILE_OUTCOMES[row["outcome"]]),
