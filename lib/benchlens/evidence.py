@@ -11,10 +11,11 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # Each kind has files of its own, so that a chart can mark a year of environments without reading phases.
     stored_as: ClassVar[str]
+    of_any_device: ClassVar[bool] = False  # true of an export, and not of a measurement
 
     source: str  # the file that it was read from
     config: dict[str, str]  # the config columns that the file's name or records give
-    # What is large and seldom needed, gzipped, by file name. The store sets it aside until it is asked for.
+    # What is large and seldom needed, compressed, by file name. The store sets it aside until it is asked for.
     attachments: dict[str, bytes] = {}
 
 
@@ -28,10 +29,16 @@ class FactGroup(StrEnum):
 
 
 class Environment(Evidence, frozen=True):
-    """Other kinds stand with their reader. Every comparison reads this one, and loads no reader."""
+    """Other kinds stand with their reader. Every comparison reads this and the next, and loads no reader."""
 
     stored_as: ClassVar[str] = "environment"
 
     models: list[str]  # empty when the facts hold for the whole run
     group: FactGroup
     facts: dict[str, str]
+
+
+class CacheUse(Evidence, frozen=True):
+    stored_as: ClassVar[str] = "caches"
+
+    share: float  # of the graphs of one process, those that it found in the compile cache

@@ -47,6 +47,7 @@ REASONS: dict[str, str] = {
     Reason.EAGER_SLOWER: "Not a win: eager got slower",
     Reason.EAGER_FASTER: "Eager got faster and the compiled model did not",
     Reason.OTHER_SETUP: "Batch size or unit differs",
+    Reason.COMPILE_CACHE: "The compile cache hit on one side only",
     Reason.NOT_AT_BASE: "Not reported at base",
     Reason.NOT_AT_HEAD: "Not reported at head",
     Reason.NO_SHARED_MODEL: "No model counts on both sides",

@@ -28,6 +28,7 @@ class Metric:
     gate: float = 0.10  # the regression that fails the gate on one run
     floor: float = 0.0  # no smaller regression stops the gate, whatever the evidence
     kind: Literal["time", "ratio", "amount", "count"] = "amount"
+    of_compiling: bool = False  # whether it measures the compiler's work, and not the model's
     inferred: bool = False  # whether the direction was guessed from the name or unit
 
     @property
@@ -42,7 +43,7 @@ def _time(name: str, label: str, definition: str, unit: str = "ms", *, gated: bo
 
 def _compile_time(name: str, definition: str) -> Metric:
     time = _time(name, "Compile time", definition, "s", gated=True)
-    return replace(time, threshold=0.15, min_effect=0.10, gate=0.50, floor=0.50)
+    return replace(time, threshold=0.15, min_effect=0.10, gate=0.50, floor=0.50, of_compiling=True)
 
 
 def _rate(name: str, label: str, definition: str, unit: str = "") -> Metric:
@@ -113,7 +114,9 @@ _TABLE = [
     _rate("memory_bandwidth", "Memory bandwidth", "Bytes moved per second.", "GB/s"),
     _rate("flops_utilization", "FLOPS utilization", "Share of the device's peak FLOPS."),
     _compile_time("compilation_time", "Time to compile."),
-    Metric("compile_time_instruction_count", "Compile instructions", "", "lower", gated=True),
+    Metric(
+        "compile_time_instruction_count", "Compile instructions", "", "lower", gated=True, of_compiling=True
+    ),
     *(
         _ratio(f"{name}_speedup", f"{label} speedup", "Geometric mean over input shapes.")
         for name, label in [("helion", "Helion"), ("triton", "Triton"), ("torch_compile", "torch.compile")]

@@ -46,6 +46,7 @@ class Reason(StrEnum):
     EAGER_SLOWER = auto()
     EAGER_FASTER = auto()
     OTHER_SETUP = auto()
+    COMPILE_CACHE = auto()
     NOT_AT_BASE = auto()
     NOT_AT_HEAD = auto()
     NO_SHARED_MODEL = auto()

@@ -25,7 +25,7 @@ def explain(
     source: Source,
     filters: Filters,
 ) -> None:
-    """Say why it got slower: the compile phases, operators, counters and environment that changed.
+    """Say why it got slower: the cause, and the operators and compile phases that took the time.
 
     Example: benchlens explain before/ after/
     """

@@ -26,7 +26,7 @@ COMMANDS = {
     "summarize-perf": ("summary", "Print the tables of PyTorch's summarize_perf.py."),
     "export": ("summary", "Write the long table to a file."),
     "compare": ("compare", "Say what got worse between two commits or folders."),
-    "explain": ("explain", "Say why it got slower: compile phases, operators, environment."),
+    "explain": ("explain", "Say why it got slower: the cause, operators and phases."),
     "diff": ("compare", "Set two backends, dtypes or devices side by side."),
     "best": ("compare", "Say which backend, dtype or device is fastest for each model."),
     "logs": ("logs", "Give the root cause of each failure in logs."),

@@ -116,7 +116,7 @@ def comment(comparison: Comparison, settings: Settings, dashboard: str | None = 
     opening = [f"### {mark}{_cut(comparison.headline)}", _cut(coverage_line(comparison))]
     if dashboard and len(dashboard) < _LONGEST_LINK:
         opening[-1] += f" {link('Open in Benchlens', dashboard)}"
-    opening += [f"**Why:** {_cut(why)}"] if why else []
+    opening += [f"**Why:** {escape(why[:_LONGEST_LINK])}"] if why else []
     notes = comparison.notes_beside(why)
     opening += [f"> {_cut(note)}" for note in notes[:_NOTES]]
     if len(notes) > _NOTES:

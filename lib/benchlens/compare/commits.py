@@ -1,6 +1,7 @@
 """Compare two commits of one project."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ from benchlens.history import (
     has_results,
     matches,
     nearest_with_results,
+    warmer_sides,
 )
 from benchlens.metrics import PASS_RATE, Metric, name_and_unit
 from benchlens.settings import Disabled, Settings
@@ -169,11 +171,13 @@ def _judge_everything(
 
     def compute() -> tuple[Window, pd.DataFrame]:
         window, disabled = window_for(snapshot, project, base, head), snapshot.settings.disabled
+        window = replace(window, warmer=warmer_sides(snapshot, project, base, head))
         metrics = metrics_in(window.history, EVERYTHING, snapshot.settings)
         rows = compare_rows(window, disabled, metrics, excused_at(window, head, disabled))
         return window, worded_for_commits(rows, failures_of(snapshot, project, head))
 
-    return snapshot.remember(("judge", project.name, base.key, head.key), compute)
+    key = ("judge", project.name, base.key, head.key, evidence_version(snapshot, [base, head]))
+    return snapshot.remember(key, compute)
 
 
 def _files_of(snapshot: Snapshot, point: Point) -> list[FileNote]:

@@ -24,6 +24,7 @@ ROW_COLUMNS = [
     *("issue", *FAILURE_COLUMNS, "reason_code", "failed_side"),
 ]
 _Kind = tuple["pd.Series[bool]", str, str]  # the rows, and what is said of one model and of several
+_CACHED = "{} compile times that are not comparable (the compile cache hit on one side only)"
 _BETWEEN_CONFIGS = {Verdict.REGRESSED: "▼ Worse", Verdict.IMPROVED: "▲ Better", Verdict.UNCHANGED: "Alike"}
 
 
@@ -119,7 +120,7 @@ class Comparison:
 
     def notes_beside(self, why: str) -> list[str]:
         """Return the notes that an explanation has not already given."""
-        return [note for note in self.notes if note not in why]
+        return [note for note in self.notes if note[1:-1] not in why]
 
     @cached_property
     def got_worse(self) -> bool:
@@ -203,6 +204,7 @@ def news_in(rows: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
         (outcome == Outcome.FIXED, "is fixed", "are fixed"),
         (by_eager, "lost speedup because eager got faster", "lost speedup because eager got faster"),
         (rows["reason_code"] == Reason.UNPAIRED_FAILURE, "fails at head", "fail at head"),
+        (rows["reason_code"] == Reason.COMPILE_CACHE, _CACHED.format("has"), _CACHED.format("have")),
         *_unchecked(rows, ~rows["model"].isin(rows.loc[rows["in_doubt"], "model"])),
     ]
     news = _phrases(rows, kinds) + _means_that_moved_alone(rows, summary)
@@ -237,8 +239,13 @@ def _doubts(rows: pd.DataFrame) -> list[_Kind]:
 
 def _unchecked(rows: pd.DataFrame, among: "pd.Series[bool]") -> list[_Kind]:
     lost = among & (rows["reason_code"] == Reason.NOT_AT_HEAD)
+    cached = rows["reason_code"] == Reason.COMPILE_CACHE
     return [
-        (among & (rows["verdict"] == Verdict.NOT_COMPARABLE), "is not comparable", "are not comparable"),
+        (
+            among & ~cached & (rows["verdict"] == Verdict.NOT_COMPARABLE),
+            "is not comparable",
+            "are not comparable",
+        ),
         _naming_metrics(rows, lost, "no longer reports {}", "no longer report {}"),
     ]
 

@@ -47,6 +47,7 @@ def compare_rows(
     passed, judged = history.ok[:, window.base] & history.ok[:, window.head], []
     for metric, rows in zip(metrics, by_metric.values(), strict=True):
         unchecked = rows["base"].notna() & rows["delta"].isna() & metric.gated
+        unchecked &= rows["reason_code"] != Reason.COMPILE_CACHE  # the verdict rests on the other metrics
         rows["in_doubt"] |= unchecked & (by_series["issue"] == "")
         judged.append(rows[passed & rows[["base", "head"]].notna().any(axis=1)])
     with_metrics = np.concatenate([[], *(part.index for part in judged)])

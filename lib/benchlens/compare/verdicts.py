@@ -142,6 +142,7 @@ def series_verdicts(window: Window, moves: Moves) -> pd.DataFrame:
         (np.isnan(moves.head), Verdict.NOT_REPORTED, Reason.NOT_AT_HEAD),
         (np.isnan(moves.base), Verdict.NOT_REPORTED, Reason.NOT_AT_BASE),
         (~same_setup(window, metric.name), Verdict.NOT_COMPARABLE, Reason.OTHER_SETUP),
+        (_by_cache(window, metric), Verdict.NOT_COMPARABLE, Reason.COMPILE_CACHE),
     ]
     if _can_blame_eager(window, metric):
         exceptions += _eager_rules(moves, _at_sides(window, window.history.values(LATENCY)).T)
@@ -176,6 +177,14 @@ def first_that_applies(rules: Sequence[Rule]) -> tuple["pd.Series[str]", "pd.Ser
 def same_setup(window: Window, metric: str) -> Flags:
     setups = window.history.setup(metric)[:, [window.base, window.head]]
     return np.asarray((setups[:, 0] == setups[:, 1]) | ~setups.all(axis=1))
+
+
+def _by_cache(window: Window, metric: Metric) -> Flags:
+    """A warm cache only ever saves time, so a side that took longer in spite of one is still judged."""
+    if not (metric.of_compiling and window.warmer):
+        return np.zeros(len(window.history.series), bool)
+    base, head = window.history.values(metric.name)[:, [window.base, window.head]].T
+    return np.asarray(window.history.series["id"].map(window.warmer).to_numpy(float) * (head - base) <= 0)
 
 
 def moved_by_eager(base: Floats, head: Floats, base_latency: Floats, head_latency: Floats) -> Flags:
@@ -269,7 +278,7 @@ def _means(window: Window, roles: Roles, convention: Convention, metric: Metric)
     mean = mean_in(history, convention, metric)
     cells = terms(history.measured(metric.name), roles, mean)
     present = ~np.isnan(cells[:, both])
-    shared = present.all(axis=1) & same_setup(window, metric.name)
+    shared = present.all(axis=1) & same_setup(window, metric.name) & ~_by_cache(window, metric)
     levels, counted = like_for_like(history, cells, np.where(shared, cells[:, min(both)], np.nan), mean)
     count, runs = counted[:, window.head], slice(max(both) + 1, None)
     levels[:, runs][counted[:, runs] < WHOLE_RUN * count[:, None]] = np.nan

@@ -1,7 +1,7 @@
 """The runs that a comparison looks at: its two sides, and the earlier commits that show the noise."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,7 @@ class Window:
     past: int  # the columns before this one are the level that the earlier side came from
     same_commit: bool = False
     of_commits: bool = True
+    warmer: Mapping[int, int] = field(default_factory=dict)  # by series id; see `warmer_sides`
     of_ranges: bool = False
     each_commit: History | None = None  # where a side is a range: its commits, and those before, up to head
 

@@ -147,6 +147,8 @@ def nothing_compared(rows: pd.DataFrame, window: Window, metrics: Sequence[Metri
     numbers = gated if gated["base"].notna().any() else numbers
     if numbers.empty or numbers["delta"].notna().any():
         return []
+    if (numbers["reason_code"] == Reason.COMPILE_CACHE).any():
+        return ["no number was compared, because the compile cache hit on one side only"]
     if len(other_setup := numbers[numbers["verdict"] == Verdict.NOT_COMPARABLE]):
         return [f"no number was compared, because {_setups(other_setup, window)}"]
     sided = {role: numbers.loc[numbers[role].notna(), "metric"] for role in ("base", "head")}

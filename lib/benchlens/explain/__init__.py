@@ -1,10 +1,10 @@
-"""Why it is slower: the compile phases, operators, counters and environment behind a move.
+"""Why it is slower: the cause of a move, and the operators and compile phases that took the time.
 
 The judge says which metrics of a series moved. `gathering.py` then hands the evidence of the two sides to
-one rule for each kind of it, `phases.py` and `operators.py`, which add the parts that stand out from the
-rest to the series' `Findings`. An `Explanation` holds the findings of many series, and `sentences.py` words
-what they have in common. The evidence itself is read at ingest, by `readers.evidence`.
-Read `findings.py` first.
+one rule for each kind of it: `compiler.py`, `profiles.py`, `delegation.py`, `phases.py` and last `causes.py`.
+Each adds what differs to the series' `Findings`. An `Explanation` holds the findings of many series,
+`sentences.py` words what they have in common, and `waterfall.py` lays one out as a picture. The evidence
+itself is read at ingest, by `readers.evidence`. Read `findings.py` first.
 """
 
 from benchlens.explain.explanation import Explanation
@@ -17,3 +17,4 @@ from benchlens.explain.gathering import (
     explain_points,
     why_line_between,
 )
+from benchlens.explain.waterfall import waterfalls

@@ -1,34 +1,24 @@
-"""The answer to "why?", as a sentence, as JSON, as tables and as the bars of the "Why" panel."""
+"""The answer to "why?", as a sentence, as JSON, as tables and as Markdown."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import Any
 
 import pandas as pd
 
 from benchlens import labels
-from benchlens.explain import findings, sentences
-from benchlens.explain.findings import Findings, Part, Shared, blamed_operators, blamed_phases
+from benchlens.explain import sentences
+from benchlens.explain.findings import Cause, Findings, Part, Shared, blamed_operators, blamed_phases
+from benchlens.explain.waterfall import calls_of, change_of
 from benchlens.history import most_common
 from benchlens.render.markdown import escape, markdown_table
 from benchlens.table import SERIES
 
 _FRAME_COLUMNS = [*SERIES, "kind", "name", "base", "head", "delta", "unit", "base_calls", "head_calls"]
-_SERIES_SHOWN, _FINDINGS_PER_SERIES, _BARS_PER_KIND = 10, 3, 5
-
-
-class Bar(NamedTuple):
-    """A phase or an operator, as a row of the "Why" panel."""
-
-    label: str
-    detail: str
-    base: str
-    head: str
-    change: str
-    rose: bool
-    base_share: float  # of the longest bar of its kind
-    head_share: float
+_SERIES_SHOWN, _FINDINGS_PER_SERIES = 10, 3
 
 
 @dataclass(eq=False, repr=False)
@@ -49,13 +39,13 @@ class Explanation:
 
     @cached_property
     def line(self) -> str:
-        """The causes of what got worse, briefly; "" when nothing did, or there is no evidence."""
+        """The summary of what got worse, with the next step; "" when nothing did."""
         return sentences.one_line(self.findings)
 
     @cached_property
     def phases(self) -> list[Shared]:
         """The phases that moved, across the series, the most responsible first."""
-        return [*blamed_phases(self.findings), *findings.phases_below_the_total(self.findings)]
+        return blamed_phases(self.findings)
 
     @cached_property
     def operators(self) -> list[Shared]:
@@ -78,11 +68,12 @@ class Explanation:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row for each series and phase, operator, counter or change of environment."""
+        """Return a row for each series and cause, phase, operator, counter or change of environment."""
         rows = []
         for one in self.findings:
             parts = [*one.phases, *one.operators]
             own: list[tuple[object, ...]] = [
+                *((it.kind.value, it.text) for it in one.causes),
                 *((it.kind, it.name, *it.times, it.times.delta, it.unit, *(it.calls or ())) for it in parts),
                 *(("counter", it.metric.name, it.base, it.head, it.head - it.base) for it in one.counters),
                 *(("environment", *it) for it in one.environment),
@@ -98,28 +89,35 @@ class Explanation:
             notes.insert(0, f"Not listed: {labels.counted(rest, 'more series', 'more series')}; use --all.")
         changes = [[word or "not set" for word in change.values()] for change in self.environment]
         tables = [
-            _causes_table(shown, None if everything else _FINDINGS_PER_SERIES),
+            _parts_table(shown, None if everything else _FINDINGS_PER_SERIES),
             pd.DataFrame(changes, columns=["Environment", "Base", "Head"]),
         ]
-        return [table for table in tables if len(table)], notes
+        causes = self.causes if everything else self.causes[:_SERIES_SHOWN]
+        steps = [
+            f"{models}: " * bool(models) + f"{cause.text}. Next step: {cause.advice}"
+            for cause, models in causes
+        ]
+        return [table for table in tables if len(table)], [*steps, *notes]
 
     def to_markdown(self, *, everything: bool = False) -> str:
         tables, notes = self.details(everything=everything)
         parts = [f"**Why:** {escape(self.summary)}", *map(markdown_table, tables), *map(escape, notes)]
         return "\n\n".join(parts)
 
-    def bars(self) -> list[Bar]:
-        """Return the operators and phases that moved. One that several models share has typical times."""
-        found = []
-        for kind in (self.operators[:_BARS_PER_KIND], self.phases[:_BARS_PER_KIND]):
-            longest = max((max(one.typical.times) for one in kind), default=0) or 1
-            for part, _, models in kind:
-                (label, before, after, change, calls), (base, head) = _cells(part), part.times
-                where = models[0] if len(models) == 1 else f"typical of {len(models):,} models"
-                details = [calls and f"Calls: {calls}", where if len(self.findings) > 1 else ""]
-                detail, shares = " · ".join(filter(None, details)), (base / longest, head / longest)
-                found.append(Bar(label, detail, before, after, change, head > base, *shares))
-        return found
+    @property
+    def causes(self) -> list[tuple[Cause, str]]:
+        """Each distinct cause, with the models that have it unless there is only one series."""
+        models = defaultdict(list)
+        for one in self.findings:
+            for cause in one.causes:
+                models[cause.kind, cause.what].append((one.model, cause))
+        return [
+            (
+                own[0][1] if len(own) == 1 else own[0][1]._replace(detail=""),
+                labels.listed(model for model, _ in own) * (len(self.findings) > 1),
+            )
+            for own in models.values()
+        ]
 
     def __repr__(self) -> str:
         return f"<Explanation: {self.summary}>"
@@ -135,18 +133,27 @@ def _series_record(one: Findings) -> dict[str, Any]:
     return {
         **one.columns,
         "summary": sentences.summary([one]),
+        "causes": [
+            {"kind": it.kind.value, "text": it.text, "where": it.where, "advice": it.advice}
+            for it in one.causes
+        ],
+        "time": [
+            {"name": name, "base_ms": round(base, 6), "head_ms": round(head, 6)}
+            for name, (base, head) in one.time.items()
+        ],
         "phases": [phase.record() for phase in one.phases],
         "operators": [operator.record() for operator in one.operators],
         "counters": [{"name": it.metric.name, "base": it.base, "head": it.head} for it in one.counters],
-        "sources": list(one.sources),
+        "sources": list(dict.fromkeys(one.sources)),
     }
 
 
-def _causes_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
+def _parts_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
     telling = labels.telling_columns(pd.DataFrame([one.columns for one in series], columns=SERIES))
     rows = []
     for one in series:
-        cells = list(map(_cells, [*one.operators[:most], *one.phases[:most]]))
+        kinds = groupby(one.blamed, lambda part: part.kind)
+        cells = [_cells(part) for _, parts in kinds for part in list(parts)[:most]]
         for metric, base, head in one.counters[:most]:
             change = f"{head - base:+,g}".replace("-", "−")
             cells.append((metric.label, f"{base:,g}", f"{head:,g}", change, ""))
@@ -159,7 +166,5 @@ def _causes_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
 
 def _cells(part: Part) -> tuple[str, str, str, str, str]:
     """Return its label, its two times, their difference and its calls."""
-    delta = part.times.delta
-    base, head, size = (f"{labels.number(time)} {part.unit}" for time in (*part.times, abs(delta)))
-    calls = " → ".join(f"{count:,g}" for count in dict.fromkeys(part.calls or ()))
-    return part.label, base, head, f"{'+' if delta > 0 else '−'}{size}", calls
+    base, head = (f"{labels.number(time)} {part.unit}" for time in part.times)
+    return part.label, base, head, change_of(part.times.delta, part.unit), calls_of(part)

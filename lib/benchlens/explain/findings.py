@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
 from statistics import median_high
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,7 +14,6 @@ from benchlens.metrics import Metric
 
 ComponentChanges = Mapping[Component, float]  # the relative change of each large part of the compiler
 
-_WIDESPREAD = 0.25  # of the models
 _TOO_SMALL_TO_COUNT = 0.003  # of the total; such a part's ratio is mostly timer noise
 _LEAST_CONTROL = 0.05  # of the total; less cannot speak for the machine
 _SCATTERS = 6  # how far beyond the others' scatter a part must lie
@@ -74,9 +74,41 @@ class Part:
         raise NotImplementedError
 
 
+class Kind(StrEnum):
+    """The kinds of cause. One that can bring about another stands before it, and is told first."""
+
+    EAGER, RECOMPILE, GRAPH_BREAK, CUDA_GRAPHS, DELEGATION = auto(), auto(), auto(), auto(), auto()
+    ATTENTION, DTYPE, SHAPE, ENVIRONMENT, FUSION = auto(), auto(), auto(), auto(), auto()
+    SYNCHRONIZATION, SIZE, IDLE, CACHE = auto(), auto(), auto(), auto()
+
+
+class Cause(NamedTuple):
+    """Something that differs between the sides, and that can account for a move."""
+
+    kind: Kind
+    what: str  # a clause in lower case. Models that have the same are told together
+    where: str | None = None
+    advice: str = ""
+    detail: str = ""  # the figures of one model
+
+    @property
+    def clause(self) -> str:
+        return f"{self.what} ({self.detail})" if self.detail else self.what
+
+    @property
+    def text(self) -> str:
+        return capitalised(self.clause)
+
+
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
 def in_order(parts: Iterable[Part], total_delta: float) -> list[Part]:
-    """Put first what moved the way that the total did, and of that the largest."""
-    return sorted(parts, key=lambda one: ((one.times.delta > 0) != (total_delta >= 0), -abs(one.times.delta)))
+    """Put first the largest that moved the way that the total did, and the others by their size."""
+    by_size = sorted(parts, key=lambda one: -abs(one.times.delta))
+    first = next((one for one in by_size if (one.times.delta > 0) == (total_delta >= 0)), None)
+    return sorted(by_size, key=lambda one: one is not first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +120,11 @@ class Findings:
     run_move: Move | None = None  # of latency, or else of a speedup or a rate
     other_move: Move | None = None  # such as of memory
     eager_move: Move | None = None
+    # Operators do not explain compile time, nor a warm cache latency, so each has causes of its own.
+    run_causes: Sequence[Cause] = ()
+    compile_causes: Sequence[Cause] = ()
+    time: Mapping[str, Times] = field(default_factory=dict)  # the parts of the traced wall time, in ms
+    phases_total: Times | None = None
     phases: Sequence[Part] = ()
     operators: Sequence[Part] = ()
     counters: Sequence[Move] = ()
@@ -112,8 +149,42 @@ class Findings:
         return any(move.is_worse for move in (*self.moves, *self.counters))
 
     @property
+    def causes(self) -> list[Cause]:
+        """Those of what got worse come first."""
+        only_compiling = self.compile_move and not (self.run_move and self.run_move.is_worse)
+        both = (
+            (self.compile_causes, self.run_causes)
+            if only_compiling
+            else (self.run_causes, self.compile_causes)
+        )
+        return list(dict.fromkeys([*both[0], *both[1]]))
+
+    @property
+    def blamed(self) -> list[Part]:
+        """The parts of the times that moved."""
+        return [*(self.operators if self.run_move else ()), *(self.phases if self.compile_move else ())]
+
+    @property
     def has_cause(self) -> bool:
-        return bool(self.phases or self.operators or self.counters)
+        return bool(self.causes or self.blamed or self.counters)
+
+    def caused_by(
+        self, causes: Iterable[Cause], *, compiling: bool = False, only_harm: bool = False
+    ) -> "Findings":
+        """Add causes to the latency that moved and, if they bear on `compiling`, to the compile time.
+
+        A kind is told by the first evidence that shows it. What can `only_harm` explains no gain.
+        """
+        causes = list(causes)
+
+        def added(known: Sequence[Cause], move: Move | None) -> Sequence[Cause]:
+            if move is None or (only_harm and not move.is_worse):
+                return known
+            new = [cause for cause in causes if all(cause.kind != other.kind for other in known)]
+            return sorted([*known, *new], key=lambda cause: list(Kind).index(cause.kind))
+
+        of_compiling = added(self.compile_causes, self.compile_move if compiling else None)
+        return replace(self, run_causes=added(self.run_causes, self.run_move), compile_causes=of_compiling)
 
     def lacking(self, part: type[Part], reason: str) -> "Findings":
         return replace(self, missing={**self.missing, part.kind: reason})
@@ -168,19 +239,11 @@ def moved_in(series: Sequence[Findings], move_of: Callable[[Findings], Move | No
 
 
 def blamed_operators(series: Sequence[Findings]) -> list[Shared]:
-    return shared(list(moved_in(series, lambda one: one.run_move)) or series, lambda one: one.operators)
+    return shared(list(moved_in(series, lambda one: one.run_move)), lambda one: one.operators)
 
 
 def blamed_phases(series: Sequence[Findings]) -> list[Shared]:
     return shared(list(moved_in(series, lambda one: one.compile_move)), lambda one: one.phases)
-
-
-def phases_below_the_total(series: Sequence[Findings]) -> list[Shared]:
-    """Return the phases that moved where compile time as a whole did not, unless that distracts from more."""
-    named = {one.name for one in blamed_phases(series)}
-    found = shared([one for one in series if not one.compile_move], lambda one: one.phases)
-    least = _WIDESPREAD * len({one.model for one in series}) if any(one.moves for one in series) else 0
-    return [one for one in found if one.name not in named and len(one.models) >= least]
 
 
 class Control(NamedTuple):

@@ -1,11 +1,13 @@
 """Explain two commits, folders or traces, or an alert: find the series' moves, and apply the rules."""
 
+import gzip
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,28 +15,31 @@ from msgspec.structs import replace
 from benchlens import labels
 from benchlens.compare import judged_rows, opened_sides
 from benchlens.errors import BenchlensError
+from benchlens.evidence import Evidence
+from benchlens.explain import causes
+from benchlens.explain.compiler import with_compile_logs
+from benchlens.explain.delegation import with_delegation
 from benchlens.explain.explanation import Explanation
 from benchlens.explain.findings import Findings, Move
-from benchlens.explain.operators import with_operators
 from benchlens.explain.phases import PhasesOfCommits
+from benchlens.explain.profiles import with_profiles
 from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, run_evidence
 from benchlens.metrics import in_order_of_interest
 from benchlens.readers import Options
-from benchlens.readers.evidence import traces
+from benchlens.readers.evidence import DAMAGE, delegation, read_profile, torch_trace, traces
 from benchlens.store import id_of
 from benchlens.table import CONFIG, SERIES
-from benchlens.verdict_types import MOVED, Outcome, Verdict
+from benchlens.verdict_types import MOVED, Outcome, Reason
 
 if TYPE_CHECKING:
     from benchlens.alerts import Alert
 
+E = TypeVar("E", bound=Evidence)
 Name = str | os.PathLike[str]
 Moves = Mapping[int, Sequence[Move]]  # by the series' place in `Project.series`
 
-_COMPILE_TIME = ("compilation_latency", "compilation_time")
-_NOT_RUN_TIME = (*_COMPILE_TIME, "compression_ratio", "compile_time_instruction_count")
+_NOT_RUN_TIME = "compression_ratio"
 _LATENCY, _EAGER_LATENCY = "abs_latency", "eager_latency"
-_TORCH_TRACE = "dedicated_log_torch_trace"  # how PyTorch begins the name of each file under $TORCH_TRACE
 
 
 def explain_named(
@@ -42,11 +47,14 @@ def explain_named(
 ) -> Explanation:
     """The sides are named as for `compare`, or are two profiler traces."""
     paths = [Path(name) for name in (base, head) if name is not None]
-    if any(map(traces.is_trace_file, paths)):
+    if any(profiles := list(map(read_profile, paths))):
         if base is None:
             raise BenchlensError("One trace explains nothing by itself. Name that of the base before it.")
-        nameless = Findings(dict.fromkeys(SERIES, ""))
-        return Explanation([with_operators(nameless, *map(traces.read_file, paths))])
+        if None in profiles:
+            other = paths[profiles.index(None)]
+            raise BenchlensError(f"{other} is not a profiler trace. Name two traces, or two sets of results.")
+        one = with_delegation(with_profiles(Findings(dict.fromkeys(SERIES, "")), *profiles), profiles)
+        return Explanation([causes.from_results(one)])
     with opened_sides(snapshot, base, head, selection, options) as sides:
         parts = [explain_points(sides.snapshot, *pair, sides.selection) for pair in sides.pairs]
         notes = [*sides.hints, *sides.base.notes, *sides.head.notes]
@@ -100,18 +108,29 @@ class _TwoCommits:
         rows = judged_rows(snapshot, project, base, head)
         self._broken = set(rows.index[rows["outcome"].isin([Outcome.NEW_FAILURE, Outcome.MISSING])].tolist())
         rows = rows[rows["outcome"] == Outcome.COMPARED]
-        self._incomparable = rows.loc[rows["verdict"] == Verdict.NOT_COMPARABLE, "reason"].to_dict()
+        self._incomparable = rows.loc[rows["reason_code"] == Reason.OTHER_SETUP, "reason"].to_dict()
+        cached = rows.loc[rows["reason_code"] == Reason.COMPILE_CACHE, ["base", "head"]]
+        self._cached = {place: (before, after) for place, before, after in cached.itertuples()}
         self._moves: dict[int, dict[str, Move]] = {place: {} for place in rows.index.unique().tolist()}
         moved = rows.loc[rows["verdict"].isin(MOVED), ["metric", "base", "head"]]
-        metrics = {name: snapshot.settings.metric(name) for name in moved["metric"].unique()}
+        metrics = {name: snapshot.settings.metric(name) for name in rows["metric"].dropna().unique()}
         for place, name, before, after in moved.itertuples():
             self._moves[place][name] = Move(metrics[name], before, after)
 
         runs = [run_evidence.evidence_at(snapshot, project, point) for point in self._points]
         self._environment = run_evidence.changes_by_series(snapshot, project, base, head)
-        self._traces = [run_evidence.by_file_name(side, traces.Trace) for side in runs]
-        deltas = rows.loc[rows["metric"] == _COMPILE_TIME[0], "delta"].dropna()
-        self._phases = PhasesOfCommits(runs, dict(zip(project.ids[deltas.index], deltas, strict=True)))
+        self._stored = cache(lambda kind: [run_evidence.by_file_name(side, kind) for side in runs])
+        self._logs = [
+            {
+                series: max((one.piece for one in own), key=lambda log: log.began)
+                for series, own in side.items()
+            }
+            for side in self._stored(torch_trace.CompileLog)
+        ]
+        compile_times = [name for name, one in metrics.items() if one.of_compiling and one.kind == "time"]
+        deltas = rows.loc[rows["metric"].isin(compile_times), "delta"].dropna()
+        by_id = dict(zip(project.ids[deltas.index], deltas, strict=True))
+        self._phases = PhasesOfCommits(runs, self._logs, by_id)
         self.nbytes = 10_000 * len(self._moves)  # an estimate for the cache
 
     def moves_within(self, selection: Selection) -> Moves:
@@ -128,10 +147,27 @@ class _TwoCommits:
         ids = cache(lambda config: tuple(series["id"][series["config_id"] == config]))
         found = []
         for place, row in zip(places, rows, strict=True):
-            one = self._judged(row, place, moves[place])
-            one = with_operators(one, *(_whole(side.get(row["id"])) for side in self._traces))
-            found.append(self._phases.added_to(one, row["id"], ids(row["config_id"])))
+            one, own = self._judged(row, place, moves[place]), row["id"]
+            dumps = self._newest(delegation.Profile, own)
+            profiles = [
+                _whole(side.get(own, [])) or dump
+                for side, dump in zip(self._stored(traces.Trace), dumps, strict=True)
+            ]
+            one = with_compile_logs(one, *(side.get(own) for side in self._logs))
+            one = with_profiles(one, *profiles)
+            one = with_delegation(
+                one, dumps, self._newest(delegation.Partition, own), self._newest(delegation.Program, own)
+            )
+            if place in self._cached:
+                one = causes.with_cache(one, *self._cached[place])
+            else:
+                one = self._phases.added_to(one, own, ids(row["config_id"]))
+            found.append(causes.from_results(one))
         return found
+
+    def _newest(self, kind: type[E], series: int) -> list[E | None]:
+        """Return base's and head's. Where a side ran several times, its last run speaks for it."""
+        return [side[series][-1].piece if series in side else None for side in self._stored(kind)]
 
     def broken_models(self, places: Collection[int]) -> list[str]:
         """Return the models that newly fail or have no result, and so have no time to explain."""
@@ -143,8 +179,9 @@ class _TwoCommits:
         counters = [every[name] for name in in_order_of_interest(every) if every[name].metric.kind == "count"]
         news = [move for move in moves if move.metric.sign and move.metric.kind != "count"]
         news.sort(key=lambda move: (not move.is_worse, move.metric.name != _LATENCY))
-        compiling = [move for move in news if move.metric.name in _COMPILE_TIME]
-        running = [move for move in news if move.metric.gated and move.metric.name not in _NOT_RUN_TIME]
+        compiling = [move for move in news if move.metric.of_compiling]
+        gated = [move for move in news if move.metric.gated and move.metric.name != _NOT_RUN_TIME]
+        running = [move for move in gated if move not in compiling]
         return Findings(
             {column: row[column] for column in SERIES},
             compile_move=next(iter(compiling), None),
@@ -158,9 +195,15 @@ class _TwoCommits:
         )
 
 
-def _whole(stored: run_evidence.Stored[traces.Trace] | None) -> traces.Trace | None:
-    operators = stored and stored.files.records(stored.piece.file("operators"), traces.OperatorTotal)
-    return replace(stored.piece, operators=operators) if stored and operators else None
+def _whole(stored: Sequence[run_evidence.Stored[traces.Trace]]) -> traces.Trace | None:
+    """Return the newest trace with its operators."""
+    for piece, files in stored[-1:]:
+        if piece.time:
+            operators = files.records(piece.file("operators"), traces.OperatorTotal)
+            return replace(piece, operators=operators) if operators else None
+        with suppress(BenchlensError, *DAMAGE):
+            return traces.summarise(gzip.decompress(files.attachment(piece.file("trace"))), piece.source)
+    return None
 
 
 def _two_commits(snapshot: Snapshot, project: Project, base: Point, head: Point) -> _TwoCommits:
@@ -205,20 +248,28 @@ class Downloads(NamedTuple):
 def downloads_for(snapshot: Snapshot, project: Project, point: Point, series: Mapping[str, str]) -> Downloads:
     """Return a series' trace for Perfetto, and its logs for tlparse."""
     series_id, config_id = (id_of(series[column] for column in columns) for columns in (SERIES, CONFIG))
-    trace = None
-    if stored := run_evidence.by_file_name(
-        run_evidence.evidence_at(snapshot, project, point), traces.Trace
-    ).get(series_id):
-        name = f"{PurePosixPath(stored.piece.source).name.removesuffix('.gz')}.gz"
-        trace = Download(name, partial(stored.files.attachment, stored.piece.file("trace")))
-    logs = [
+    runs, trace = run_evidence.evidence_at(snapshot, project, point), None
+    for piece, files in run_evidence.by_file_name(runs, traces.Trace).get(series_id, [])[-1:]:
+        name = f"{PurePosixPath(piece.source).name.removesuffix('.gz')}.gz"
+        trace = Download(name, partial(files.attachment, piece.file("trace")))
+    logs: list[tuple[PurePosixPath, Callable[[], bytes]]] = [
+        (PurePosixPath(log.source), partial(_unpacked, run.files.attachment, log.file))
+        for run in runs
+        for log in run.files.read(torch_trace.CompileLog)
+        if run.named_in(log) in ([], [series_id])
+    ]
+    logs += [  # a store may also hold them among its logs
         (PurePosixPath(log.name), partial(snapshot.storage_of(run).logs.get, log.digest))
         for run in point.runs
         for log in run.logs
-        if config_id in run.configs and _TORCH_TRACE in log.name
+        if config_id in run.configs and torch_trace.FILE_NAME in log.name
     ]
     # The file names no model, but a job that keeps them apart puts each in a folder named after one.
-    models = set(project.series["model"].unique())
-    own = [log for log in logs if series["model"] in log[0].parts]
+    models = {model.replace("/", "_") for model in project.series["model"].unique()}
+    own = [log for log in logs if series["model"].replace("/", "_") in log[0].parts]
     own = own or [log for log in logs if models.isdisjoint(log[0].parts)]
     return Downloads(trace, [Download(path.name.removesuffix(".gz"), content) for path, content in own])
+
+
+def _unpacked(attachment: Callable[[str], bytes], name: str) -> bytes:
+    return torch_trace.unpacked(attachment(name))

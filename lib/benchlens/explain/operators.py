@@ -1,14 +1,17 @@
-"""The rule for profiler traces: find the operators and GPU kernels that account for a difference."""
+"""Set the operators of two profiles against each other, and find those that account for the difference."""
 
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from benchlens.evidence import FactGroup
-from benchlens.explain.findings import Control, Findings, Move, Part, Times, in_order, who_lacks
+from benchlens.explain.findings import Control, Findings, Part, Times, in_order
+from benchlens.explain.kernels import short_labels
 from benchlens.history import differences
-from benchlens.metrics import Metric
-from benchlens.readers.evidence import traces
-from benchlens.table import EXECUTORCH, INDUCTOR
+from benchlens.readers.evidence.delegation import DELEGATE_CALL
+from benchlens.readers.evidence.timeline import IDLE, OUTSIDE_OPERATORS, OperatorTotal
+from benchlens.readers.evidence.traces import Trace
 
 
 class _Limits(NamedTuple):
@@ -16,24 +19,20 @@ class _Limits(NamedTuple):
 
     ratio: float
     ratio_alone: float  # when the other operators take too little time to speak for the machine
-    share: float  # of the whole run
+    share: float  # of the time of all operators
     ms: float
 
 
 _ON_HOST = _Limits(ratio=1.4, ratio_alone=1.6, share=0.05, ms=0.2)
 # A kernel's time hardly depends on what else the machine is doing.
-_ON_GPU = _Limits(ratio=1.25, ratio_alone=1.25, share=0.02, ms=0.01)
+_ON_GPU = _Limits(ratio=1.05, ratio_alone=1.05, share=0.02, ms=0.005)
 _LEAST_SHARE_OF_CALLS = 0.01  # a count has no noise, so it only has to matter
-_WAITS_FOR_THE_GPU = "Synchronize"  # cudaDeviceSynchronize and the like only repeat the kernels' time
-_TRACED_TIME = Metric("traced_time", "Traced time", "ms", "lower")
-_ABSENT = traces.OperatorTotal("", False, 0, 0.0)
-_FROM_THE_HARNESS = "run the harness with --export-profiler-trace"
-_FROM_THE_PROFILER = "add a torch.profiler export that is named after the model"
+_SAME_TIME = math.log(1.1)
 _LABELS = {
-    traces.OUTSIDE_OPERATORS: "the time outside any operator",
+    OUTSIDE_OPERATORS: "the time outside any operator",
     "CompiledFxGraph": "the time in generated code (CompiledFxGraph)",
+    DELEGATE_CALL: "the delegate",
 }
-_LONGEST_LABEL = 80  # a templated kernel's name runs to thousands of characters
 
 
 @dataclass(frozen=True)
@@ -42,73 +41,125 @@ class Operator(Part):
 
     calls: Times = field(kw_only=True)
     on_gpu: bool
+    kernels: Sequence["Operator"] = ()
+    short_name: str = ""
 
     @property
     def label(self) -> str:
-        name = _LABELS.get(self.name, self.name)
-        return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+        return _LABELS.get(self.name) or self.short_name or self.name
 
     def record(self) -> dict[str, Any]:
         return {
             "name": self.name,
+            "label": self.label,
             "base_calls": self.calls.base,
             "head_calls": self.calls.head,
             "base_ms": round(self.times.base, 6),
             "head_ms": round(self.times.head, 6),
             "delta_ms": round(self.times.delta, 6),
             "on_gpu": self.on_gpu,
+            "kernels": [kernel.record() for kernel in self.kernels],
         }
 
 
-def with_operators(one: Findings, base: traces.Trace | None, head: traces.Trace | None) -> Findings:
-    """Add what two traces show: their operators, and the GPU and driver that they were taken on."""
-    if base is None or head is None:
-        if one.columns["project"] == EXECUTORCH:
-            return one.lacking(Operator, "ExecuTorch's benchmarks write no trace to say where")
-        how = _FROM_THE_HARNESS if one.columns["project"] == INDUCTOR else _FROM_THE_PROFILER
-        return one.lacking(Operator, f"{who_lacks(base, head)} a trace; {how}")
-    every = _paired(base, head)
-    host, gpu = ([part for part in every if part.on_gpu == place] for place in (False, True))
-    # The host and the GPU work at the same time, so the longer of the two is the length of the run.
-    whole = Times(*map(max, _total(host), _total(gpu)))
-    # Inductor gives a kernel's launch on the host the kernel's own name, and then the kernel counts.
-    moved = {part.name: part for part in [*_moved(host, whole, _ON_HOST), *_moved(gpu, whole, _ON_GPU)]}
+def with_operators(one: Findings, base: Trace, head: Trace) -> Findings:
+    """Add the parts of the wall time, the operators that moved, and the GPU and driver that ran them."""
+    scale = scale_of(base, head)
+    time = {
+        name: Times(base.time.get(name, 0.0), head.time.get(name, 0.0) * scale)
+        for name in base.time | head.time
+    }
     machine = differences({FactGroup.RUNNER: base.environment}, {FactGroup.RUNNER: head.environment})
-    return replace(
-        one,
-        # Two traces alone have no results. One sample of their total is no move unless a part stands out.
-        run_move=Move(_TRACED_TIME, *whole) if moved and not one.points else one.run_move,
-        operators=in_order(moved.values(), whole.delta),
-        environment=list(dict.fromkeys([*one.environment, *machine])),
-        sources=[*one.sources, head.source],
-    )
+    environment = list(dict.fromkeys([*one.environment, *machine]))
+    one = replace(one, time=time, environment=environment, sources=[*one.sources, head.source])
+
+    # A replayed graph's kernels have no operator, so they stand alone on the other side too.
+    alone = {op.name for trace in (base, head) for op in trace.operators if op.on_gpu and not op.kernels}
+    every = _paired(_set_apart(base.operators, alone), _set_apart(head.operators, alone), scale)
+    host, gpu = ([part for part in every if part.on_gpu == place] for place in (False, True))
+    moved = _moved(host, _ON_HOST)
+    if idle := time.get(IDLE):  # the host's work delays a GPU only by leaving it idle
+        least = _ON_HOST.share * max(wall_time(one))
+        moved = [op for op in moved if idle.delta / op.times.delta >= 0.5 and abs(op.times.delta) >= least]
+    by_name = {op.name: op for op in [*moved, *_moved(_without_renamings(gpu), _ON_GPU)]}
+    return replace(one, operators=in_order(_labelled(by_name.values()), wall_time(one).delta))
 
 
-def _paired(base: traces.Trace, head: traces.Trace) -> list[Operator]:
-    """Return the operators of both sides. Head is scaled to base's number of iterations."""
-    scale = base.iterations / head.iterations if base.iterations and head.iterations else 1.0
-    sides = [{(one.name, one.on_gpu): one for one in trace.operators} for trace in (base, head)]
-    has_kernels = any(on_gpu for side in sides for _, on_gpu in side)
+def scale_of(base: Trace, head: Trace) -> float:
+    """Head is scaled to base's number of iterations."""
+    return base.iterations / head.iterations if base.iterations and head.iterations else 1.0
+
+
+def wall_time(one: Findings) -> Times:
+    return Times(sum(part.base for part in one.time.values()), sum(part.head for part in one.time.values()))
+
+
+def _set_apart(operators: Iterable[OperatorTotal], alone: set[str]) -> list[OperatorTotal]:
+    found = []
+    for op in operators:
+        own = [kernel for kernel in op.kernels if kernel.name not in alone]
+        found += [kernel for kernel in op.kernels if kernel.name in alone]
+        if len(own) == len(op.kernels):
+            found.append(op)
+        elif own:
+            found.append(OperatorTotal(op.name, op.on_gpu, op.calls, sum(one.own_ms for one in own), own))
+    return found
+
+
+def _paired(base: Sequence[OperatorTotal], head: Sequence[OperatorTotal], scale: float) -> list[Operator]:
+    sides: dict[tuple[str, bool], tuple[list[OperatorTotal], list[OperatorTotal]]] = {}
+    for side, operators in enumerate((base, head)):
+        for op in operators:
+            sides.setdefault((op.name, op.on_gpu), ([], []))[side].append(op)
     every = []
-    for name, on_gpu in sides[0] | sides[1]:
-        if on_gpu or not has_kernels or _WAITS_FOR_THE_GPU not in name:
-            old, new = (side.get((name, on_gpu), _ABSENT) for side in sides)
-            calls = Times(old.calls, new.calls if scale == 1 else round(new.calls * scale, 2))
-            every.append(Operator(name, Times(old.own_ms, new.own_ms * scale), on_gpu, calls=calls))
+    for (name, on_gpu), (old, new) in sides.items():
+        times = Times(sum(op.own_ms for op in old), sum(op.own_ms for op in new) * scale)
+        calls = Times(sum(op.calls for op in old), round(sum(op.calls for op in new) * scale, 2))
+        kernels = _paired(*([kernel for op in side for kernel in op.kernels] for side in (old, new)), scale)
+        kernels.sort(key=lambda kernel: -abs(kernel.times.delta))
+        every.append(Operator(name, times, on_gpu, kernels, calls=calls))
     return every
 
 
-def _total(changes: list[Operator]) -> Times:
-    return Times(sum(one.times.base for one in changes), sum(one.times.head for one in changes))
+def _without_renamings(operators: list[Operator]) -> list[Operator]:
+    """Leave out a kernel that went and one that came, if they have the same calls and time."""
+    kernels = [op for op in operators if all(kernel.name == op.name for kernel in op.kernels)]
+    gone, renamed = [op for op in kernels if not op.calls.head], set()
+    for new in (op for op in kernels if not op.calls.base):
+        alike = {
+            abs(Times(old.times.base, new.times.head).move): old
+            for old in gone
+            if old.calls.base == new.calls.head
+        }
+        if alike and min(alike) <= _SAME_TIME:
+            gone.remove(old := alike[min(alike)])
+            renamed |= {old.name, new.name}
+    return [op for op in operators if op.name not in renamed]
 
 
-def _moved(changes: list[Operator], whole: Times, limits: _Limits) -> list[Operator]:
+def _labelled(operators: Iterable[Operator]) -> list[Operator]:
+    operators = list(operators)
+    short = short_labels(part.name for op in operators for part in (op, *op.kernels))
+    return [
+        replace(
+            op,
+            short_name=short[op.name],
+            kernels=[replace(one, short_name=short[one.name]) for one in op.kernels],
+        )
+        for op in operators
+    ]
+
+
+def _moved(changes: list[Operator], limits: _Limits) -> list[Operator]:
     steady = [one for one in changes if not one.calls.delta]
+    whole = Times(sum(one.times.base for one in changes), sum(one.times.head for one in changes))
 
     def got_slower_or_faster(one: Operator) -> bool:
         if abs(one.times.delta) < max(limits.share * max(whole), limits.ms):
             return False
-        control = Control.of((other.times for other in steady if other is not one), _total(changes))
+        control = Control.of((other.times for other in steady if other is not one), whole)
+        if one.on_gpu and control.scatter > math.log(limits.ratio):
+            control = Control()  # kernels that disagree did change, and are no measure of noise
         return control.stands_out(one.times, limits.ratio if control.is_known else limits.ratio_alone)
 
     return [one for one in changes if _calls_matter(one, whole) or got_slower_or_faster(one)]

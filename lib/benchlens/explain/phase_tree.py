@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
 from itertools import takewhile
@@ -38,6 +38,7 @@ _BACKEND, _AOT = "OutputGraph.call_user_compiler", "create_aot_dispatcher_functi
 _FORWARD, _BACKWARD = "compile_fx.<locals>.fw_compiler_base", "compile_fx.<locals>.bw_compiler"
 # Inductor's phases run under both of these and are reported as one sum, so the two share their children.
 _GRAPH_COMPILERS = "compile_fx"
+_FIRST_BACKWARD = "backward._backward_impl"
 _AUTOTUNING = "CachingAutotuner.benchmark_all_configs"
 _PRE, _JOINT, _POST = (f"_recursive_{kind}_passes" for kind in ("pre_grad", "joint_graph", "post_grad"))
 _TRAINING = ("aot_trace_joint_graph", "min_cut_rematerialization_partition")
@@ -50,7 +51,7 @@ _CHILDREN = {
     "gc": [],
     _BACKEND: ["inductor_import", _PRE, _AOT],
     _AOT: ["aot_collect_metadata", *_TRAINING, _GRAPH_COMPILERS],
-    "backward._backward_impl": [_BACKWARD],
+    _FIRST_BACKWARD: [_BACKWARD],
     _GRAPH_COMPILERS: [_JOINT, "compile_fx_inner"],
     "compile_fx_inner": ["fx_codegen_and_compile", "cudagraphify"],
     "fx_codegen_and_compile": [
@@ -70,7 +71,7 @@ _PARENT = {child: parent for parent, children in _CHILDREN.items() for child in 
 # several parents, in part outside all of them, or in parallel.
 _PHASES_OF = {
     Component.DYNAMO: [FRAME, "gc"],
-    Component.AOT_AUTOGRAD: [_AOT, "backward._backward_impl"],
+    Component.AOT_AUTOGRAD: [_AOT, _FIRST_BACKWARD],
     Component.INDUCTOR: [_BACKEND, _GRAPH_COMPILERS],
     Component.GRAPH_PASSES: [_PRE, _JOINT, _POST],
     Component.LOWERING: ["GraphLowering.run"],
@@ -130,6 +131,30 @@ def nested(times: PhaseTimes) -> Nested:
     return Nested(dict(whole), own, by_node, max([outermost, *known.values()]))
 
 
+def from_stacks(stacks: Mapping[str, float], nodes: Collection[str]) -> Nested:
+    """Nest the phases as a trace saw them. The time of one that is not among `nodes` stays in its parent."""
+    whole, own, places = defaultdict[str, float](float), defaultdict[str, float](float), {}
+    for stack, seconds in stacks.items():
+        node, *outer = map(node_of, reversed(stack.split(";")))
+        if node in nodes:
+            above = [one for one in outer if one in nodes]
+            whole[node] += seconds * (node not in above)
+            own[node] += seconds
+            own[above[0] if above else ""] -= seconds
+            places[node] = [one for one in above if one != node]
+    own.pop("", None)
+    total = sum(seconds for stack, seconds in stacks.items() if ";" not in stack)
+    return Nested(dict(whole), dict(own), places, total)
+
+
+def times_in(stacks: Mapping[str, float]) -> PhaseTimes:
+    times: PhaseTimes = {}
+    for stack, seconds in stacks.items():
+        *outer, name = stack.split(";")
+        times[name] = times.get(name, 0.0) + seconds * (name not in outer)
+    return times
+
+
 def current_name(name: str) -> str:
     return _EARLIER_NAMES.get(name, name)
 
@@ -164,6 +189,9 @@ def _places_among(names: tuple[str, ...]) -> dict[str, list[str]]:
     """Return, for each of these phases that has a known place, its ancestors among them."""
     nodes, training = set(map(node_of, names)), not {_BACKWARD, *_TRAINING}.isdisjoint(names)
     places = {name: ancestors(name, training=training) for name in names}
+    # With dynamic shapes the backward is compiled at once, and so begins before the frame ends.
+    if _BACKWARD in names and {*_ENDS_A_FRAME, _FIRST_BACKWARD} & {*names[names.index(_BACKWARD) :]}:
+        places[_BACKWARD] = places.get(_FORWARD) or ancestors(_FORWARD)
     return {
         name: [one for one in above if one in nodes] for name, above in places.items() if above is not None
     }
@@ -197,7 +225,7 @@ def _without_graph_breaks(names: Sequence[str]) -> list[str]:
     if not any(map(_LATER_ATTEMPT.fullmatch, names)):
         return []
     rest = [name for name in names if name not in _ENDS_A_FRAME and not _LATER_ATTEMPT.fullmatch(name)]
-    forward = list(takewhile(lambda name: name not in ("backward._backward_impl", _BACKWARD), rest))
+    forward = list(takewhile(lambda name: name not in (_FIRST_BACKWARD, _BACKWARD), rest))
     return [*forward, *(name for name in _ENDS_A_FRAME if name in names), *rest[len(forward) :]]
 
 

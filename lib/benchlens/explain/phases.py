@@ -13,6 +13,7 @@ from benchlens.explain.findings import ComponentChanges, Control, Findings, Part
 from benchlens.explain.phase_tree import PhaseTimes, ancestors, component_of, node_of
 from benchlens.history import EvidenceOfRun
 from benchlens.readers.evidence import phases
+from benchlens.readers.evidence.torch_trace import CompileLog
 from benchlens.table import INDUCTOR
 
 # For one model alone. A burst of load slows neighbouring phases together, so a whole branch needs more.
@@ -25,7 +26,8 @@ _LEAST_RATIO_IN_COMPANY, _LEAST_SHARE_IN_COMPANY = 1.1, 0.01
 _MOST_OF_IT = 0.6  # a phase accounts for a change when it is this much of it
 
 
-_HOW_TO_GET = "ingest the *_compilation_metrics files that the harness writes with --performance"
+_FROM_A_LOG = "point TORCH_TRACE at a folder named after the model, beside the results"
+_FROM_THE_HARNESS = "ingest the *_compilation_metrics files that the harness writes with --performance"
 _UNNAMED = "the compile phases in the CSV file do not match its header; ingest *_compilation_metrics.json"
 
 
@@ -50,29 +52,46 @@ class Phase(Part):
 class PhasesOfCommits:
     """The phases of all series of two commits, as a model is also judged in the company of its config."""
 
-    def __init__(self, sides: Iterable[Sequence[EvidenceOfRun]], compile_deltas: Mapping[int, float]) -> None:
+    def __init__(
+        self,
+        sides: Iterable[Sequence[EvidenceOfRun]],
+        logs: Sequence[Mapping[int, CompileLog]],
+        compile_deltas: Mapping[int, float],
+    ) -> None:
         self._base, self._head = map(_tables_by_series, sides)
+        both = logs[0].keys() & logs[1].keys()
+        self._logs = {
+            one: (logs[0][one], logs[1][one]) for one in both if all(side[one].phases for side in logs)
+        }
         self._compile_deltas = compile_deltas
         self.comparison = cache(self._compare)
         self._shared_moves = cache(lambda ids: _shared_moves(filter(None, map(self.comparison, ids))))
 
     def added_to(self, one: Findings, series: int, whole_config: tuple[int, ...]) -> Findings:
         base, head = self._base.get(series), self._head.get(series)
-        if base is None or head is None:
-            if one.columns["project"] != INDUCTOR:
-                return one.lacking(Phase, "only Inductor's harness reports compile phases")
-            return one.lacking(Phase, f"{who_lacks(base, head)} compile phases; {_HOW_TO_GET}")
+        if series in self._logs:
+            source = self._logs[series][1].source
+        elif base and head:
+            source = head[0].source
+        else:
+            how = _FROM_THE_HARNESS if one.columns["project"] == INDUCTOR else _FROM_A_LOG
+            return one.lacking(Phase, f"{who_lacks(base, head)} compile phases; {how}")
         if (comparison := self.comparison(series)) is None:
             return one.lacking(Phase, _UNNAMED)
         one = replace(
             one,
             phases=comparison.changes(self._shared_moves(whole_config)),
             component_changes=comparison.component_changes(),
-            sources=[head[0].source, *one.sources],
+            phases_total=comparison.total,
+            sources=[source, *one.sources],
         )
         return one if one.phases or comparison.is_whole else one.lacking(Phase, _UNNAMED)
 
     def _compare(self, series: int) -> "_Comparison | None":
+        if logs := self._logs.get(series):
+            return _Comparison(
+                logs[0].phases, logs[1].phases, self._compile_deltas.get(series, 0.0), traced=True
+            )
         tables = [side[series] for side in (self._base, self._head) if series in side]
         sides = [times for table in tables if (times := phase_tree.named_times(*table))]
         return _Comparison(sides[0], sides[1], self._compile_deltas.get(series, 0.0)) if sides[1:] else None
@@ -92,14 +111,22 @@ def _tables_by_series(runs: Sequence[EvidenceOfRun]) -> dict[int, tuple[phases.P
 class _Comparison:
     """One model's phases on two sides."""
 
-    def __init__(self, base: PhaseTimes, head: PhaseTimes, measured_delta: float) -> None:
-        """`measured_delta` is the change in the model's compile time, which some phases run outside of."""
-        base = _under_names_of(head, base)
+    def __init__(
+        self, base: PhaseTimes, head: PhaseTimes, measured_delta: float, *, traced: bool = False
+    ) -> None:
+        """`measured_delta` is the change in the model's compile time, which some phases run outside of.
+
+        The times of `traced` sides are by stack.
+        """
+        stacks = base, head
+        base, head = map(phase_tree.times_in, stacks) if traced else (_under_names_of(head, base), head)
         both = set(map(node_of, base)) & set(map(node_of, head))
         # A phase that only one side times is not taken out of its parent: the other side's parent holds it.
         old, new = (
-            phase_tree.nested({name: time for name, time in side.items() if node_of(name) in both})
-            for side in (base, head)
+            phase_tree.from_stacks(stack, both)
+            if traced
+            else phase_tree.nested({name: time for name, time in side.items() if node_of(name) in both})
+            for side, stack in zip((base, head), stacks, strict=True)
         )
         self._whole, self.own = _paired(old.whole, new.whole), _paired(old.own, new.own)
         self.is_whole = len(self.own) == len(both)  # whether every phase's time is known by name

@@ -1,15 +1,29 @@
 """Findings as sentences, for one series or for many.
 
-Each sentence says what moved and then, after a colon, what accounts for it or why that is not known.
+A sentence opens with a cause where there is one. Any other says what moved and then, after a colon, which
+parts account for it or why that is not known. Each names the models that it holds for, or counts them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
+from operator import attrgetter
 from statistics import median
+from typing import NamedTuple
 
 from benchlens import labels
-from benchlens.explain import findings
-from benchlens.explain.findings import Findings, Move, Part, Shared, moved_in
+from benchlens.explain.causes import COUNTED
+from benchlens.explain.findings import (
+    Cause,
+    Findings,
+    Kind,
+    Move,
+    Part,
+    Shared,
+    capitalised,
+    moved_in,
+    shared,
+)
 from benchlens.explain.operators import Operator
 from benchlens.explain.phase_tree import Component
 from benchlens.explain.phases import Phase
@@ -19,15 +33,32 @@ from benchlens.table import INDUCTOR
 Moved = Mapping[Findings, Move]
 
 _NAMED = 2  # phases, operators or counters in one sentence
+_CAUSES_NAMED = 3
+_SAY_LITTLE = (Kind.ENVIRONMENT, Kind.SIZE, Kind.IDLE)  # so the parts that moved are named after them
 _NOTABLE = 0.15  # of the largest one's time
 _STAYED_WITHIN = 0.05
 _TIMES_AS_LONG = 3  # from here on a ratio reads better than a percentage
 _TOO_MANY_TIMES = 20  # and from here on the two times say more than their ratio
 
 
+class _Area(NamedTuple):
+    """A metric's moves, with the only causes and parts that can account for them."""
+
+    part: type[Part]
+    move_of: Callable[[Findings], Move | None]
+    causes_of: Callable[[Findings], Sequence[Cause]]
+    parts_of: Callable[[Findings], Sequence[Part]]
+
+
+_AREAS = (
+    _Area(Operator, attrgetter("run_move"), attrgetter("run_causes"), attrgetter("operators")),
+    _Area(Phase, attrgetter("compile_move"), attrgetter("compile_causes"), attrgetter("phases")),
+)
+
+
 def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
     """Say all that was found, and what was looked for in vain. `broken` models have no time to explain."""
-    sentences = _sentences(series, brief=False)
+    sentences = _sentences(series)
     if unlike := [one for one in series if one.incomparable]:
         where = _where([one.model for one in unlike], series)
         sentences.append(f"The results cannot be compared{where}: {unlike[0].incomparable.lower()}.")
@@ -40,65 +71,83 @@ def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
 
 
 def one_line(series: Sequence[Findings]) -> str:
-    return " ".join(_sentences([one for one in series if one.is_worse], brief=True))
+    """Say it of what got worse, and add the next step."""
+    worse = [one for one in series if one.is_worse]
+    sentences = _sentences(worse, among=series)
+    causes = (cause for one in worse for cause in one.causes[:1] if cause.what[1:] in "".join(sentences[:1]))
+    return " ".join([*sentences, *(f"Next step: {cause.advice}" for cause in islice(causes, 1))])
 
 
-def _sentences(series: Sequence[Findings], *, brief: bool) -> list[str]:
-    """Operators account for the time of a run and phases for compile time. What got worse most is first."""
-    operators, phases = findings.blamed_operators(series), findings.blamed_phases(series)
-    running = moved_in(series, lambda one: one.run_move)
-    compiling = moved_in(series, lambda one: one.compile_move)
-    areas = [(running, Operator, operators), (compiling, Phase, phases)]
-    areas.sort(key=lambda area: -sum(one.is_worse for one in area[0]))
-    sentences = [_move_sentence(series, *area, brief=brief) for area in areas if area[0]]
-    if not brief:
-        if not sentences and (others := moved_in(series, lambda one: one.other_move)):
-            sentences.append(f"{_opening(series, others)}, which no compile phase or trace can account for.")
-        if operators and not running:
-            sentences.append(f"In the traces: {_parts(_largest(operators), (), series)}.")
-        if below := _largest(findings.phases_below_the_total(series)):
-            words = _parts(below, (), series) + _stayed(series, below)
-            sentences.append(f"Among the compile phases: {words}.")
-    environment = environment_note(most_common(one.environment for one in series))
-    return list(filter(None, [*sentences, _counters_sentence(series), environment]))
+def _sentences(shown: Sequence[Findings], among: Sequence[Findings] = ()) -> list[str]:
+    """The metric that got worse in most models comes first."""
+    series = among or shown
+    areas = [(area, moved_in(shown, area.move_of)) for area in _AREAS]
+    areas.sort(key=lambda pair: -sum(move.is_worse for move in pair[1].values()))
+    sentences = [sentence for area, moved in areas for sentence in _area_sentences(series, area, moved)]
+    cached = _by_cause([one for one in shown if not one.compile_move], attrgetter("compile_causes"))
+    sentences += [f"{_cause(series, group, series)}." for group in cached]
+    if not sentences and (others := moved_in(shown, lambda one: one.other_move)):
+        sentences.append(f"{_opening(series, others)}, which no compile phase or trace can account for.")
+    environment = environment_note(most_common(one.environment for one in shown))
+    told = environment[1:-1] in " ".join(sentences)
+    return list(filter(None, [*sentences, _counters_sentence(shown, series), "" if told else environment]))
 
 
-def _move_sentence(
-    series: Sequence[Findings], moved: Moved, part: type[Part], blamed: Sequence[Shared], *, brief: bool
-) -> str:
-    opening, rose = _opening(series, moved), any(move.is_worse for move in moved.values())
-    blamed = _largest(sorted(blamed, key=lambda one: (one.total_delta > 0) != rose))
-    if blamed and (blamed[0].total_delta > 0) == rose:
-        stayed = _stayed(moved, blamed) if part is Phase and not brief else ""
-        return f"{opening}: {_parts(blamed, moved, series)}{stayed}."
-    eager = _eager_sentence(moved, series) if part is Operator else ""
-    if blamed:
-        opposite = _parts(blamed[:1], moved, series)
-        return f"{opening}: no {part.kind} accounts for it, though {opposite}.{eager}"
-    if not (missing := _missing(moved, part.kind)):
-        hint = "" if brief else " A change that is spread over many often comes from the machine."
-        return f"{opening}: no {part.kind} stands out.{eager or hint}"
-    if brief:
-        return f"{opening}.{eager}" if eager else ""
-    return f"{opening}: {missing}.{eager}"
+def _area_sentences(series: Sequence[Findings], area: _Area, moved: Moved) -> list[str]:
+    groups, sentences = _by_cause(moved, area.causes_of), []
+    for group in groups[:_CAUSES_NAMED]:
+        own = {one: moved[one] for one in group}
+        opening = _opening(list(own), own, name_models=False)
+        blamed = _blamed(area, own) if next(iter(group.values())).kind in _SAY_LITTLE else []
+        parts = f": {_parts(blamed, own, series)}" if blamed else ""
+        sentences.append(f"{_cause(series, group, moved)}; {opening[0].lower()}{opening[1:]}{parts}.")
+    if others := {one.model for group in groups[_CAUSES_NAMED:] for one in group}:
+        sentences.append(f"{labels.counted(len(others), 'more model has', 'more models have')} other causes.")
+    if rest := {one: move for one, move in moved.items() if not area.causes_of(one)}:
+        opening, blamed = _opening(series, rest, more=bool(groups)), _blamed(area, rest)
+        if blamed:
+            why = _parts(blamed, rest, series) + (_stayed(rest, blamed) if area.part is Phase else "")
+        else:
+            spread = "A change that is spread over many often comes from the machine"
+            why = _missing(rest, area.part.kind) or f"no {area.part.kind} stands out. {spread}"
+        sentences.append(f"{opening}: {why}.")
+    return sentences
 
 
-def _eager_sentence(moved: Moved, series: Sequence[Findings]) -> str:
-    """Eager mode runs no compiled code, so what it shares is not the compiler's doing."""
-    direction = median(move.head - move.base for move in moved.values())
-    eager = {one: one.eager_move.change for one in moved if one.eager_move}
-    alike = {one: change for one, change in eager.items() if change and change * direction > 0}
-    if len(alike) <= len(moved) / 2:
-        return ""
-    where = _where([one.model for one in alike], series, moved)
-    return f" Eager latency {_by_how_much(median(alike.values()))}{where}, which the compiler has no part in."
-
-
-def _counters_sentence(series: Sequence[Findings]) -> str:
-    alike = defaultdict(list)
+def _by_cause(
+    series: Collection[Findings], causes_of: Callable[[Findings], Sequence[Cause]]
+) -> list[dict[Findings, Cause]]:
+    """Group the series by their first cause: eager before all, and then the most frequent."""
+    groups: dict[tuple[Kind, str], dict[Findings, Cause]] = defaultdict(dict)
     for one in series:
-        for counter in one.counters:
-            alike[counter.metric.name, counter.head > counter.base].append((one.model, counter))
+        for cause in causes_of(one)[:1]:
+            groups[cause.kind, cause.what][one] = cause
+    return [groups[key] for key in sorted(groups, key=lambda key: (key[0] != Kind.EAGER, -len(groups[key])))]
+
+
+def _cause(series: Sequence[Findings], group: Mapping[Findings, Cause], among: Collection[Findings]) -> str:
+    """Figures are given only where all of the models have the same."""
+    cause, models = next(iter(group.values())), list(dict.fromkeys(one.model for one in group))
+    words = cause.clause if len({one.detail for one in group.values()}) == 1 else cause.what
+    total = len({one.model for one in among})
+    counted = f"{len(models):,}{f' of {total:,}' * (total > len(models))} models"
+    where = f"In {labels.listed(models) if len(models) <= 2 else counted}, "
+    return where + words if len(series) > 1 else capitalised(words)
+
+
+def _blamed(area: _Area, moved: Moved) -> list[Shared]:
+    """Return the largest parts that moved the way that the metric did."""
+    rose = any(move.is_worse for move in moved.values())
+    blamed = [one for one in shared(list(moved), area.parts_of) if (one.total_delta > 0) == rose]
+    return [one for one in blamed[:_NAMED] if abs(one.total_delta) >= _NOTABLE * abs(blamed[0].total_delta)]
+
+
+def _counters_sentence(shown: Sequence[Findings], series: Sequence[Findings]) -> str:
+    alike = defaultdict(list)
+    for one in shown:
+        if not any(cause[:2] in COUNTED.values() for cause in one.causes[:1]):  # which has told them
+            for counter in one.counters:
+                alike[counter.metric.name, counter.head > counter.base].append((one.model, counter))
     # "Unique graph breaks" and the counters that are neither good nor bad mostly follow from the others.
     groups = sorted(alike.values(), key=lambda group: (not group[0][1].is_worse, not group[0][1].metric.sign))
     telling = [group for group in groups if group[0][1].metric.name != "unique_graph_breaks"] or groups
@@ -110,8 +159,7 @@ def _counters_sentence(series: Sequence[Findings]) -> str:
         if len({(counter.base, counter.head) for counter in by_size}) > 1:
             where = f", typically,{where}"
         words.append(_counter(by_size[len(by_size) // 2], where))
-    text = "; ".join(words)
-    return f"{text[0].upper()}{text[1:]}." if text else ""
+    return f"{capitalised('; '.join(words))}." if words else ""
 
 
 def _nothing_moved(series: Sequence[Findings]) -> str:
@@ -121,11 +169,15 @@ def _nothing_moved(series: Sequence[Findings]) -> str:
     if not series[0].points:  # two traces alone
         return "No operator stands out from the noise."
     missing = {"compile phase": _missing(series, Phase.kind), "operator": _missing(series, Operator.kind)}
-    checked = " or ".join(kind for kind, reason in missing.items() if not reason)
+    found = {
+        "compile phase": any(one.phases for one in series),
+        "operator": any(one.operators for one in series),
+    }
+    checked = " or ".join(kind for kind, reason in missing.items() if not (reason or found[kind]))
     sentence = "No result moved beyond noise" + (f", and no {checked} stands out." if checked else ".")
     if series[0].columns["project"] != INDUCTOR:
         return sentence
-    return " ".join([sentence, *(f"{why[0].upper()}{why[1:]}." for why in missing.values() if why)])
+    return " ".join([sentence, *(f"{capitalised(why)}." for why in missing.values() if why)])
 
 
 def _missing(series: Collection[Findings], kind: str) -> str:
@@ -144,13 +196,17 @@ def _stayed(series: Collection[Findings], blamed: Sequence[Shared]) -> str:
     return f", while the time of {labels.listed(steady, len(steady))} stayed" if steady else ""
 
 
-def _opening(series: Sequence[Findings], moved: Moved) -> str:
+def _opening(
+    series: Sequence[Findings], moved: Moved, *, name_models: bool = True, more: bool = False
+) -> str:
     """Say how the most frequent metric moved, as in "Latency rose 22% in 3 models"."""
     [(metric, _)] = Counter(move.metric for move in moved.values()).most_common(1)
     alike = {one: move for one, move in moved.items() if move.metric == metric}
-    where = _where([one.model for one in alike], series)
+    where = _where([one.model for one in alike], series, () if name_models else moved)
+    where = where.replace(" models", " other models") if more else where
     if changes := [move.change for move in alike.values() if move.change is not None]:
-        return f"{metric.label} {_by_how_much(median(changes))}{where}"
+        typically = " typically" * (max(map(abs, changes)) > 1.5 * min(map(abs, changes)))
+        return f"{metric.label}{typically} {_by_how_much(median(changes))}{where}"
     return f"{metric.label} went from 0 to {labels.number(next(iter(alike.values())).head)}{where}"
 
 
@@ -168,13 +224,9 @@ def _parts(named: Sequence[Shared], moved: Collection[Findings], series: Sequenc
     return "; ".join(_part(one, _where(one.models, series, moved)) for one in named)
 
 
-def _largest(blamed: Sequence[Shared]) -> list[Shared]:
-    return [one for one in blamed[:_NAMED] if abs(one.total_delta) >= _NOTABLE * abs(blamed[0].total_delta)]
-
-
-def _part(shared: Shared, where: str) -> str:
+def _part(alike: Shared, where: str) -> str:
     """`where` names the models, as in " in 3 models"."""
-    part, typically = shared.typical, "typically " if len(shared.models) > 1 else ""
+    part, typically = alike.typical, "typically " if len(alike.models) > 1 else ""
     name, times, calls = part.label, part.times, part.calls
     base, head = (f"{labels.number(time)} {part.unit}" for time in times)
     before, after = (f"{count:,g} call{'s' * (count != 1)}, " if calls else "" for count in calls or times)

@@ -32,6 +32,7 @@ from benchlens.history.run_evidence import (
     environment_note,
     evidence_version,
     most_common,
+    warmer_sides,
 )
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.snapshot import Cache, Context, Snapshot

@@ -10,12 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
+from statistics import median
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
 
 from benchlens import labels
-from benchlens.evidence import Environment, Evidence, FactGroup
+from benchlens.evidence import CacheUse, Environment, Evidence, FactGroup
 from benchlens.history.project import Point, Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.snapshot import Snapshot
@@ -28,8 +29,9 @@ E = TypeVar("E", bound=Evidence)
 Facts = Mapping[FactGroup, Mapping[str, str]]
 
 _FILE_ENDING = re.compile(r"(_rank_\d+)?([._]pt)?([._]trace)?\.[a-z]+(\.gz)?$", re.IGNORECASE)
-_DELIMITER = re.compile(r"[\W_]")
+_WORD_START = re.compile(r"^|[\W_]")
 _LATER_RANK = re.compile(r"_rank_[1-9][^/]*$")
+_NAMES_A_FOLDER = ("backend", "device", "dtype", "mode")
 _NAMED_IN_A_NOTE = 5
 _FEW_MARKS = 4
 
@@ -82,18 +84,33 @@ class EvidenceOfRun:
         return series if len(series) == 1 else []
 
     def named_in(self, piece: Evidence) -> list[int]:
-        """Return the owner of a file whose name ends in its model's."""
+        """Return the owner of a file whose name ends in its model's, or that lies in a folder named so."""
         from benchlens.readers import config_from_name  # late, as a comparison needs no reader
 
-        stem = _FILE_ENDING.sub("", piece.source).removesuffix("/trace")
-        starts = [0, *(delimiter.end() for delimiter in _DELIMITER.finditer(stem))]  # hf_T5 before T5
-        model = next(filter(None, (self.models.get(stem[start:]) for start in starts)), "")
+        *folders, stem = _FILE_ENDING.sub("", piece.source).split("/")
+        backends = sorted({one.columns["backend"] for one in self._configs} - {""}, key=len)
+        if ending := [backend for backend in backends if stem.endswith(f"_{backend}")][-1:]:
+            stem = stem if stem in self.models else stem.removesuffix(f"_{ending[0]}")  # mv3_xnnpack_q8.pte
+        paths = ("/".join([*folders, stem][:depth]) for depth in range(len(folders) + 1, 0, -1))
+        # Earlier starts come first, and so hf_T5 before T5.
+        ends = ((path, path[at.end() :]) for path in paths for at in _WORD_START.finditer(path))
+        path, name = next((end for end in ends if end[1] in self.models), (stem, ""))
+        model = self.models.get(name, "")
         # Where a run has one model, any file is its. But a name that gives a config is of some other model.
         if not model and len(self.models) == 1 and "device" not in config_from_name(stem):
             [model] = self.models.values()
-        named = config_from_name(stem.removesuffix(_file_safe(model)).rstrip("_-."))
+        named = config_from_name(path.removesuffix(name).rstrip("_-."))
+        words = {*folders, *ending} - {self._project.name}
+        by_folder = (
+            {column: one.columns[column] for column in _NAMES_A_FOLDER if one.columns[column] in words}
+            for one in self._configs
+            if model in one.series
+        )
         # The harness's default prefix, "inductor", is no more than a guess at the backend.
-        return self.owner(piece.source, (named if "device" in named else {}) | piece.config, model)
+        config = (named if "device" in named else max(by_folder, key=len, default={})) | piece.config
+        if piece.of_any_device and (len(backends) < 2 or "backend" in config):
+            return self.series_of("", config, model)
+        return self.owner(piece.source, config, model)
 
     @cached_property
     def _configs(self) -> list[_Config]:
@@ -122,12 +139,27 @@ def evidence_at(snapshot: Snapshot, project: Project, point: Point) -> list[Evid
     return [EvidenceOfRun(snapshot, project, point, run_id) for run_id in reversed(newest_first)]
 
 
-def by_file_name(runs: Iterable[EvidenceOfRun], kind: type[E]) -> dict[int, Stored[E]]:
-    """Return each series' newest piece of a kind that has a file for each model."""
-    pieces = (
-        (run, one) for run in runs for one in run.files.read(kind) if not _LATER_RANK.search(one.source)
+def by_file_name(runs: Iterable[EvidenceOfRun], kind: type[E]) -> dict[int, list[Stored[E]]]:
+    """Return each series' pieces, oldest first, of a kind that has a file for each model."""
+    found = defaultdict(list)
+    for run in runs:
+        for piece in run.files.read(kind):
+            for series in [] if _LATER_RANK.search(piece.source) else run.named_in(piece):
+                found[series].append(Stored(piece, run.files))
+    return dict(found)
+
+
+def warmer_sides(snapshot: Snapshot, project: Project, base: Point, head: Point) -> dict[int, int]:
+    """Return the series whose sides drew unlike on the compile cache: 1 where head drew more, else -1."""
+    old, new = (
+        {series: median(one.piece.share for one in own) for series, own in side.items()}
+        for side in (by_file_name(evidence_at(snapshot, project, point), CacheUse) for point in (base, head))
     )
-    return {series: Stored(piece, run.files) for run, piece in pieces for series in run.named_in(piece)}
+    return {
+        one: 1 if new[one] > old[one] else -1
+        for one in old.keys() & new.keys()
+        if bool(old[one]) != bool(new[one]) or abs(old[one] - new[one]) >= 0.5
+    }
 
 
 def evidence_version(snapshot: Snapshot, points: Sequence[Point]) -> Hashable:

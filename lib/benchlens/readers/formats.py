@@ -161,6 +161,7 @@ class ParsedFiles:
             raise NotResultsError("an empty log")
         text = decode(data).encode() if b"\0" in data[:4] else data  # PowerShell redirects as UTF-16
         parsed = device_logs.parse_device_log(text, entry.base_name)
+        parsed.evidence += evidence.delegation.in_log(text, entry.name)
         self.logs[entry.name] = load, is_named or bool(parsed.results)
         self._keep(entry.name, parsed)
 

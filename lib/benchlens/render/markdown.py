@@ -10,13 +10,17 @@ import pandas as pd
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<!:):(?=[a-z])")
 # GitHub finds mentions, issue numbers, emoji and bare links after unescaping; a word joiner stops it.
 _MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)")
+# A kernel's name is set as code, since a word joiner in it would be copied along and spoil a search.
+_CPP_NAME = re.compile(r"(?<![\w`])(\w+(?:::\w+){2,})(?![\w`])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _PART_OF_ADDRESS = "%/:?#[]@!$&'()*+,;="
 
 
 def escape(text: object) -> str:
-    one_line = " ".join(str(text).split())
-    return _MARKUP.sub(r"\\\g<0>", _MAGIC.sub("\u2060", one_line)).translate(_HTML)
+    pieces = _CPP_NAME.split(" ".join(str(text).split()))
+    pieces[::2] = (_MARKUP.sub(r"\\\g<0>", _MAGIC.sub("\u2060", one)).translate(_HTML) for one in pieces[::2])
+    pieces[1::2] = (f"`{name}`" for name in pieces[1::2])
+    return "".join(pieces)
 
 
 def html_text(text: str) -> str:

@@ -7,11 +7,11 @@ import streamlit as st
 
 from benchlens import labels
 from benchlens.alerts import Alert
-from benchlens.explain import Explanation, Findings
+from benchlens.explain import Explanation, Findings, waterfalls
 from benchlens.project_view import EVERYTHING, Point
 from benchlens.ui.shared import View, draw
 
-_TORCH_TRACES_OFFERED = 4
+_TORCH_TRACES_OFFERED, _CAUSES_SHOWN = 4, 5
 
 
 def show_why(view: View, base: Point, head: Point, series: Mapping[str, str]) -> None:
@@ -32,12 +32,21 @@ def show_alert_why(view: View, alert: Alert) -> None:
 
 
 def _panel(view: View, explanation: Explanation, between: str) -> None:
-    # The files are those of one series: the worst that has a trace, if any has.
+    # The picture and the files are those of one series: the worst that has evidence, if any has.
     findings = explanation.findings
-    example = next((one for one in findings if one.operators), findings[0])
+    example = next((one for one in findings if waterfalls(one)), findings[0])
     sources = [PurePosixPath(source).name for source in example.sources]
     with st.container(border=True, gap="xsmall"):
-        draw.html("why.panel", explanation.summary, between, explanation.bars(), labels.listed(sources))
+        model, causes = example.model * (len(findings) > 1), explanation.causes[:_CAUSES_SHOWN]
+        draw.html(
+            "why.panel",
+            explanation.summary,
+            between,
+            causes,
+            waterfalls(example),
+            model,
+            labels.listed(sources),
+        )
         _downloads(view, example, name_the_model=len(findings) > 1)
 
 

@@ -22,10 +22,10 @@ _TIMEOUT_SECONDS = 15
 _SECONDS_APART, _LONGEST_WAIT = 1.0, 60
 _TRIES = 3
 _DIGEST_LINES = 20
-_LONGEST_TITLE, _LONGEST_REASON = 400, 200
+_LONGEST_TITLE, _LONGEST_REASON, _LONGEST_WHY = 400, 200, 1500
 _SLACK = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Chat servers find mentions, emoji and bare links even in plain text; a word joiner stops it.
-_AUTO_LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=\])(?=\()")
+_AUTO_LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?<!::)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=\])(?=\()")
 
 
 def message(news: Sequence[News], settings: Settings, why: Callable[[Alert], str]) -> dict[str, Any]:
@@ -107,8 +107,8 @@ def _paragraph(news: News, settings: Settings, why: Callable[[Alert], str]) -> l
     if left:
         lines.append(f"{left.title} (alert {left.id})")
     if news.event == Event.CONFIRMED:
-        clues = {"Where": alert.location, "Why": why(alert)}
-        lines += [f"{name}: {clue[:_LONGEST_TITLE]}" for name, clue in clues.items() if clue]
+        clues = {"Where": alert.location[:_LONGEST_TITLE], "Why": why(alert)[:_LONGEST_WHY]}
+        lines += [f"{name}: {clue}" for name, clue in clues.items() if clue]
     return [*map(_plain, lines), alert_link(alert, settings), alert.issue]
 
 

@@ -6,15 +6,18 @@ the summaries. A kind of evidence is one file here, with a subclass of `Evidence
 `_READERS` lists. Ingest and the store need no change for it. Read `traces.py` first.
 """
 
+import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from benchlens.errors import BenchlensError
 from benchlens.evidence import Environment, Evidence, FactGroup
-from benchlens.readers.entries import DAMAGE, Entry
-from benchlens.readers.evidence import from_records, phases, traces
+from benchlens.readers.entries import DAMAGE, Entry, cause_of
+from benchlens.readers.evidence import delegation, from_records, phases, timeline, torch_trace, traces
 from benchlens.readers.evidence.from_records import RecordEvidence, parse_twin
 from benchlens.readers.parsed import Parsed
 
@@ -28,6 +31,9 @@ _READERS = [
     _Reader(phases.is_sheet, phases.parse),
     _Reader(from_records.holds_phases, from_records.parse),
     _Reader(traces.is_trace, traces.parse),
+    _Reader(torch_trace.is_torch_trace, torch_trace.parse),
+    _Reader(delegation.is_profile, delegation.parse_profile),
+    _Reader(delegation.is_program, delegation.parse_program),
 ]
 
 
@@ -42,6 +48,19 @@ def is_evidence(entry: Entry) -> bool:
 
 def parse_evidence(entry: Entry) -> Parsed:
     return next(reader for reader in _READERS if reader.recognises(entry)).parse(entry)
+
+
+def read_profile(path: Path) -> traces.Trace | None:
+    """Return the summary of a trace or an ETDump that is not to be stored, or None for any other path."""
+    try:
+        if not path.is_file():
+            return None
+        entry = Entry(path.as_posix(), path.stat().st_size, open=lambda: io.BufferedReader(io.FileIO(path)))
+        if delegation.is_profile(entry):
+            return delegation.read(entry)
+        return traces.read(entry) if traces.is_trace(entry) else None
+    except (BenchlensError, *DAMAGE) as error:
+        raise BenchlensError(f"Cannot read {path}: {cause_of(error)}.") from None
 
 
 @dataclass
