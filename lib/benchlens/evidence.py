@@ -29,7 +29,7 @@ class FactGroup(StrEnum):
 
 
 class Environment(Evidence, frozen=True):
-    """Other kinds stand with their reader. Every comparison reads this and the next, and loads no reader."""
+    """Other kinds stand with their reader. Comparisons read this and the next, and load no reader."""
 
     stored_as: ClassVar[str] = "environment"
 

@@ -41,7 +41,7 @@ def with_cache(one: Findings, base: float, head: float) -> Findings:
 def changed_environment(one: Findings) -> Cause:
     note = environment_note(one.environment)
     return Cause(
-        Kind.ENVIRONMENT, note[0].lower() + note[1:-1], None, "Run base again with head's, to confirm it."
+        Kind.ENVIRONMENT, note[0].lower() + note[1:-1], None, "Run base in head's environment, to confirm it."
     )
 
 

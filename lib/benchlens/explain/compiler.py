@@ -15,7 +15,7 @@ from benchlens.history import EnvironmentChange, differences
 from benchlens.readers.evidence.torch_trace import CompileLog, Finding
 
 # These follow the machine or the job, and change nothing that is compiled.
-_INCIDENTAL = re.compile(r"^_|\._|^trace\.|(^|[_.])(dir|path|file|log|job_id|cache|caches)($|[_.])|^repro_")
+_INCIDENTAL = re.compile(r"\.(_|trace\.|repro_)|[_.](dir|path|file|log|job_id)($|[_.])")
 
 
 def with_compile_logs(one: Findings, base: CompileLog | None, head: CompileLog | None) -> Findings:
@@ -32,7 +32,7 @@ def with_compile_logs(one: Findings, base: CompileLog | None, head: CompileLog |
 
 
 def _breaks(base: CompileLog, head: CompileLog) -> Iterator[Cause]:
-    """A break is an old one if base has one of its reason, with the same code or else in the same function."""
+    """A break is old if base has one of its reason, with the same code or else in the same function."""
     old, new = list(base.breaks), list(head.breaks)
     for alike in ("code", "function"):
         for found in list(new):
@@ -63,7 +63,8 @@ def _recompiles(base: CompileLog, head: CompileLog) -> Iterator[Cause]:
             known = {_without_numbers(one.reason) for one in before}
             found = next((one for one in own if _without_numbers(one.reason) not in known), own[-1])
             times = "once" if len(own) == 1 else f"{len(own):,} times"
-            what = f"Dynamo recompiled {frame or 'a frame'} {times} on {_guarded(found.reason)} ({_place(found)})"
+            guard, place = _guarded(found.reason), _place(found)
+            what = f"Dynamo recompiled {frame or 'a frame'} {times} on {guard} ({place})"
             what += f", up from {len(before):,}" * (0 < len(before) < len(own))
             what += ", hit its limit and now runs it without the compiler" * gave_up
             advice = found.hint or (
@@ -71,11 +72,11 @@ def _recompiles(base: CompileLog, head: CompileLog) -> Iterator[Cause]:
                 if "size mismatch" in found.reason
                 else "Keep that value the same from call to call, or make it a tensor."
             )
-            yield Cause(Kind.RECOMPILE, what, _place(found), advice)
+            yield Cause(Kind.RECOMPILE, what, place, advice)
 
 
 def _by_frame(recompiles: Sequence[Finding]) -> dict[str, list[Finding]]:
-    """The record of a recompile past the limit names no frame. It is the last one that failed such a guard."""
+    """A recompile past the limit names no frame. It is of the last one that failed such a guard."""
     frames, last = defaultdict(list), {}
     for one in recompiles:
         guard = _without_numbers(one.reason)
@@ -105,18 +106,20 @@ def _skips(base: CompileLog, head: CompileLog) -> Iterator[Cause]:
 
 def _setup_changes(base: CompileLog, head: CompileLog) -> list[EnvironmentChange]:
     """Compare what both sides have, since each version of PyTorch adds and drops settings."""
-    sides = [{name: version.split()[0] for name, version in log.versions.items()} for log in (base, head)]
-    for part in base.settings.keys() & head.settings.keys():
-        if base.settings[part] != head.settings[part]:
-            for facts, log in zip(sides, (base, head), strict=True):
-                with suppress(ValueError, AttributeError):  # masking a secret may have broken the JSON
-                    settings = json.loads(log.settings[part]).items()
-                    facts |= {
-                        f"{part}.{name}": _value(one)
-                        for name, one in settings
-                        if not _INCIDENTAL.search(name)
-                    }
-    return differences(*({FactGroup.RUNNER: facts} for facts in sides))
+    if (base.versions, base.options, base.settings) == (head.versions, head.options, head.settings):
+        return []
+    return differences(
+        *({FactGroup.RUNNER: _setup(log, bool(base.options and head.options))} for log in (base, head))
+    )
+
+
+def _setup(log: CompileLog, with_options: bool) -> dict[str, str]:
+    facts = {name: version.partition(" ")[0] for name, version in log.versions.items()}
+    for part, settings in log.settings.items():
+        with suppress(ValueError, AttributeError):  # masking a secret may have broken the JSON
+            facts |= {f"{part}.{name}": _value(one) for name, one in json.loads(settings).items()}
+    facts |= {name: _value(one) for name, one in log.options.items() if with_options}
+    return {name: value for name, value in facts.items() if not _INCIDENTAL.search(name)}
 
 
 def _value(setting: object) -> str:

@@ -93,9 +93,10 @@ class Explanation:
             pd.DataFrame(changes, columns=["Environment", "Base", "Head"]),
         ]
         causes = self.causes if everything else self.causes[:_SERIES_SHOWN]
+        steps = [f"{models}: {cause.text}. " if models else f"{cause.text}. " for cause, models in causes]
         steps = [
-            f"{models}: " * bool(models) + f"{cause.text}. Next step: {cause.advice}"
-            for cause, models in causes
+            f"{step * (step[:-2] not in self.summary)}Next step: {cause.advice}"
+            for step, (cause, _) in zip(steps, causes, strict=True)
         ]
         return [table for table in tables if len(table)], [*steps, *notes]
 

@@ -14,6 +14,7 @@ from benchlens.metrics import Metric
 
 ComponentChanges = Mapping[Component, float]  # the relative change of each large part of the compiler
 
+_LEAST_IDLING = 0.05  # of the wall time
 _TOO_SMALL_TO_COUNT = 0.003  # of the total; such a part's ratio is mostly timer noise
 _LEAST_CONTROL = 0.05  # of the total; less cannot speak for the machine
 _SCATTERS = 6  # how far beyond the others' scatter a part must lie
@@ -79,7 +80,7 @@ class Kind(StrEnum):
 
     EAGER, RECOMPILE, GRAPH_BREAK, CUDA_GRAPHS, DELEGATION = auto(), auto(), auto(), auto(), auto()
     ATTENTION, DTYPE, SHAPE, ENVIRONMENT, FUSION = auto(), auto(), auto(), auto(), auto()
-    SYNCHRONIZATION, SIZE, IDLE, CACHE = auto(), auto(), auto(), auto()
+    SYNCHRONIZATION, SIZE, CACHE = auto(), auto(), auto()
 
 
 class Cause(NamedTuple):
@@ -124,6 +125,7 @@ class Findings:
     run_causes: Sequence[Cause] = ()
     compile_causes: Sequence[Cause] = ()
     time: Mapping[str, Times] = field(default_factory=dict)  # the parts of the traced wall time, in ms
+    idle: Part | None = None  # on a GPU
     phases_total: Times | None = None
     phases: Sequence[Part] = ()
     operators: Sequence[Part] = ()
@@ -160,9 +162,19 @@ class Findings:
         return list(dict.fromkeys([*both[0], *both[1]]))
 
     @property
+    def wall_time(self) -> Times:
+        return Times(*(sum(part[side] for part in self.time.values()) for side in (0, 1)))
+
+    @property
+    def run_parts(self) -> list[Part]:
+        """The operators that moved and, if it did too, the GPU's idle time."""
+        moved = self.idle and abs(self.idle.times.delta) >= _LEAST_IDLING * max(self.wall_time)
+        return [*self.operators, *([self.idle] if self.idle and moved else [])]
+
+    @property
     def blamed(self) -> list[Part]:
         """The parts of the times that moved."""
-        return [*(self.operators if self.run_move else ()), *(self.phases if self.compile_move else ())]
+        return [*(self.run_parts if self.run_move else ()), *(self.phases if self.compile_move else ())]
 
     @property
     def has_cause(self) -> bool:

@@ -62,9 +62,17 @@ class Operator(Part):
         }
 
 
+@dataclass(frozen=True)
+class Idle(Part):
+    kind, unit = Operator.kind, Operator.unit
+
+
 def with_operators(one: Findings, base: Trace, head: Trace) -> Findings:
-    """Add the parts of the wall time, the operators that moved, and the GPU and driver that ran them."""
-    scale = scale_of(base, head)
+    """Add the parts of the wall time, the operators that moved, and the GPU and driver that ran them.
+
+    Head is scaled to base's number of iterations.
+    """
+    scale = base.iterations / head.iterations if base.iterations and head.iterations else 1.0
     time = {
         name: Times(base.time.get(name, 0.0), head.time.get(name, 0.0) * scale)
         for name in base.time | head.time
@@ -79,19 +87,11 @@ def with_operators(one: Findings, base: Trace, head: Trace) -> Findings:
     host, gpu = ([part for part in every if part.on_gpu == place] for place in (False, True))
     moved = _moved(host, _ON_HOST)
     if idle := time.get(IDLE):  # the host's work delays a GPU only by leaving it idle
-        least = _ON_HOST.share * max(wall_time(one))
+        one = replace(one, idle=Idle("the GPU's idle time", idle))
+        least = _ON_HOST.share * max(one.wall_time)
         moved = [op for op in moved if idle.delta / op.times.delta >= 0.5 and abs(op.times.delta) >= least]
     by_name = {op.name: op for op in [*moved, *_moved(_without_renamings(gpu), _ON_GPU)]}
-    return replace(one, operators=in_order(_labelled(by_name.values()), wall_time(one).delta))
-
-
-def scale_of(base: Trace, head: Trace) -> float:
-    """Head is scaled to base's number of iterations."""
-    return base.iterations / head.iterations if base.iterations and head.iterations else 1.0
-
-
-def wall_time(one: Findings) -> Times:
-    return Times(sum(part.base for part in one.time.values()), sum(part.head for part in one.time.values()))
+    return replace(one, operators=in_order(_labelled(by_name.values()), one.wall_time.delta))
 
 
 def _set_apart(operators: Iterable[OperatorTotal], alone: set[str]) -> list[OperatorTotal]:

@@ -34,7 +34,7 @@ Moved = Mapping[Findings, Move]
 
 _NAMED = 2  # phases, operators or counters in one sentence
 _CAUSES_NAMED = 3
-_SAY_LITTLE = (Kind.ENVIRONMENT, Kind.SIZE, Kind.IDLE)  # so the parts that moved are named after them
+_SAY_LITTLE = (Kind.ENVIRONMENT, Kind.SIZE)  # so the parts that moved are named after them
 _NOTABLE = 0.15  # of the largest one's time
 _STAYED_WITHIN = 0.05
 _TIMES_AS_LONG = 3  # from here on a ratio reads better than a percentage
@@ -51,7 +51,7 @@ class _Area(NamedTuple):
 
 
 _AREAS = (
-    _Area(Operator, attrgetter("run_move"), attrgetter("run_causes"), attrgetter("operators")),
+    _Area(Operator, attrgetter("run_move"), attrgetter("run_causes"), attrgetter("run_parts")),
     _Area(Phase, attrgetter("compile_move"), attrgetter("compile_causes"), attrgetter("phases")),
 )
 
@@ -71,11 +71,13 @@ def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
 
 
 def one_line(series: Sequence[Findings]) -> str:
-    """Say it of what got worse, and add the next step."""
+    """Say it of what got worse, and add the first cause's next step."""
     worse = [one for one in series if one.is_worse]
     sentences = _sentences(worse, among=series)
     causes = (cause for one in worse for cause in one.causes[:1] if cause.what[1:] in "".join(sentences[:1]))
-    return " ".join([*sentences, *(f"Next step: {cause.advice}" for cause in islice(causes, 1))])
+    return " ".join(
+        [*sentences[:1], *(f"Next step: {one.advice}" for one in islice(causes, 1)), *sentences[1:]]
+    )
 
 
 def _sentences(shown: Sequence[Findings], among: Sequence[Findings] = ()) -> list[str]:
@@ -100,7 +102,7 @@ def _area_sentences(series: Sequence[Findings], area: _Area, moved: Moved) -> li
         opening = _opening(list(own), own, name_models=False)
         blamed = _blamed(area, own) if next(iter(group.values())).kind in _SAY_LITTLE else []
         parts = f": {_parts(blamed, own, series)}" if blamed else ""
-        sentences.append(f"{_cause(series, group, moved)}; {opening[0].lower()}{opening[1:]}{parts}.")
+        sentences.append(f"{_cause(series, group, moved)}; {_lower(opening)}{parts}.")
     if others := {one.model for group in groups[_CAUSES_NAMED:] for one in group}:
         sentences.append(f"{labels.counted(len(others), 'more model has', 'more models have')} other causes.")
     if rest := {one: move for one, move in moved.items() if not area.causes_of(one)}:
@@ -247,8 +249,11 @@ def _counter(counter: Move, where: str) -> str:
     label = counter.metric.label
     if counter.metric.name == "cudagraph_skips" and not (counter.base and counter.head):
         return f"CUDA graphs are {'now' if counter.head else 'no longer'} skipped{where}"
-    words = label if label[1].isupper() else label.lower()
-    return f"{words} went from {counter.base:,g} to {counter.head:,g}{where}"
+    return f"{_lower(label)} went from {counter.base:,g} to {counter.head:,g}{where}"
+
+
+def _lower(words: str) -> str:
+    return words if words[1:2].isupper() else words[:1].lower() + words[1:]
 
 
 def _by_how_much(change: float) -> str:

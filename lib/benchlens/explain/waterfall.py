@@ -1,13 +1,13 @@
 """The picture of one series: the steps from base's time to head's, which add up."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from benchlens import labels
 from benchlens.explain.findings import Findings, Part, Times, capitalised
-from benchlens.explain.operators import Operator, wall_time
-from benchlens.readers.evidence.timeline import IDLE
+from benchlens.explain.operators import Operator
 
 _MOST_STEPS, _MOST_KERNELS = 6, 2
 
@@ -31,10 +31,10 @@ def waterfalls(one: Findings) -> list[Waterfall]:
     found = []
     if one.run_move and one.time:
         # Beside a GPU, the host's operators are a part of the idle time.
-        idle = [Operator("GPU idle", one.time[IDLE], True, calls=Times(0, 0))] if IDLE in one.time else []
+        idle = [one.idle] if one.idle else []
         own = [op for op in one.operators if isinstance(op, Operator) and op.on_gpu == bool(idle)]
         found.append(
-            Waterfall("Traced time", _steps(wall_time(one), [*own[:_MOST_STEPS], *idle], Operator.unit))
+            Waterfall("Traced time", _steps(one.wall_time, [*own[:_MOST_STEPS], *idle], Operator.unit))
         )
     if one.compile_move and one.phases_total:
         found.append(Waterfall("Compile phases", _steps(one.phases_total, one.phases[:_MOST_STEPS], "s")))
@@ -46,17 +46,16 @@ def change_of(delta: float, unit: str) -> str:
 
 
 def calls_of(part: Part) -> str:
-    return (
-        " → ".join(f"{count:,g}" for count in dict.fromkeys(part.calls or ()))
-        if any(part.calls or ())
-        else ""
-    )
+    return " → ".join(f"{count:,g}" for count in dict.fromkeys(part.calls or ()))
 
 
 def _steps(total: Times, parts: Sequence[Part], unit: str) -> list[Step]:
     # Rises come first, so that no step reaches below zero.
     parts = sorted(parts, key=lambda part: part.times.delta < 0)
-    names = [*((part.label, _detail(part, unit)) for part in parts), ("Everything else", "")]
+    names = [
+        *((re.sub("^the ", "The ", part.label), _detail(part, unit)) for part in parts),
+        ("Everything else", ""),
+    ]
     levels = [*accumulate((part.times.delta for part in parts), initial=total.base), total.head]
     width = max(levels) or 1.0
     base, head = (

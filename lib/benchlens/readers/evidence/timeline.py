@@ -112,18 +112,25 @@ def totals_of(events: Iterable[Event]) -> Totals:
         run_at = _finder(runs)
         host = [event for event in host if run_at(event.ts)]
         launched = [pair for pair in launched if run_at(pair[1].ts)]
-        # A run lasts until its last kernel ends.
-        ends = {id(run): run.end for run in runs}
-        for kernel, launch in launched:
-            run = id(run_at(launch.ts))
-            ends[run] = max(ends[run], kernel.end)
-        wall = _covered((run.ts, ends[id(run)]) for run in runs)
+        wall = _length_of(runs, launched, gpu)
     elif every := [*host, *(kernel for kernel, _ in launched)]:
         wall = max(one.end for one in every) - min(one.ts for one in every)
     else:
         raise BadFileError("the profiler trace holds no operator or kernel")
     operators, calls = _operators(host, launched)
     return Totals(operators, len(runs), _time(wall, host, [kernel for kernel, _ in launched]), calls)
+
+
+def _length_of(runs: list[Event], launched: list[tuple[Event, Event]], gpu: list[Event]) -> float:
+    """A run lasts until its last kernel ends, unless that is only late because earlier work held the GPU."""
+    run_at, ends = _finder(runs), {id(run): run.end for run in runs}
+    for kernel, launch in launched:
+        run = id(run_at(launch.ts))
+        ends[run] = max(ends[run], kernel.end)
+    own = {id(kernel) for kernel, _ in launched}
+    earlier = _covered((one.ts, one.end) for one in gpu if id(one) not in own and run_at(one.ts))
+    with_kernels = _covered((run.ts, ends[id(run)]) for run in runs)
+    return max(_covered((run.ts, run.end) for run in runs), with_kernels - earlier)
 
 
 def _with_launches(gpu: list[Event], launches: dict[Any, Event]) -> list[tuple[Event, Event]]:
@@ -167,7 +174,7 @@ def _is_work(event: Event) -> bool:
 def _operators(
     host: list[Event], launched: list[tuple[Event, Event]]
 ) -> tuple[list[OperatorTotal], dict[str, int]]:
-    """Return the operators on the host and on the GPU, and the calls that wait or replay a graph."""
+    """Return the operators on the host and on the GPU, and the calls of the GPU's runtime."""
     on_host, on_gpu = defaultdict[str, _Sum](_Sum), defaultdict[str, _Sum](_Sum)
     inputs: defaultdict[str, Counter[tuple[bytes, bytes]]] = defaultdict(Counter)
     calls: Counter[str] = Counter()
@@ -176,8 +183,7 @@ def _operators(
         name, length = _stable_name(event.name), event.dur or 0.0
         if event.cat in _RUNTIME:
             is_replay, may_wait = "GraphLaunch" in name, "Synchronize" in name or "Memcpy" in name
-            if is_replay or may_wait:
-                calls[f"{name} in {_stable_name(operator.name)}" if operator else name] += 1
+            calls[f"{name} in {_stable_name(operator.name)}" if operator and may_wait else name] += 1
             if id(event) in launchers and not is_replay:
                 launchers[id(event)] = operator
             if not may_wait:  # which leaves it in its caller's own time, so that CUDA and ROCm are alike
@@ -228,10 +234,10 @@ def _inputs(calls: Counter[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
     found = []
     for (dtypes, shapes), _ in calls.most_common(_MOST_INPUTS):
         kinds, sizes = (msgspec.json.decode(raw or b"[]") for raw in (dtypes, shapes))
-        if isinstance(kinds, list) and isinstance(sizes, list):
-            if tensors := [(str(kind), str(size)) for kind, size in zip(kinds, sizes, strict=False) if size]:
-                names = dict.fromkeys(kind.removeprefix("c10::") for kind, _ in tensors)
-                found.append((", ".join(names), ", ".join(size for _, size in tensors)))
+        pairs = zip(kinds, sizes, strict=False) if isinstance(kinds, list) and isinstance(sizes, list) else ()
+        if tensors := [(str(kind).removeprefix("c10::"), str(size)) for kind, size in pairs if size]:
+            names, dimensions = zip(*tensors, strict=True)
+            found.append((", ".join(dict.fromkeys(names)), ", ".join(dimensions)))
     return found
 
 

@@ -30,6 +30,7 @@ _REASONS = re.compile(r"(?m)^(?:.*Reason: )?(.+)\n\s*Explanation: "), re.compile
 _HINT = re.compile(r"(?:Hint|\(HINT): (.*?)\)?$", re.MULTILINE)
 _LIMIT = re.compile(r"recompile.?limit|cache.?size.?limit", re.IGNORECASE)
 _FRAME = re.compile(r'^ *File "(.+)", line (\d+), in (\S+)\n(?: {4}(.*))?', re.MULTILINE)
+_OPTION = re.compile(r"^\ttorch\._(\w+)\.config\.(\S+) = (.*)", re.MULTILINE)
 _GUARD_PLACE = re.compile(r"# (\S+):(\d+) in ")
 _LONGEST_TEXT = 200
 
@@ -56,6 +57,7 @@ class CompileLog(Evidence, frozen=True):
     cuda_graph_skips: list[str]
     inputs: dict[str, tuple[str, str]]  # the dtype and shape of each tensor that the first frame was given
     versions: dict[str, str]
+    options: dict[str, str]  # the settings that were not the default while a graph was compiled
     settings: dict[str, str]  # the JSON of each part of the compiler; large, and decoded only if it differs
     phases: dict[str, float]  # seconds by stack, as in "outer;inner", each including the phases inside it
 
@@ -84,7 +86,7 @@ def parse(entry: Entry) -> Parsed:
     if any(log.open_phases.values()):
         raise BadFileError("the TORCH_TRACE log ends in the middle of a compilation")
     findings = list(log.breaks.values()), log.recompiles, log.cuda_graph_skips
-    setup = log.inputs, log.versions, log.settings
+    setup = log.inputs, log.versions, log.options, log.settings
     name = digest.hexdigest()[:24]
     summary = CompileLog(name, log.began, *findings, *setup, log.phases, source=entry.name, config={})
     summary.attachments[summary.file] = b"".join(packed)
@@ -123,6 +125,7 @@ class _Log:
         self.cuda_graph_skips: list[str] = []
         self.inputs: dict[str, tuple[str, str]] = {}
         self.versions: dict[str, str] = {}
+        self.options: dict[str, str] = {}
         self.settings: dict[str, str] = {}
         self.phases: dict[str, float] = defaultdict(float)
         self.open_phases: dict[object, list[tuple[str, float]]] = defaultdict(list)
@@ -142,8 +145,10 @@ class _Log:
         elif kind.startswith("fx_graph_cache_") and (key := _CACHE_KEY.search(payload)):
             # A graph that this process compiled earlier is no gift of a warm cache.
             self.came_from_cache.setdefault(key[1], kind.endswith("_hit"))
-        elif kind == "inductor_output_code":
+        elif kind == "fx_graph_runnable":  # only here are torch.compile's mode and options
             self.inductor_ran = True
+            for part, name, value in _OPTION.findall(payload[:20_000].decode(errors="replace")):
+                self.options.setdefault(f"{part}.{name}", value.strip("'\r"))
         elif kind in ("describe_tensor", "describe_source") and not self.versions:
             own = json.loads(line[match.end() :])[kind]
             if kind == "describe_tensor":

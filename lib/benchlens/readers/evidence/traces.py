@@ -33,8 +33,9 @@ class Trace(Evidence, frozen=True):
     digest: str
     # In the store they are an attachment: a night can hold thousands of traces, and an answer needs few.
     operators: Sequence[OperatorTotal] = ()
-    time: dict[str, float] = {}  # the parts of the wall time, in ms. A summary without them is made anew
-    calls: dict[str, int] = {}  # those of the GPU's runtime that may wait or that replay a graph
+    # The parts of the wall time, in ms. A stored summary without them is made anew from its trace.
+    time: dict[str, float] = msgspec.field(default_factory=dict)
+    calls: dict[str, int] = msgspec.field(default_factory=dict)  # of the GPU's runtime
 
     def file(self, of: Literal["trace", "operators"]) -> str:
         return f"{self.digest}.{of}.json.gz"
