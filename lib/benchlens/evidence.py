@@ -15,7 +15,7 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     source: str  # the file that it was read from
     config: dict[str, str]  # the config columns that the file's name or records give
-    # What is large and seldom needed, compressed, by file name. The store sets it aside until it is asked for.
+    # What is large and seldom needed, compressed, by file name. The store reads it only when asked.
     attachments: dict[str, bytes] = {}
 
 

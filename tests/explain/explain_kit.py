@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 HARNESS = Path(__file__).parent / "harness"
+ETDUMP, OWN_MODELS = HARNESS.with_name("etdump"), HARNESS.with_name("own-models")
 STEM = "inductor_torchbench_amp_training_cuda"
 
 # Each phase with its own seconds and the phases inside it.
@@ -123,6 +124,10 @@ def run_files(times=None, operators=None, stem=STEM, **columns):
 
 def explained(bench, tmp_path, base, head, **filters):
     return bench.explain(write(tmp_path / "base", base), write(tmp_path / "head", head), **filters)
+
+
+def causes(series):
+    return [(cause["kind"], cause["where"]) for cause in series["causes"]]
 
 
 def names(entries):

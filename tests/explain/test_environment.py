@@ -32,8 +32,10 @@ def changes(explanation):
 def test_a_new_driver_is_named_beside_the_drop(bench, tmp_path):
     explanation = explained(bench, tmp_path, records(cuda_record()), records(cuda_record("580.82.07", 77)))
     assert changes(explanation) == [("driver", "535.104.05", "580.82.07")]
-    assert explanation.summary.startswith("Throughput fell 23%")
-    assert explanation.line == "The environment differs: driver 535.104.05 → 580.82.07."
+    assert (
+        explanation.summary == "The environment differs: driver 535.104.05 → 580.82.07; throughput fell 23%."
+    )
+    assert explanation.line.startswith(explanation.summary)
 
 
 def test_dependencies_and_the_runner_count_but_a_host_name_does_not(bench, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from explain_kit import (
+    ETDUMP,
     HARNESS,
     STEM,
     explained,
@@ -83,9 +84,16 @@ def test_every_format_holds_the_finding(tmp_path):
         (f"{STEM}_performance_compilation_metrics.csv", "no,header\n1,2\n"),
         (f"{STEM}_performance_compilation_metrics.json", '{"benchmark": '),
         (f"{STEM}_performance_compilation_metrics.json.gz", gzip.compress(b"{}" * 999)[:20]),
+        (
+            "m/dedicated_log_torch_trace_1.log",
+            'V0102 10:56:12.876000 1 a.py:2] {"compilation_metrics": {"co_',
+        ),
+        ("m.etdump", (ETDUMP / "head" / "tinycnn.etdump").read_bytes()[:9000]),
+        ("m.tsv", "event_block_name\tevent_name\nExecute\tMethod::execute\n"),
+        ("m.pte", "not a program"),
         ("m.pt.trace.json.gz", gzip.compress(harness_trace({"aten::mm": (99, 5)}).encode())[:99]),
     ],
-    ids=["trace", "csv", "json", "packed json", "packed trace"],
+    ids=["trace", "csv", "json", "packed json", "log", "etdump", "table", "pte", "packed trace"],
 )
 def test_broken_evidence_is_named_and_does_not_block_the_gate(tmp_path, name, content):
     sides = write(tmp_path / "a", run_files()), write(tmp_path / "b", run_files() | {name: content})
@@ -106,27 +114,33 @@ def test_counters_are_told_in_words(bench, tmp_path):
 def test_absent_files_are_asked_for_by_their_flag(bench, tmp_path):
     head = run_files(phases(machine=2), abs_latency=20, speedup=1)
     explanation = explained(bench, tmp_path, run_files(), head)
-    assert (
-        "Latency rose 100%: neither side has a trace; run the harness with --export-profiler-trace."
-        in explanation.summary
-    )
+    assert "Latency rose 100%: neither side has a trace; run the harness with" in explanation.summary
+    assert "--export-profiler-trace and an absolute --profiler-trace-name." in explanation.summary
     assert "Compile time rose 100%: base lacks compile phases" in explanation.summary
-    assert explanation.line == ""
+    assert explanation.line == explanation.summary
 
 
 @pytest.mark.parametrize(
-    ("speedups", "words"),
+    ("speedups", "opening"),
     [
-        ([2, 2, 2], "Eager latency rose 50%, which"),
-        ([2, 2, 4 / 3], "Eager latency rose 50% in a and b, which"),
-        ([2, 1, 1], ""),
+        ([2, 2, 2, 2], "In 4 models, eager mode"),
+        ([2, 2, 2, 4 / 3], "In 3 of 4 models, eager mode"),
+        ([2, 1, 1, 1], "In a, eager mode"),
+        ([1.45, 1.45, 1.45, 1.45], "Latency rose 50% in 4 models"),  # eager rose, but only by 9%
     ],
 )
-def test_eager_is_named_only_for_the_models_in_which_it_slowed_too(bench, tmp_path, speedups, words):
-    head = {model: {"abs_latency": 15, "speedup": one} for model, one in zip("abc", speedups, strict=True)}
+def test_eager_comes_first_for_the_models_in_which_it_is_the_reason(bench, tmp_path, speedups, opening):
+    head = {model: {"abs_latency": 15, "speedup": one} for model, one in zip("abcd", speedups, strict=True)}
     sides = [{f"{STEM}_performance.csv": results_csv(one)} for one in ({model: {} for model in head}, head)]
-    summary = explained(bench, tmp_path, *sides).summary
-    assert words in summary if words else "Eager" not in summary
+    assert explained(bench, tmp_path, *sides).summary.startswith(opening)
+
+
+def test_a_speedup_that_fell_because_eager_got_faster_is_not_put_down_to_an_operator(bench, tmp_path):
+    [one] = explained(bench, tmp_path, run_files(), run_files(speedup=1.5)).series
+    assert (
+        one["summary"]
+        == "Eager mode, which the compiler has no part in, got faster (−25%); speedup fell 25%."
+    )
 
 
 @pytest.mark.parametrize(
@@ -180,7 +194,11 @@ def test_a_failure_or_another_batch_size_never_reads_as_nothing_moved(bench, tmp
 def test_the_stories_of_the_sample_are_found(sample_host):
     bench = Workspace(sample_host.context)
     [lasting] = [alert for alert in bench.alerts().itertuples() if "BertForMaskedLM" in alert.models]
-    assert "triton_per_fused__softmax_div is new" in bench.explain(alert=lasting.id).line
+    assert bench.explain(alert=lasting.id).line.startswith("In 3 models, attention is no longer fused")
+    assert "new graph break at modeling_t5.py:712" in bench.explain(None, "fuse-attention").line
+    [phone] = [alert for alert in bench.alerts().itertuples() if alert.models == ["ic4"]]
+    assert "avg_pool2d left XNNPACK" in bench.explain(alert=phone.id).summary
+    assert "avg_pool2d left XNNPACK" in bench.issue(phone.id)
     assert [phase.name for phase in bench.explain(None, "wider-fusion").phases] == [FUSION]
     [improvement] = bench.steps(model="convnext_base", metric="abs_latency").itertuples()
     driver = bench.explain(improvement.previous_commit, improvement.commit, model="convnext_base").environment

@@ -16,7 +16,7 @@ from explain_kit import (
 )
 
 from benchlens.errors import BenchlensError
-from benchlens.readers.evidence import traces
+from benchlens.readers.evidence import read_profile, traces
 
 USUAL = {
     "aten::mm": (4, 5000),
@@ -41,7 +41,7 @@ def between(bench, tmp_path):
 
 
 def totals(tmp_path, text):
-    summary = traces.read_file(write(tmp_path, {"t.json": text}) / "t.json")
+    summary = read_profile(write(tmp_path, {"t.json": text}) / "t.json")
     return {one.name: (one.calls, one.own_ms) for one in summary.operators}
 
 
@@ -101,8 +101,7 @@ def test_only_the_compiled_run_counts_and_a_kernel_belongs_where_it_was_launched
         span("actual", 2500, 500, "gpu_user_annotation"),
     ]
     assert totals(tmp_path, trace(events)) == {
-        "(outside operators)": (1, 0),
-        "cudaLaunchKernel": (1, 1),
+        "(outside operators)": (1, 1),
         "compiled_kernel": (1, 0.5),
     }
 

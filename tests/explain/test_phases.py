@@ -221,3 +221,21 @@ def test_phases_that_a_database_mixed_with_results_explain_and_are_no_results(be
     assert FUSION in bench.explain(tmp_path / "base", tmp_path / "head").summary
     metrics = set(bench.results()["metric"])
     assert ("speedup" in metrics, FUSION in metrics) == (True, False)
+
+
+def test_a_backward_that_is_compiled_at_once_lies_inside_aot_autograd(blamed):
+    """With dynamic shapes it does not wait for the first backward pass."""
+
+    def times(backward):
+        aot = 4 + 6 + backward
+        return {
+            DYNAMO: aot + 5,
+            "OutputGraph.call_user_compiler": aot + 2,
+            "create_aot_dispatcher_function": aot,
+            "compile_fx.<locals>.fw_compiler_base": 6,
+            "compile_fx.<locals>.bw_compiler": backward,
+            "build_guards": 1,
+            "backward._backward_impl": 0.5,
+        }
+
+    assert blamed(times(6), times(30)) == [("compile_fx.<locals>.bw_compiler", 24)]

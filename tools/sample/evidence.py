@@ -1,4 +1,4 @@
-"""What says why: the environment of each run, and the compile phases and traces around the stories."""
+"""What says why: the environment of each run, and the compile phases, traces and logs around the stories."""
 
 import json
 from typing import NamedTuple
@@ -55,7 +55,7 @@ _KERNELS = {
     ),
     stories.BRANCH_REGRESSION: (
         [_GEMM, *_COMMON, _SOFTMAX],
-        [_GEMM, *_COMMON, _SOFTMAX._replace(share=0.43)],
+        [_GEMM, *_COMMON, _SOFTMAX, Kernel("triton_red_fused_any_isinf", 4, 0.06)],
     ),
 }
 
@@ -99,9 +99,49 @@ def traces(config: Config, run: Run, results: list[Result]) -> Files:
             if run in runs and story.covers(result.model.name, config):
                 side = runs.index(run)
                 usual_ms = result.latency / story.factor**side
-                name = f"profiler_traces/{'_'.join(config)}_{result.model.name}_rank_0.json.gz"
-                files[name] = gzipped(_trace(kernels[side], usual_ms, result, run))
+                name = f"{'_'.join(config)}_{result.model.name}"
+                breaks = run == stories.BRANCH_RUN
+                trace = _trace(kernels[side], usual_ms, result, run, idle_share=0.19 * breaks)
+                files[f"profiler_traces/{name}_rank_0.json.gz"] = gzipped(trace)
+                if story is stories.BRANCH_REGRESSION:
+                    files[f"torch_trace/{name}/dedicated_log_torch_trace_0.log"] = _torch_trace(breaks)
     return files
+
+
+def inspector_table(latency_ms: float, *, lost: bool) -> bytes:
+    """Write the Inspector's table of a run in which the average pooling is delegated, or has been lost."""
+    outside = latency_ms * (1 - 1 / stories.PHONE_REGRESSION.factor) * lost
+    inside = 0.99 * latency_ms - outside
+    rows = [
+        ("Convolution (NHWC, F32) IGEMM #1", 0.95 * inside, True),
+        ("native_call_avg_pool2d.out", outside, False)
+        if lost
+        else ("Average Pooling #1", 0.01 * inside, True),
+        ("DELEGATE_CALL", inside, False),
+        ("Method::execute", latency_ms, False),
+    ]
+    lines = ["event_block_name\tevent_name\tp50 (ms)\top_types\tis_delegated_op\tdelegate_backend_name"]
+    for name, ms, in_delegate in rows:
+        operators = ["aten.convolution.default", *["aten.avg_pool2d.default"] * (not lost)]
+        own = f"{operators}\tFalse\tXnnpackBackend" if name == "DELEGATE_CALL" else f"[]\t{in_delegate}\t"
+        lines.append(f"Execute\t{name}\t{ms:.3f}\t{own}")
+    return text(lines)
+
+
+def _torch_trace(breaks: bool) -> bytes:
+    """Write the few records of a TORCH_TRACE log that tell of a graph break."""
+    start, file = "V1218 17:02:11.000000 4242 torch/_dynamo/utils.py:1] ", "/workspace/modeling_t5.py"
+    lines = [
+        start + json.dumps({"artifact": {"name": "dynamo_graph_break_reason"}, "has_payload": "0"}),
+        f"\tGraph break in user code at {file}:712",
+        "\tGraph Break Reason: Data-dependent branching",
+        "\t  Explanation: Synthetic. The branch depends on the value of a tensor.",
+        "\t  Hint: Clamp always, or use torch.where, so that the code does not branch.",
+        f'\t  File "{file}", line 712, in forward',
+        "\t    if torch.isinf(hidden_states).any():",
+    ] * breaks
+    metrics = {"co_name": "forward", "co_filename": file, "pytorch_version": "2.13.0"}
+    return text([*lines, start + json.dumps({"compilation_metrics": metrics})])
 
 
 def _with_children(own: list[float], place: int) -> float:
@@ -111,7 +151,7 @@ def _with_children(own: list[float], place: int) -> float:
     return sum(own[place:end])
 
 
-def _trace(kernels: list[Kernel], usual_ms: float, result: Result, run: Run) -> bytes:
+def _trace(kernels: list[Kernel], usual_ms: float, result: Result, run: Run, idle_share: float) -> bytes:
     """Write a CUDA graph's replay as Kineto does: one launch on the host, and its kernels on the GPU."""
     random, events = seeded(result.model.name, run.id), []
 
@@ -132,6 +172,7 @@ def _trace(kernels: list[Kernel], usual_ms: float, result: Result, run: Run) -> 
             length = 1000 * usual_ms * kernel.share / kernel.calls * random.lognormvariate(0, 0.02)
             span("kernel", name, now, length)
             now += length + 2
+    now += 1000 * usual_ms * idle_share  # Python runs between the graphs
     span("user_annotation", "actual", eager_end + 10, now - eager_end)
     span("cuda_runtime", "cudaGraphLaunch", eager_end + 40, 50)
     span("cuda_runtime", "cudaDeviceSynchronize", eager_end + 100, now - eager_end - 100)

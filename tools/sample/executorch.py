@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from sample import executorch_logs, stories
+from sample import evidence, executorch_logs, stories
 from sample.files import Files, gzipped, json_lines, text, under
 from sample.nights import NIGHTS, Run, nightly, seeded
 
@@ -97,7 +97,19 @@ def _run(run: Run, platform: str) -> Files:
     files[f"{platform}-artifacts-{run.job_id(platform)}.json"] = (
         _as_uploaded(records, run) if platform == "android" else text([json.dumps(records)])
     )
-    return files | _logs(cases, run)
+    return files | _logs(cases, run) | _profiles(cases, run)
+
+
+def _profiles(cases: list[Case], run: Run) -> Files:
+    """Write the Inspector's table on the first night of the regression, and on the night before."""
+    story = stories.PHONE_REGRESSION
+    return {
+        f"profiles/{case.phone.name}/{case.model.name}_{case.backend}.tsv": evidence.inspector_table(
+            _measure(case, run)["avg_inference_latency(ms)"], lost=case.has(story, run.night)
+        )
+        for case in cases
+        if case.has(story, run.night + 1) and not case.has(story, run.night - 1)
+    }
 
 
 def _distinct(records: list[Record]) -> list[Record]:

@@ -64,9 +64,11 @@ with a higher run id.
 
 ### What `benchlens explain` finds
 
-- **An operator.** In the lasting regression, attention is no longer fused: a flash attention kernel gives way
-  to a softmax and more matrix products. In the new regression and on `{branch.branch}`, one kernel is called
-  more often or takes longer. Each has traces on its first bad run and on the night before.
+- **Attention.** In the lasting regression it is no longer fused: a flash attention kernel gives way to a
+  softmax and more matrix products. Each story here has traces on its first bad run and on the night before.
+- **A kernel.** In the new regression, one is called ten times as often.
+- **A graph break.** On `{branch.branch}` there is a new one, and the GPU idles while Python runs.
+- **A lost delegate.** In ExecuTorch's lasting regression, below, the average pooling left XNNPACK.
 - **A compile phase.** `{fusion.branch}` (`{fusion.commit[:7]}`) is off main at \
 {_night("inductor", fusion.night)}. It ran on demand, on
   {_names(stories.SLOW_FUSION.models)} ({", ".join(stories.SLOW_FUSION.where)}).

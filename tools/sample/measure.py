@@ -48,6 +48,7 @@ def measure(model: Model, config: Config, run: Run) -> Result:
     compile_time = model.compile_s * _COMPILE_COST[config.backend] * share**0.6
     if run == stories.FUSION_RUN:
         compile_time *= stories.SLOW_FUSION.scale(*key)
+    new_break = run == stories.BRANCH_RUN and stories.BRANCH_REGRESSION.hits(*key)
     return Result(
         model,
         failure=next((story for story in stories.FAILURES if story.hits(*key)), None),
@@ -57,7 +58,7 @@ def measure(model: Model, config: Config, run: Run) -> Result:
         eager_memory=model.eager_gb * share,
         memory=model.eager_gb * share / series.uniform(0.88, 1.22),
         calls=round(model.compile_s * seeded(model.name).uniform(9, 16)),
-        graph_breaks=0 if config.backend == AOT else model.graph_breaks,
+        graph_breaks=0 if config.backend == AOT else model.graph_breaks + new_break,
     )
 
 

@@ -83,6 +83,9 @@ class Kind(StrEnum):
     SYNCHRONIZATION, SIZE, CACHE = auto(), auto(), auto()
 
 
+_OF_ANY_METRIC = {Kind.DTYPE, Kind.SHAPE, Kind.ENVIRONMENT, Kind.SIZE}  # such as memory, or the time to load
+
+
 class Cause(NamedTuple):
     """Something that differs between the sides, and that can account for a move."""
 
@@ -124,6 +127,7 @@ class Findings:
     # Operators do not explain compile time, nor a warm cache latency, so each has causes of its own.
     run_causes: Sequence[Cause] = ()
     compile_causes: Sequence[Cause] = ()
+    other_causes: Sequence[Cause] = ()
     time: Mapping[str, Times] = field(default_factory=dict)  # the parts of the traced wall time, in ms
     idle: Part | None = None  # on a GPU
     phases_total: Times | None = None
@@ -159,7 +163,7 @@ class Findings:
             if only_compiling
             else (self.run_causes, self.compile_causes)
         )
-        return list(dict.fromkeys([*both[0], *both[1]]))
+        return list(dict.fromkeys([*both[0], *both[1], *self.other_causes]))
 
     @property
     def wall_time(self) -> Times:
@@ -196,7 +200,17 @@ class Findings:
             return sorted([*known, *new], key=lambda cause: list(Kind).index(cause.kind))
 
         of_compiling = added(self.compile_causes, self.compile_move if compiling else None)
-        return replace(self, run_causes=added(self.run_causes, self.run_move), compile_causes=of_compiling)
+        others = (
+            added(self.other_causes, self.other_move)
+            if {one.kind for one in causes} <= _OF_ANY_METRIC
+            else self.other_causes
+        )
+        return replace(
+            self,
+            run_causes=added(self.run_causes, self.run_move),
+            compile_causes=of_compiling,
+            other_causes=others,
+        )
 
     def lacking(self, part: type[Part], reason: str) -> "Findings":
         return replace(self, missing={**self.missing, part.kind: reason})

@@ -34,7 +34,8 @@ Moved = Mapping[Findings, Move]
 
 _NAMED = 2  # phases, operators or counters in one sentence
 _CAUSES_NAMED = 3
-_SAY_LITTLE = (Kind.ENVIRONMENT, Kind.SIZE)  # so the parts that moved are named after them
+_SAY_LITTLE = (Kind.EAGER, Kind.ENVIRONMENT, Kind.SIZE)  # so the parts that moved are named after them
+_WIDESPREAD = 0.25  # of the models
 _NOTABLE = 0.15  # of the largest one's time
 _STAYED_WITHIN = 0.05
 _TIMES_AS_LONG = 3  # from here on a ratio reads better than a percentage
@@ -44,7 +45,7 @@ _TOO_MANY_TIMES = 20  # and from here on the two times say more than their ratio
 class _Area(NamedTuple):
     """A metric's moves, with the only causes and parts that can account for them."""
 
-    part: type[Part]
+    part: type[Part] | None
     move_of: Callable[[Findings], Move | None]
     causes_of: Callable[[Findings], Sequence[Cause]]
     parts_of: Callable[[Findings], Sequence[Part]]
@@ -54,11 +55,17 @@ _AREAS = (
     _Area(Operator, attrgetter("run_move"), attrgetter("run_causes"), attrgetter("run_parts")),
     _Area(Phase, attrgetter("compile_move"), attrgetter("compile_causes"), attrgetter("phases")),
 )
+_OTHER = _Area(None, attrgetter("other_move"), attrgetter("other_causes"), lambda _: ())
 
 
 def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
     """Say all that was found, and what was looked for in vain. `broken` models have no time to explain."""
     sentences = _sentences(series)
+    # Compile time is noisy, so a phase can stand out in many models before their total does.
+    others = [one for one in series if one.moves and not one.compile_move]
+    least = max(_WIDESPREAD * len({one.model for one in series}), 2)
+    if common := [one for one in shared(others, attrgetter("phases")) if len(one.models) >= least]:
+        sentences.append(f"Among the compile phases: {_parts(common[:1], (), series)}.")
     if unlike := [one for one in series if one.incomparable]:
         where = _where([one.model for one in unlike], series)
         sentences.append(f"The results cannot be compared{where}: {unlike[0].incomparable.lower()}.")
@@ -88,8 +95,7 @@ def _sentences(shown: Sequence[Findings], among: Sequence[Findings] = ()) -> lis
     sentences = [sentence for area, moved in areas for sentence in _area_sentences(series, area, moved)]
     cached = _by_cause([one for one in shown if not one.compile_move], attrgetter("compile_causes"))
     sentences += [f"{_cause(series, group, series)}." for group in cached]
-    if not sentences and (others := moved_in(shown, lambda one: one.other_move)):
-        sentences.append(f"{_opening(series, others)}, which no compile phase or trace can account for.")
+    sentences = sentences or _area_sentences(series, _OTHER, moved_in(shown, _OTHER.move_of))
     environment = environment_note(most_common(one.environment for one in shown))
     told = environment[1:-1] in " ".join(sentences)
     return list(filter(None, [*sentences, _counters_sentence(shown, series), "" if told else environment]))
@@ -109,6 +115,8 @@ def _area_sentences(series: Sequence[Findings], area: _Area, moved: Moved) -> li
         opening, blamed = _opening(series, rest, more=bool(groups)), _blamed(area, rest)
         if blamed:
             why = _parts(blamed, rest, series) + (_stayed(rest, blamed) if area.part is Phase else "")
+        elif area.part is None:
+            why = "no compile phase or trace can account for it"
         else:
             spread = "A change that is spread over many often comes from the machine"
             why = _missing(rest, area.part.kind) or f"no {area.part.kind} stands out. {spread}"
