@@ -76,12 +76,14 @@ def two_traces(folder: Path) -> None:
     for seed, side in enumerate(("base", "head")):
         write_run(folder / side, 40, seed)
     traces = [next(folder.glob(f"{side}/profiler_traces/*")) for side in ("base", "head")]
-    commands = {"benchlens explain": [Path(sys.executable).with_name("benchlens"), "explain", *traces]}
+    commands: dict[str, list[Path | str]] = {
+        "benchlens explain": [Path(sys.executable).with_name("benchlens"), "explain", *traces]
+    }
     if find_spec("hta"):
-        commands["TraceDiff"] = [Path(sys.executable), "-c", TRACE_DIFF, *(trace.parent for trace in traces)]
+        commands["TraceDiff"] = [sys.executable, "-c", TRACE_DIFF, *(trace.parent for trace in traces)]
     for name, command in commands.items():
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, capture_output=True)
         seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
         print(f"two traces of 40 MB, {name}: {seconds:.2f} s of CPU")
 

@@ -12,7 +12,7 @@ from benchlens.evidence import FactGroup
 from benchlens.explain.causes import changed_environment, changed_input
 from benchlens.explain.findings import Cause, Findings, Kind
 from benchlens.history import EnvironmentChange, differences
-from benchlens.readers.evidence.torch_trace import CompileLog, Finding
+from benchlens.readers.evidence import CompileLog, Finding
 
 # These follow the machine or the job, and change nothing that is compiled.
 _INCIDENTAL = re.compile(r"\.(_|trace\.|repro_)|[_.](dir|path|file|log|job_id)($|[_.])")
@@ -77,7 +77,7 @@ def _recompiles(base: CompileLog, head: CompileLog) -> Iterator[Cause]:
 
 def _by_frame(recompiles: Sequence[Finding]) -> dict[str, list[Finding]]:
     """A recompile past the limit names no frame. It is of the last one that failed such a guard."""
-    frames, last = defaultdict(list), {}
+    frames, last = defaultdict(list), dict[str, str]()
     for one in recompiles:
         guard = _without_numbers(one.reason)
         last[guard] = last[""] = one.function or last.get(guard) or last.get("", "")

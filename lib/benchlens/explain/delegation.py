@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from benchlens import labels
 from benchlens.explain.findings import Cause, Findings, Kind
-from benchlens.readers.evidence.delegation import DELEGATE_CALL, Partition, Profile, Program
+from benchlens.readers.evidence import DELEGATE_CALL, Partition, Profile, Program
 
 _BACKENDS = {"xnnpack": "XNNPACK", "coreml": "Core ML", "qnn": "QNN", "mps": "MPS", "vulkan": "Vulkan"}
 _XNNPACK_EVENT = re.compile(r"\((NHWC|NCHW|NC|ND)\b")  # as in "Convolution (NHWC, F32) IGEMM"
@@ -22,14 +22,9 @@ def with_delegation(
 ) -> Findings:
     """Each sequence has base's and head's. A kind of file counts only if both sides have it."""
     dumps = [side for side in profiles if isinstance(side, Profile)]
-    dumps, nodes, sizes = (
-        both if len(both) == 2 else []
-        for both in (
-            dumps,
-            [side.nodes for side in partitions if side],
-            [side.size for side in programs if side],
-        )
-    )
+    dumps = dumps if dumps[1:] else []
+    nodes = [side.nodes for side in partitions if side and all(partitions)]
+    sizes = [side.size for side in programs if side]
     resized = f"{sizes[0]:,} → {sizes[1]:,} bytes" if len(set(sizes)) > 1 else ""
     if resized and abs(sizes[1] - sizes[0]) >= _LEAST_GROWTH * sizes[0]:
         what, advice = (

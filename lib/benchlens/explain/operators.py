@@ -9,9 +9,7 @@ from benchlens.evidence import FactGroup
 from benchlens.explain.findings import Control, Findings, Part, Times, in_order
 from benchlens.explain.kernels import short_labels
 from benchlens.history import differences
-from benchlens.readers.evidence.delegation import DELEGATE_CALL
-from benchlens.readers.evidence.timeline import IDLE, OUTSIDE_OPERATORS, OperatorTotal
-from benchlens.readers.evidence.traces import Trace
+from benchlens.readers.evidence import DELEGATE_CALL, IDLE, OUTSIDE_OPERATORS, OperatorTotal, Trace
 
 
 class _Limits(NamedTuple):
@@ -115,7 +113,8 @@ def _paired(base: Sequence[OperatorTotal], head: Sequence[OperatorTotal], scale:
     for (name, on_gpu), (old, new) in sides.items():
         times = Times(sum(op.own_ms for op in old), sum(op.own_ms for op in new) * scale)
         calls = Times(sum(op.calls for op in old), round(sum(op.calls for op in new) * scale, 2))
-        kernels = _paired(*([kernel for op in side for kernel in op.kernels] for side in (old, new)), scale)
+        before, after = ([kernel for op in side for kernel in op.kernels] for side in (old, new))
+        kernels = _paired(before, after, scale)
         kernels.sort(key=lambda kernel: -abs(kernel.times.delta))
         every.append(Operator(name, times, on_gpu, kernels, calls=calls))
     return every

@@ -12,8 +12,7 @@ from benchlens.explain import phase_tree
 from benchlens.explain.findings import ComponentChanges, Control, Findings, Part, Times, in_order, who_lacks
 from benchlens.explain.phase_tree import PhaseTimes, ancestors, component_of, node_of
 from benchlens.history import EvidenceOfRun
-from benchlens.readers.evidence import phases
-from benchlens.readers.evidence.torch_trace import CompileLog
+from benchlens.readers.evidence import CompileLog, phases
 from benchlens.table import INDUCTOR
 
 # For one model alone. A burst of load slows neighbouring phases together, so a whole branch needs more.

@@ -15,7 +15,7 @@ from benchlens.explain.findings import Cause, Findings, Kind, Move, Times, who_l
 from benchlens.explain.kernels import short_labels
 from benchlens.explain.operators import Operator, with_operators
 from benchlens.metrics import Metric
-from benchlens.readers.evidence.traces import Trace
+from benchlens.readers.evidence import Trace
 from benchlens.table import EXECUTORCH, INDUCTOR
 
 _TRACED_TIME = Metric("traced_time", "Traced time", "ms", "lower")

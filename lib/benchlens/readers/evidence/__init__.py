@@ -17,8 +17,12 @@ from msgspec.structs import replace
 from benchlens.errors import BenchlensError
 from benchlens.evidence import Environment, Evidence, FactGroup
 from benchlens.readers.entries import DAMAGE, Entry, cause_of
-from benchlens.readers.evidence import delegation, from_records, phases, timeline, torch_trace, traces
+from benchlens.readers.evidence import delegation, from_records, phases, torch_trace, traces
+from benchlens.readers.evidence.delegation import DELEGATE_CALL, Partition, Profile, Program
 from benchlens.readers.evidence.from_records import RecordEvidence, parse_twin
+from benchlens.readers.evidence.timeline import IDLE, OUTSIDE_OPERATORS, OperatorTotal
+from benchlens.readers.evidence.torch_trace import CompileLog, Finding
+from benchlens.readers.evidence.traces import Trace
 from benchlens.readers.parsed import Parsed
 
 

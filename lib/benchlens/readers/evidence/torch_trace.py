@@ -85,10 +85,20 @@ def parse(entry: Entry) -> Parsed:
         raise NotResultsError("a TORCH_TRACE log of a process that compiled nothing")
     if any(log.open_phases.values()):
         raise BadFileError("the TORCH_TRACE log ends in the middle of a compilation")
-    findings = list(log.breaks.values()), log.recompiles, log.cuda_graph_skips
-    setup = log.inputs, log.versions, log.options, log.settings
-    name = digest.hexdigest()[:24]
-    summary = CompileLog(name, log.began, *findings, *setup, log.phases, source=entry.name, config={})
+    summary = CompileLog(
+        digest.hexdigest()[:24],
+        log.began,
+        list(log.breaks.values()),
+        log.recompiles,
+        log.cuda_graph_skips,
+        log.inputs,
+        log.versions,
+        log.options,
+        log.settings,
+        log.phases,
+        source=entry.name,
+        config={},
+    )
     summary.attachments[summary.file] = b"".join(packed)
     pieces: list[Evidence] = [summary]
     if graphs := list(log.came_from_cache.values()) or log.inductor_ran * [False]:
@@ -189,7 +199,8 @@ class _Log:
         if text := metrics.get("recompile_reason") or (failure if over_limit else ""):
             place = _GUARD_PLACE.search(text)
             guard = re.sub(r"^\d+/\d+: |\s+# .*", "", text.partition("\n")[0])
-            found = _finding(*((place[1], place[2]) if place else frame), function, guard, text)
+            file, line = place.groups() if place else frame
+            found = _finding(file, line, function, guard, text)
             self.recompiles.append(found._replace(gave_up=over_limit))
         if failure and not over_limit:
             at = metrics.get("fail_user_frame_filename"), metrics.get("fail_user_frame_lineno")
