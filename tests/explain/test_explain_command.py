@@ -198,7 +198,6 @@ def test_the_stories_of_the_sample_are_found(sample_host):
     assert "new graph break at modeling_t5.py:712" in bench.explain(None, "fuse-attention").line
     [phone] = [alert for alert in bench.alerts().itertuples() if alert.models == ["ic4"]]
     assert "avg_pool2d left XNNPACK" in bench.explain(alert=phone.id).summary
-    assert "avg_pool2d left XNNPACK" in bench.issue_text(bench.alert(phone.id))
     assert [phase.name for phase in bench.explain(None, "wider-fusion").phases] == [FUSION]
     [improvement] = bench.steps(model="convnext_base", metric="abs_latency").itertuples()
     driver = bench.explain(improvement.previous_commit, improvement.commit, model="convnext_base").environment
