@@ -28,7 +28,7 @@ def ingest_both(bench, folder=HARNESS):
 
 def test_stored_evidence_explains_without_reading_a_trace_again_and_is_no_result(either, monkeypatch):
     ingest_both(either)
-    monkeypatch.delattr(traces, "_operator_totals")
+    monkeypatch.delattr(traces, "totals_of")
     assert found(either) == FAULTS
     assert not either.results()["metric"].str.contains("Scheduler|aten::").any()
 
@@ -65,7 +65,7 @@ def test_a_damaged_file_costs_only_its_evidence_and_force_mends_it(bench, tmp_pa
 
 def test_the_trace_and_the_torch_trace_file_can_be_had_back(bench, tmp_path):
     folder = shutil.copytree(HARNESS / "base", tmp_path / "base")
-    line = b'V0101 00:00:00.000000 1 torch/_dynamo/utils.py:1] {"dynamo_start": {}}\n'
+    line = b'V0101 00:00:00.000000 1 a.py:1] {"compilation_metrics": {"pytorch_version": "2"}}\n\t'
     for model in ("DistillGPT2", "DistilBertForMaskedLM"):
         (folder / model).mkdir()
         (folder / model / f"dedicated_log_torch_trace_{len(model)}.log").write_bytes(line + model.encode())
