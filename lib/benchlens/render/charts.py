@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from enum import StrEnum
 from functools import lru_cache
+from threading import Lock
 from typing import Any, TypeVar
 
 import altair as alt
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from benchlens import labels
 from benchlens.metrics import PASS_RATE, Metric
@@ -35,7 +37,7 @@ WIDEST_PLAIN_AXIS = 10  # the highest value over the lowest
 _DASHES: list[list[float]] = [[1, 0], [5, 3], [1.5, 2.5], [8, 3, 2, 3]]
 # Over a few days there are ticks between midnights too, which would repeat the date.
 _DATE = "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%H:%M' : '%-d %b')"
-_TIME = alt.X(
+TIME = alt.X(
     "time:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(labelExpr=_DATE, tickCount=5, grid=False)
 )
 _WHEN = [alt.Tooltip("date:N", title="Date"), alt.Tooltip("commit:N", title="Commit")]
@@ -83,6 +85,10 @@ def used(styles: dict[str, T], names: "pd.Series[str]") -> dict[str, T]:
     return {name: style for name, style in styles.items() if name in present}
 
 
+def scale_of(styles: Mapping[str, Any]) -> alt.Scale:
+    return alt.Scale(domain=list(styles), range=list(styles.values()))
+
+
 def drawable(points: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Keep what a chart needs of these points, with the date and commit as people read them."""
     when = points[["commit", "time"]].drop_duplicates("commit").set_index("commit")["time"]
@@ -103,26 +109,11 @@ def value_axis(metric: Metric, title: str | None, field: str = "value") -> alt.Y
     return alt.Y(f"{field}:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=axis)
 
 
+@cached(LRUCache(128), key=lambda *arguments: repr(arguments), lock=Lock())
 def lines_spec(metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]]) -> Spec:
     """For points with `line` (colour), `style` (dashes), `segment`, `alone`, `incomplete` and `note`."""
-    styles = tuple((name, tuple(pattern)) for name, pattern in dash.items())
-    return _lines_spec(metric, unit, tuple(colour.items()), styles)
-
-
-@lru_cache(maxsize=128)
-def _lines_spec(
-    metric: Metric,
-    unit: str,
-    colour: tuple[tuple[str, str], ...],
-    dash: tuple[tuple[str, tuple[float, ...]], ...],
-) -> Spec:
-    scale = alt.Scale(domain=[name for name, _ in colour], range=[value for _, value in colour])
-    patterns = alt.Scale(domain=[name for name, _ in dash], range=[list(pattern) for _, pattern in dash])
-    base = alt.Chart().encode(
-        _TIME,
-        value_axis(metric, unit or None),
-        color=alt.Color("line:N", scale=scale, legend=None),
-    )
+    line = alt.Color("line:N", scale=scale_of(colour), legend=None)
+    base = alt.Chart().encode(TIME, value_axis(metric, unit or None), line)
     tooltip = [
         alt.Tooltip("line:N", title="Line"),
         alt.Tooltip(
@@ -133,7 +124,7 @@ def _lines_spec(
     ]
     return _spec(
         base.mark_line(strokeWidth=1.8).encode(
-            detail="segment:N", strokeDash=alt.StrokeDash("style:N", scale=patterns, legend=None)
+            detail="segment:N", strokeDash=alt.StrokeDash("style:N", scale=scale_of(dash), legend=None)
         ),
         base.mark_circle(size=45).encode(
             opacity=alt.Opacity("alone:N", scale=alt.Scale(domain=[False, True], range=[0, 1]), legend=None),
@@ -164,7 +155,7 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
     """For the rows of `course_data`."""
 
     def layer(kind: Mark) -> Any:
-        return alt.Chart().transform_filter(alt.datum.kind == kind.value).encode(_TIME)
+        return alt.Chart().transform_filter(alt.datum.kind == kind.value).encode(TIME)
 
     title = axis_title(metric, unit)
     value, note = value_axis(metric, title), [alt.Tooltip("note:N", title="What"), *_WHEN]
@@ -229,7 +220,7 @@ def on_log_scale(spec: Spec) -> Spec:
 
 
 def _spec(*layers: Any) -> Spec:
-    spec = plain_spec(alt.layer(*layers, data=alt.NamedData("rows")))
+    spec = plain_spec(alt.layer(*layers))
     # A screen reader gets the chart's description and axes, and is spared a label for every point.
     for layer in spec["layer"]:
         layer["mark"]["aria"] = False
@@ -238,5 +229,5 @@ def _spec(*layers: Any) -> Spec:
 
 def plain_spec(chart: Any) -> Spec:
     """Return a chart's spec without data or Altair's own sizes, for a page or the report to fill in."""
-    spec = chart.to_dict(validate=False)
+    spec = chart.properties(data=alt.NamedData("rows")).to_dict(validate=False)
     return {key: value for key, value in spec.items() if key not in ("data", "config", "datasets")}

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from benchlens.metrics import Metric
-from benchlens.render.charts import BAD, GOOD, MAIN, QUIET, WARNING, Spec, axis_title, plain_spec
+from benchlens.render import charts
+from benchlens.render.charts import BAD, GOOD, MAIN, QUIET, WARNING, Spec, axis_title, plain_spec, scale_of
 from benchlens.stats.lines import spread_evenly
 from benchlens.verdict_types import Verdict
 
@@ -17,9 +18,7 @@ _MOST_MARKS = 400
 _KINDS = {Verdict.REGRESSED: "Worse", Verdict.IMPROVED: "Better", Verdict.CHANGED: "Changed"}
 _WITHIN_NOISE = "Within noise"
 KIND_COLOURS = dict(zip([*_KINDS.values(), _WITHIN_NOISE], [BAD, GOOD, WARNING, QUIET], strict=True))
-_COLOUR = alt.Color(
-    "kind:N", scale=alt.Scale(domain=list(KIND_COLOURS), range=list(KIND_COLOURS.values())), legend=None
-)
+_COLOUR = alt.Color("kind:N", scale=scale_of(KIND_COLOURS), legend=None)
 _TOOLTIP = [
     alt.Tooltip("model:N", title="Model"),
     alt.Tooltip("config:N", title="Config"),
@@ -29,7 +28,6 @@ _TOOLTIP = [
     alt.Tooltip("kind:N", title="Verdict"),
 ]
 _MARGIN = 0.75  # of the step, above and below its two levels
-_DAY_OR_HOUR = "utcFormat(datum.value, utchours(datum.value) + utcminutes(datum.value) ? '%H:%M' : '%-d %b')"
 
 
 def change_data(rows: pd.DataFrame, sign: int) -> pd.DataFrame:
@@ -57,7 +55,7 @@ def _marks(rows: pd.DataFrame) -> pd.DataFrame:
 @lru_cache
 def change_bars_spec(*, named: bool) -> Spec:
     percent = alt.Axis(title="Change", format="+~%", tickCount=5)
-    chart = _clickable().mark_bar(cursor="pointer").properties(data=alt.NamedData("rows"))
+    chart = _clickable().mark_bar(cursor="pointer")
     if named:
         # A model in two configs needs two bars, so a name starts with the rank, which the label leaves out.
         model = "slice(datum.value, indexof(datum.value, ' ') + 1)"
@@ -88,7 +86,7 @@ def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
     )
     size = alt.when(alt.datum.moved).then(alt.value(60)).otherwise(alt.value(22))
     points = _clickable().mark_circle(cursor="pointer", opacity=0.8).encode(x, y, size=size)
-    return plain_spec(alt.layer(diagonal, points, data=alt.NamedData("rows")))
+    return plain_spec(alt.layer(diagonal, points))
 
 
 def _clickable() -> alt.Chart:
@@ -112,14 +110,7 @@ def step_data(points: pd.DataFrame, before: float, after: float, marks: dict[str
 
 def step_spec(metric: Metric, unit: str, colour: str) -> Spec:
     title = axis_title(metric, unit)
-    base = alt.Chart().encode(
-        alt.X(
-            "time:T",
-            title=None,
-            scale=alt.Scale(type="utc"),
-            axis=alt.Axis(labelExpr=_DAY_OR_HOUR, tickCount=6),
-        )
-    )
+    base = alt.Chart().encode(charts.TIME)
     scale = alt.Scale(zero=False, padding=10, nice=False)
     drawn = alt.Y("drawn:Q", title=title, scale=scale)
     tooltip = [alt.Tooltip("value:Q", title=title, format=",.4~r"), alt.Tooltip("commit:N", title="Commit")]
@@ -136,7 +127,6 @@ def step_spec(metric: Metric, unit: str, colour: str) -> Spec:
         base.transform_filter("datum.off_scale")
         .mark_point(color=WARNING, shape="diamond", size=60)
         .encode(drawn, tooltip=tooltip),
-        data=alt.NamedData("rows"),
     )
     return plain_spec(layers)
 
@@ -145,7 +135,7 @@ def ranges_spec() -> Spec:
     tooltip = [
         alt.Tooltip(field) for field in ("launch:O", "kernel:N", "state:N", "min:Q", "mean:Q", "max:Q")
     ]
-    scale = alt.Scale(domain=["Finite", "Infinite", "NaN"], range=[MAIN, WARNING, BAD])
+    scale = scale_of({"Finite": MAIN, "Infinite": WARNING, "NaN": BAD})
     base = alt.Chart().encode(
         alt.X("launch:O", title="Launch", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
         alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
@@ -161,7 +151,7 @@ def ranges_spec() -> Spec:
         base.mark_rule(strokeWidth=2).encode(value, y2="max:Q"),
         base.mark_circle(size=45, opacity=1).encode(alt.Y("mean:Q")),
     ]
-    return plain_spec(alt.layer(*layers, data=alt.NamedData("rows")))
+    return plain_spec(alt.layer(*layers))
 
 
 def pivot_lines_spec(title: str, colours: dict[str, str], commits: list[str]) -> Spec:
@@ -179,7 +169,7 @@ def pivot_lines_spec(title: str, colours: dict[str, str], commits: list[str]) ->
     apart = chart.mark_point(shape="diamond", filled=True, size=110, opacity=1, aria=False).transform_filter(
         "datum.apart"
     )
-    return plain_spec(alt.layer(lines, apart, data=alt.NamedData("rows")))
+    return plain_spec(alt.layer(lines, apart))
 
 
 def pivot_bars_spec(title: str, colours: dict[str, str]) -> Spec:
@@ -196,15 +186,15 @@ def pivot_bars_spec(title: str, colours: dict[str, str]) -> Spec:
             yOffset="column:N",
         )
     )
-    return plain_spec(bars.properties(data=alt.NamedData("rows")))
+    return plain_spec(bars)
 
 
 def _pivot_chart(colours: dict[str, str]) -> alt.Chart:
-    scale = alt.Scale(domain=list(colours), range=list(colours.values()))
     tooltip = [
         alt.Tooltip("row:N", title="Row"),
         alt.Tooltip("column:N", title="Column"),
         alt.Tooltip("value:Q", title="Value", format=",.4~r"),
     ]
-    chart: alt.Chart = alt.Chart().encode(alt.Color("column:N", scale=scale, legend=None), tooltip=tooltip)
+    colour = alt.Color("column:N", scale=scale_of(colours), legend=None)
+    chart: alt.Chart = alt.Chart().encode(colour, tooltip=tooltip)
     return chart

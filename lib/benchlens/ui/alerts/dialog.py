@@ -292,4 +292,4 @@ def _bisection_spec(bisection: Bisection, settings: Settings) -> charts.Spec:
         .encode(x=alt.datum(place[step.good] + 0.5), x2=alt.datum(place[step.bad] + 0.5))
         for step in bisection.steps or []
     ]
-    return charts.plain_spec(alt.layer(*bands, runs, data=alt.NamedData("rows")))
+    return charts.plain_spec(alt.layer(*bands, runs))
