@@ -18,7 +18,6 @@ from benchlens.logs.browser import (
     short_names,
 )
 from benchlens.logs.commands import Rerun, reconstruct_command
-from benchlens.logs.origin import NO_STATISTICS, read_dump
 from benchlens.logs.records import (
     Analysis,
     Failure,
@@ -40,5 +39,5 @@ from benchlens.logs.stored import (
     open_log,
     rerun_command,
 )
-from benchlens.logs.tensors import STATISTICS, ranges_by_launch
+from benchlens.logs.tensors import NO_STATISTICS, STATISTICS, ranges_by_launch, read_dump
 from benchlens.logs.text import Line, Log, spans

@@ -12,10 +12,9 @@ from benchlens.logs.clues import Clue, Clues
 from benchlens.logs.executorch import executorch_sections
 from benchlens.logs.harness import harness_sections
 from benchlens.logs.markers import Kind, Marker, find_markers
-from benchlens.logs.origin import find_origin
 from benchlens.logs.records import Analysis, Failure, Section
 from benchlens.logs.rules import NO_RULE, Rank, Rule, built_in_rules, first_rules
-from benchlens.logs.tensors import read_tensors
+from benchlens.logs.tensors import find_origin, read_tensors
 from benchlens.logs.text import Log, matches
 from benchlens.settings import Pattern
 from benchlens.table import EXECUTORCH, INDUCTOR, Stage

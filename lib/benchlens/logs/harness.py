@@ -166,10 +166,6 @@ class _Splitter:
     def _exit(self, line: int, word: str) -> None:
         """Give a bad exit to the model that has just failed, else to a child that never finished."""
         child = self.child
-        if child.is_gap and child.raised and not child.likely_model and self.children:
-            before = self.children[-1]  # the traceback may be that of its tear-down
-            if before.passed is False and not before.exited and before.last_line == child.first_line - 1:
-                child = self.child = self.children.pop()
         if child.is_idle or child.passed or child.exited:
             child = self._start(line)
         child.finish(line, word, exited=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchlens.logs.origin import Origin
+from benchlens.logs.tensors import Origin
 from benchlens.readers import config_from_name
 from benchlens.table import Stage, inductor_platform
 

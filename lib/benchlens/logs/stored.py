@@ -23,8 +23,7 @@ from benchlens.logs.records import Analysis, Section, Series, SeriesFinder, agre
 from benchlens.logs.text import Log
 from benchlens.settings import Settings
 from benchlens.status_codes import State, state_of
-from benchlens.store import STATUS_CODE, Run, id_of
-from benchlens.store.logfiles import LogFiles
+from benchlens.store import STATUS_CODE, LogFiles, Run, id_of
 from benchlens.table import CONFIG, SERIES, STAGES, UNKNOWN_MODEL, Stage
 
 _READ = ["series_id", "status", "metric", "stage", "detail", "source", STATUS_CODE]

@@ -1,9 +1,13 @@
-"""Read the per-kernel statistics that Inductor's debug printer writes, in JIT and AOTI layouts."""
+"""Read the per-kernel statistics that Inductor's debug printer writes, in JIT and AOTI layouts.
+
+They show where values first go bad, which kernel never returned, and where two runs part.
+"""
 
 import math
 import re
 from dataclasses import dataclass, fields
-from itertools import groupby
+from itertools import groupby, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +26,14 @@ _NUMBER = re.compile(r"-?(?:nan|inf|\d+\.?\d*(?:e[+-]?\d+)?)")
 _GRAPH_INPUT = re.compile(r"arg\d+_\d+|primals_\d+|tangents_\d+")
 # JIT prints only what these kernels read.
 _EXTERNAL = ("extern_kernels.", "torch.ops.")
+
+
+NO_STATISTICS = (
+    "No tensor statistics. AOT_INDUCTOR_DEBUG_INTERMEDIATE_VALUE_PRINTER=2 makes Inductor print them."
+)
+
+# Statistics are printed to six digits, and reductions reorder from run to run.
+_TOLERANCE = 1e-4
 
 
 @dataclass
@@ -47,6 +59,64 @@ class Tensor:
     def values(self) -> str:
         """The statistics as text, so that NaN equals NaN."""
         return repr((self.mean, self.min, self.max))
+
+
+_Launches = dict[int, list[Tensor]]
+
+
+@dataclass(frozen=True)
+class Origin:
+    kernel: str
+    buffer: str
+    line: int
+    certain: bool  # false when the log shows where the value was first seen, not what made it
+    sentence: str
+    launch: int
+
+
+@dataclass(frozen=True)
+class Divergence:
+    launch: int
+    kernel: str
+    buffer: str  # "" when the kernels differ, not their values
+    line_a: int | None  # None in a log that has ended by then
+    line_b: int | None
+    sentence: str
+
+
+@dataclass(frozen=True)
+class UnfinishedKernel:
+    launch: int
+    kernel: str
+    line: int
+    sentence: str
+
+
+class Dump(NamedTuple):
+    tensors: pd.DataFrame
+    origin: Origin | None
+    unfinished: UnfinishedKernel | None
+    divergence: Divergence | None
+    findings: list[tuple[str, int | None]]  # sentences, each with its line
+
+
+def read_dump(
+    log: Log, other: Log | None = None, lines: range | None = None, other_lines: range | None = None
+) -> Dump:
+    """A job's log may hold several models' statistics. The ranges narrow each log to one of them."""
+    tensors = read_tensors(log, lines)
+    table, origin, unfinished = _table(tensors), find_origin(tensors), _find_unfinished(tensors)
+    healthy = "No NaN or infinity arises in a written buffer." if len(table) else NO_STATISTICS
+    findings: list[tuple[str, int | None]] = [(origin.sentence, origin.line) if origin else (healthy, None)]
+    if unfinished:
+        findings.append((unfinished.sentence, unfinished.line))
+    divergence = None
+    if other and len(table):
+        others = _launches(read_tensors(other, other_lines))
+        divergence = _first_divergence(_launches(tensors), others) if others else None
+        said = "The two logs agree at every launch." if others else "The other log has no tensor statistics."
+        findings.append((divergence.sentence, divergence.line_a) if divergence else (said, None))
+    return Dump(table, origin, unfinished, divergence, findings)
 
 
 def read_tensors(log: Log, lines: range | None = None) -> list[Tensor]:
@@ -102,7 +172,7 @@ def _mark_written(tensors: list[Tensor]) -> None:
         known.update(after.values())
 
 
-def tensor_table(tensors: list[Tensor]) -> pd.DataFrame:
+def _table(tensors: list[Tensor]) -> pd.DataFrame:
     types = {field.name: field.type for field in fields(Tensor)}
     table = pd.DataFrame([vars(tensor) for tensor in tensors if tensor.printed], columns=list(types))
     return table.astype(types).drop(columns="printed")
@@ -121,3 +191,113 @@ def ranges_by_launch(tensors: pd.DataFrame) -> pd.DataFrame:
     return launches.assign(
         state=np.select([launches["nan"], launches["infinite"]], ["NaN", "Infinite"], "Finite")
     )
+
+
+def _find_unfinished(tensors: list[Tensor]) -> UnfinishedKernel | None:
+    for (launch, kernel), group in groupby(tensors, key=lambda tensor: (tensor.launch, tensor.kernel)):
+        own = list(group)
+        if all(tensor.phase == BEFORE for tensor in own):
+            sentence = f"{kernel} (launch {launch}) never returned: it crashed or hung, or the log is cut."
+            return UnfinishedKernel(launch, kernel, own[0].line, sentence)
+    return None
+
+
+def find_origin(tensors: list[Tensor]) -> Origin | None:
+    """Start at the first NaN, or an infinity that lasts to the end, and follow overflows back from it.
+
+    So an infinity from which later buffers recover, such as an attention mask, is no alarm.
+    """
+    launches = _launches(tensors)
+    written = [tensor for launch in launches.values() for tensor in launch]
+    bad = next((tensor for tensor in written if tensor.nan), None) or _lasting_infinity(launches)
+    if bad is None:
+        return None
+    first_seen = {tensor.values: tensor for tensor in reversed(written) if not tensor.nan}
+    bad = bad if bad.nan else first_seen[bad.values]
+    while (source := _overflow_behind(bad, launches)) and first_seen[source.values].line < bad.line:
+        bad = first_seen[source.values]
+    return Origin(bad.kernel, bad.buffer, bad.line, bad.phase != BEFORE, _explain(bad), bad.launch)
+
+
+def _launches(tensors: list[Tensor]) -> _Launches:
+    launches: _Launches = {}
+    for tensor in tensors:
+        if tensor.written:
+            launches.setdefault(tensor.launch, []).append(tensor)
+    return launches
+
+
+def _lasting_infinity(launches: _Launches) -> Tensor | None:
+    last = launches[max(launches)] if launches else []
+    read = {(tensor.buffer, tensor.values) for tensor in last if tensor.phase == BEFORE}
+    outputs = [one for one in last if one.phase == AFTER and (one.buffer, one.values) not in read]
+    if not outputs:  # JIT may print inputs only, and a negative infinity there is most likely a mask
+        return next((tensor for tensor in last if tensor.max == math.inf), None)
+    infinite = (tensor for tensor in outputs if tensor.max == math.inf or tensor.min == -math.inf)
+    return next((tensor for tensor in infinite if tensor.max != 0), None)  # a mask holds only 0 and -inf
+
+
+def _overflow_behind(bad: Tensor, launches: _Launches) -> Tensor | None:
+    """Look in what the kernel read or, when the kernel was not printed, in the launch before."""
+    if bad.phase == AFTER:
+        earlier = [tensor for tensor in launches[bad.launch] if tensor.phase == BEFORE]
+    else:
+        earlier = launches.get(bad.launch - 1, [])
+    return next((tensor for tensor in earlier if tensor.max == math.inf and not tensor.nan), None)
+
+
+def _explain(bad: Tensor) -> str:
+    value = "NaN" if bad.nan else "Infinity"
+    if bad.phase == INPUT:
+        return f"{value} is already in the model's input {bad.buffer}."
+    if bad.phase == AFTER:
+        return f"{value} first arises in {bad.buffer}, written by {bad.kernel} (launch {bad.launch})."
+    return (
+        f"{value} is first seen in {bad.buffer}, an input of {bad.kernel} (launch {bad.launch}). "
+        "The log does not show what made it."
+    )
+
+
+def _first_divergence(a: _Launches, b: _Launches) -> Divergence | None:
+    """Return the first launch whose kernel or written tensors differ between two runs."""
+    first = 0 if 0 in a and 0 in b else 1  # only AOTI prints model inputs
+    pairs = zip_longest(*([own for launch, own in run.items() if launch >= first] for run in (a, b)))
+    found = (_compare(left, right) if left and right else _ended(left, right) for left, right in pairs)
+    return next(filter(None, found), None)
+
+
+def _compare(left: list[Tensor], right: list[Tensor]) -> Divergence | None:
+    launch, kernel, other = left[0].launch, left[0].kernel, right[0].kernel
+    where = kernel if kernel == other else f"{kernel} in the first log, {other} in the second"
+    opening = f"The runs first differ at launch {launch} ({where})" if launch else "The runs' inputs differ"
+    partners = {(tensor.phase, tensor.buffer): tensor for tensor in right}
+    for a in left:
+        b = partners.get((a.phase, a.buffer))
+        if b and (difference := _difference(a, b)):
+            moment = "" if a.phase == INPUT else f" {a.phase} the launch"
+            sentence = f"{opening}: {a.buffer} has {difference}{moment}."
+            return Divergence(launch, kernel, a.buffer, a.line, b.line, sentence)
+    if kernel != other:
+        return Divergence(launch, kernel, "", left[0].line, right[0].line, f"{opening}.")
+    return None
+
+
+def _difference(a: Tensor, b: Tensor) -> str:
+    if a.shape != b.shape:
+        return f"shape {a.shape} against {b.shape}"
+    if a.nan != b.nan:
+        return f"NaN only in the {'first' if a.nan else 'second'} log"
+    # A mean near zero is judged on the scale of the tensor, not its own.
+    scale = max((abs(value) for value in (a.min, a.max, b.min, b.max) if math.isfinite(value)), default=0.0)
+    for name in STATISTICS:
+        x, y = getattr(a, name), getattr(b, name)
+        if not (math.isnan(x) or math.isnan(y) or math.isclose(x, y, abs_tol=_TOLERANCE * scale)):
+            return f"{name} {x:.6g} against {y:.6g}"
+    return ""
+
+
+def _ended(left: list[Tensor] | None, right: list[Tensor] | None) -> Divergence:
+    extra = (left or right or [])[0]
+    sentence = f"The {'second' if left else 'first'} log ends before launch {extra.launch} ({extra.kernel})."
+    line_a, line_b = (extra.line, None) if left else (None, extra.line)
+    return Divergence(extra.launch, extra.kernel, "", line_a, line_b, sentence)

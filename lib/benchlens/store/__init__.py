@@ -27,5 +27,5 @@ from benchlens.store.base import (
 from benchlens.store.batch import Batch
 from benchlens.store.disk import DamagedDatabaseError, explained, save_as, write_whole
 from benchlens.store.folder import MARKER
-from benchlens.store.storage import Position, Storage, open_storage
+from benchlens.store.storage import LogFiles, Position, Storage, open_storage
 from benchlens.store.upstream import Upstream, UpstreamJob

@@ -1,10 +1,14 @@
 """A store of the long table, together with its folder: logs, notes and the list of files already read."""
 
+import gzip
 import json
 import re
 import sqlite3
+import zlib
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +18,8 @@ from benchlens.errors import BenchlensError
 from benchlens.store.base import RunName, Store
 from benchlens.store.clickhouse import ClickHouseStore
 from benchlens.store.connection import Address, Connection
-from benchlens.store.disk import Index, explained, size_of
+from benchlens.store.disk import Index, explained, size_of, write_whole
 from benchlens.store.folder import FolderStore
-from benchlens.store.logfiles import LogFiles
 
 _SEEN_TABLES = """
 CREATE TABLE seen (fingerprint, run, PRIMARY KEY (fingerprint, run));
@@ -30,7 +33,7 @@ class Storage:
     folder: Path
 
     @property
-    def logs(self) -> LogFiles:
+    def logs(self) -> "LogFiles":
         return LogFiles(self.folder / "logs")
 
     @property
@@ -59,6 +62,38 @@ def open_storage(address: str | Path) -> Storage:
     if folder.is_file():
         raise BenchlensError(f"{address} is a file. A store is a folder; add files to it with `ingest`.")
     return Storage(FolderStore(folder), folder)
+
+
+class LogFiles:
+    """Logs, compressed and named by their content, each with a cache of what was found in it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def put(self, data: bytes) -> str:
+        digest = sha256(data).hexdigest()[:24]
+        write_whole(self._folder / f"{digest}.log.gz", gzip.compress(data, compresslevel=3, mtime=0))
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        try:
+            return gzip.decompress((self._folder / f"{digest}.log.gz").read_bytes())
+        except (OSError, EOFError, zlib.error):
+            raise BenchlensError(f"The store file logs/{digest}.log.gz is damaged or gone.") from None
+
+    def findings(self, digest: str, rules: str) -> bytes | None:
+        path = self._folder / f"{digest}.{rules}.json"
+        return path.read_bytes() if path.exists() else None
+
+    def keep_findings(self, digest: str, rules: str, findings: bytes) -> None:
+        with suppress(BenchlensError):  # only a cache: a store that cannot be written still works
+            write_whole(self._folder / f"{digest}.{rules}.json", findings)
+
+    def remove(self, digests: Collection[str]) -> None:
+        with explained(self._folder):
+            for path in self._folder.glob("*"):
+                if path.name.partition(".")[0] in digests:
+                    path.unlink(missing_ok=True)
 
 
 class Position(NamedTuple):
