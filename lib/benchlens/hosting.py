@@ -3,11 +3,10 @@
 import logging
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -18,7 +17,7 @@ from benchlens.ingest import Watcher, ingest
 from benchlens.project_view import PinnedWorkspace
 from benchlens.readers import Options
 from benchlens.settings import FILE_NAME
-from benchlens.workspace import AppWorkspace, ingest_options, open_context
+from benchlens.workspace import AppWorkspace, open_context
 
 _POLL_SECONDS = 2
 
@@ -43,9 +42,6 @@ class Host:
     @property
     def read_only(self) -> bool:
         return self.context.read_only
-
-    def refuse_writes(self) -> None:
-        self.context.read_only = True
 
     def keep_current(self, stopping: threading.Event) -> None:
         """Ingest what arrives in watched folders, and find the alerts once the store has stopped changing."""
@@ -85,19 +81,6 @@ def current_host() -> Host:
 def set_host(host: Host | None) -> None:
     global _host
     _host = host
-
-
-def host_store(
-    store: str,
-    config: Path | None,
-    git_repo: Path | None,
-    series: Mapping[str, str],
-    *,
-    each_folder: bool,
-    **how: Any,
-) -> Host:
-    options = ingest_options({}, series, each_folder=each_folder)
-    return Host(open_context(store, config, git_repo), options=options, **how)
 
 
 def host_sample(config: str | Path | None = None) -> Host:

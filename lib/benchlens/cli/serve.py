@@ -12,8 +12,9 @@ import typer
 from benchlens.cli.options import Paths, Source, assignments
 from benchlens.cli.output import ingest_aloud, warn
 from benchlens.errors import BenchlensError
-from benchlens.hosting import host_sample, host_store, set_host
+from benchlens.hosting import Host, host_sample, set_host
 from benchlens.settings import FILE_NAME
+from benchlens.workspace import ingest_options, open_context
 
 
 def serve(
@@ -47,21 +48,14 @@ def serve(
     with ExitStack() as stack:
         if paths or store or watch:
             folder = store or stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
-            served = host_store(
-                folder,
-                config,
-                source.git_repo,
-                series,
-                each_folder=source.each_folder,
-                temporary=not store,
-                watch=watch or [],
-            )
+            options = ingest_options({}, series, each_folder=source.each_folder)
+            context = open_context(folder, config, source.git_repo)
+            served = Host(context, temporary=not store, watch=watch or [], options=options)
         else:
             served = host_sample(config)
         if paths:
             warn(str(ingest_aloud(partial(served.bench.add, paths))))
-        if read_only:
-            served.refuse_writes()
+        served.context.read_only = read_only
         set_host(served)
         launch(host, port, base_path, browser=browser)
 
