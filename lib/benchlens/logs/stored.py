@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
-from benchlens import masking
 from benchlens.errors import BenchlensError
 from benchlens.history import Point, Project, Snapshot
 from benchlens.logs.analysis import analyse
@@ -86,7 +85,8 @@ def _cache_key(settings: Settings) -> str:
 @cache
 def _code_digest() -> bytes:
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), *sorted(here.glob("patterns/*.toml")), Path(masking.__file__)]
+    # Findings also depend on the vocabulary above this package: decoding, masking and the passing words.
+    sources = sorted([*here.glob("*.py"), *here.glob("patterns/*.toml"), *here.parent.glob("*.py")])
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).digest()
 
 
