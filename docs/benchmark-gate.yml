@@ -1,6 +1,6 @@
-# Benchmarks a pull request and its base on one machine, comments, and fails when something got worse.
+# Runs a pull request and its base in turn until the answer is sure, comments, and fails when something got worse.
 # Copy it to .github/workflows/, fill in BENCHLENS_GIT_URL, and replace ./run-benchmarks.sh with what writes
-# your results.
+# your results into the folder $BENCHLENS_OUTPUT. docs/measure.md has the rest.
 name: Benchmark gate
 
 on: pull_request
@@ -25,20 +25,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          path: head
           fetch-depth: 2
-          persist-credentials: false
-      # Head is the pull request merged into its branch's newest commit. With any older base, the branch's own
-      # regressions would be blamed on the pull request.
-      - name: Find the merge's first parent
-        id: base
-        run: |
-          commit=$(git -C head rev-parse HEAD^1)
-          echo "commit=$commit" >> "$GITHUB_OUTPUT"
-      - uses: actions/checkout@v4
-        with:
-          path: base
-          ref: ${{ steps.base.outputs.commit }}
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
@@ -47,17 +34,14 @@ jobs:
       - name: Install Benchlens
         run: pipx install --python "$(command -v python)" "git+$BENCHLENS_GIT_URL"
 
-      # The runner empties its temporary folder for each job, so nothing of an earlier run is found there.
-      - name: Run the benchmarks
-        run: |
-          mkdir "$RUNNER_TEMP/before" "$RUNNER_TEMP/after"
-          (cd base && ./run-benchmarks.sh "$RUNNER_TEMP/before")
-          (cd head && ./run-benchmarks.sh "$RUNNER_TEMP/after")
-
+      # Head is the pull request merged into its branch's newest commit, which is the merge's first parent. With
+      # any older base, the branch's own regressions would be blamed on the pull request.
       # Exits with 1 for a regression, and with 3 when it cannot judge, as when a model has no result.
-      - name: Compare
+      - name: Measure
         working-directory: ${{ runner.temp }}
-        run: benchlens compare before after --check --format markdown > comment.md
+        run: >-
+          benchlens measure HEAD^1 HEAD --git-repo "$GITHUB_WORKSPACE" --max-runs 48 --check --format markdown
+          -- ./run-benchmarks.sh > comment.md
 
       # This and the next step also follow a crash or a timeout, so that no earlier verdict stays up.
       - name: Put the report in the run's summary

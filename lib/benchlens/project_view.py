@@ -147,6 +147,9 @@ class ProjectView:
     def judged_rows(self, base: Point, head: Point) -> pd.DataFrame:
         return compare.judged_rows(*self._where, base, head)
 
+    def separate_runs(self, base: Point, head: Point, rows: pd.DataFrame) -> pd.DataFrame:
+        return compare.separate_runs(*self._where, base, head, rows)
+
     def diff(self, base: Series, head: Series, at: Point) -> Comparison:
         return compare.difference(self._snapshot, base, head, at.commit, self.selection, self.convention)
 

@@ -61,6 +61,7 @@ RANGE = ".."  # between the first and the last commit of a range; git allows it 
 SHORTEST_HASH = 7
 COMMIT_HASH = re.compile(rf"[0-9a-f]{{{SHORTEST_HASH},64}}", re.IGNORECASE)
 
+OUTPUT_VARIABLE = "BENCHLENS_OUTPUT"  # names the folder that a benchmark command writes its results into
 UNKNOWN_MODEL = "(unknown model)"  # of a failed job whose record does not say what it ran
 ACCURACY_NOT_CHECKED = "accuracy not checked"
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from benchlens.logs import Review
     from benchlens.overview import Period
     from benchlens.readers import Options
-    from benchlens.runner import Bisection, NextCommit, Recipe, Suggestion
+    from benchlens.runner import Bisection, Measurement, NextCommit, Recipe, Suggestion
     from benchlens.stats.summary import Convention
 
 T = TypeVar("T")
@@ -374,6 +374,13 @@ class AppWorkspace(Workspace):
         from benchlens.runner import bisect
 
         return bisect(self._snapshot(), target, recipe, Selection.of(**filters), **how)
+
+    def measure(
+        self, recipes: Sequence[Recipe], refs: tuple[str, str] | None, filters: Mapping[str, Any], **how: Any
+    ) -> Measurement:
+        from benchlens.runner import measure
+
+        return measure(self._snapshot(), recipes, refs, Selection.of(**filters), **how)
 
     def next_commit(self, alert: Alert) -> NextCommit:
         from benchlens.runner import next_commit

@@ -27,16 +27,26 @@ def wait_for(condition):
 
 
 def run_script(folder, script, timeout):
-    runner = Runner(Recipe(["sh", "-c", f"cd {folder}; {script}"], None, timeout, 1), None, folder, "test")
+    runner = Runner(
+        Recipe(["sh", "-c", f"cd {folder}; {script}"], None, timeout, 1, {}, folder, False), None, "test"
+    )
     with runner.held():
         return runner.run(None, {}, lambda: None).exit_code
 
 
 def test_a_runner_needs_no_repository_and_gives_back_the_runs_that_it_has_finished(tmp_path):
-    recipe = Recipe(["sh", "-c", 'echo run >> "$CALLS"; echo "$WANTED" $(wc -l < "$CALLS")'], None, 60, 60)
+    recipe = Recipe(
+        ["sh", "-c", 'echo run >> "$CALLS"; echo "$WANTED" $(wc -l < "$CALLS")'],
+        None,
+        60,
+        60,
+        {},
+        tmp_path,
+        False,
+    )
 
     def ask(*wanted):
-        runner = Runner(recipe, None, tmp_path, "test")
+        runner = Runner(recipe, None, "test")
         with runner.held():
             return [runner.run(None, {"WANTED": one}, lambda: None).last_line for one in wanted]
 

@@ -2,74 +2,44 @@
 
 import json
 import shlex
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
 from benchlens import labels
 from benchlens.alerts import Action, Alert
-from benchlens.cli.options import (
-    AUTHOR_VARIABLES,
-    ConfigOption,
-    Filters,
-    FormatOption,
-    SetOption,
-    Store,
-    assignments,
-)
+from benchlens.cli.options import AUTHOR_VARIABLES, ConfigOption, Filters, FormatOption, Store
 from benchlens.cli.output import Format, print_frame, print_json, say, warn
+from benchlens.cli.running import Command, Machine, here, running
 from benchlens.errors import BenchlensError
 from benchlens.runner import (
-    OUTPUT_VARIABLE,
     Bisection,
     BisectProgress,
     BisectResult,
-    Recipe,
     bisection_markdown,
     without_disabled,
     words,
 )
 from benchlens.settings import Settings, load_settings
+from benchlens.table import OUTPUT_VARIABLE
 from benchlens.workspace import AppWorkspace
 
-_NOT_FOUND, _INTERRUPTED = 3, 130
-_HOUR, _SIX_HOURS = 3600.0, 6 * 3600.0
-
-
-def _here(text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="On this machine", **more)
+_NOT_FOUND = 3
 
 
 def bisect(
     target: Annotated[str, typer.Argument(metavar="ALERT|GOOD..BAD", help="An alert's id, or two commits.")],
-    command: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="-- COMMAND",
-            help=f"Runs in a checkout of each commit, and writes results into the folder ${OUTPUT_VARIABLE}.",
-        ),
-    ] = None,
+    command: Command = None,
     form: FormatOption = Format.TABLE,
     only_next: Annotated[
         bool, typer.Option("--next", help="Run nothing, and print the commit that CI should run next.")
     ] = False,
-    build: Annotated[
-        str | None, _here("A shell command, run once in each checkout.", metavar="COMMAND")
-    ] = None,
-    max_runs: Annotated[int, _here("Stop with a range after this many.", min=1)] = 100,
-    timeout: Annotated[float, _here("A run's limit.", min=0.001, metavar="SECONDS")] = _HOUR,
-    build_timeout: Annotated[float, _here("A build's limit.", min=0.001, metavar="SECONDS")] = _SIX_HOURS,
-    work_dir: Annotated[Path | None, _here("Where the checkouts go, in place of your cache folder.")] = None,
-    fresh: Annotated[bool, _here("Forget an unfinished bisection's runs and builds.", "--fresh")] = False,
-    author: Annotated[str, _here("Who signs the note.", envvar=AUTHOR_VARIABLES)] = "",
-    series: SetOption = None,
+    max_runs: Annotated[int, here("Stop with a range after this many.", min=1)] = 100,
+    author: Annotated[str, here("Who signs the note.", envvar=AUTHOR_VARIABLES)] = "",
     *,
+    machine: Machine,
     source: Store,
     filters: Filters,
 ) -> None:
@@ -79,7 +49,7 @@ def bisect(
 
     Example: benchlens bisect 3f2a91c0 --git-repo pytorch --build "make" -- ./run-benchmark.sh
     """
-    if only_next and (command or build):
+    if only_next and (command or machine.build):
         raise BenchlensError("--next runs nothing, so it takes no COMMAND and no --build.")
     is_range = ".." in target
     if is_range and not command:
@@ -90,12 +60,11 @@ def bisect(
             _print_next(bench, alert, form)
         if alert and not command:
             given = {"--store": source.store, "--config": source.config, "--git-repo": source.git_repo}
-            _print_suggestion(bench, alert, form, given | {"--build": build})
+            _print_suggestion(bench, alert, form, given | {"--build": machine.build})
             return
-        recipe = Recipe(command or [], build, timeout, build_timeout, assignments(series))
-        how = {"max_runs": max_runs, "work_folder": work_dir, "fresh": fresh}
-        with _interruptible(), _progress(bench.settings) as report:
-            bisection = bench.bisect(alert or target, recipe, filters, report=report, **how)
+        with running() as show:
+            how = {"max_runs": max_runs, "report": _reporter(bench.settings, show)}
+            bisection = bench.bisect(alert or target, machine.recipe(command or [], "bisect"), filters, **how)
         repository = bench.settings.repository_of(alert.project if alert else "")
         _print_finding(bisection, bench.settings, repository, form)
         if alert:
@@ -147,8 +116,7 @@ def _print_suggestion(bench: AppWorkspace, alert: Alert, form: Format, options: 
     say(shlex.join(["benchlens", "bisect", alert.id, *given, "--", "sh", "-c", command]))
 
 
-@contextmanager
-def _progress(settings: Settings) -> Iterator[Callable[[BisectProgress], None]]:
+def _reporter(settings: Settings, show: Callable[[str, bool], None]) -> Callable[[BisectProgress], None]:
     """Print a line for each run. A terminal also shows the one that is under way."""
     introduced = False
 
@@ -157,27 +125,9 @@ def _progress(settings: Settings) -> Iterator[Callable[[BisectProgress], None]]:
         if not introduced and (done := len(progress.bisection.runs)):
             warn(f"Going on from {labels.counted(done, 'earlier run')}. --fresh starts anew.")
         introduced = True
-        line = words.progress_line(progress, settings)
-        warn(line) if progress.run else status.update(Text(line))
+        show(words.progress_line(progress, settings), progress.run is not None)
 
-    with Console(stderr=True).status("") as status:
-        yield report
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Treat a request to end, or a closed terminal, like Ctrl-C, so that the benchmark is ended too."""
-    heeded = [one for one in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(one) == signal.SIG_DFL]
-    for one in heeded:
-        signal.signal(one, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt:
-        warn("Interrupted. Give the same command again to go on from here.")
-        raise typer.Exit(_INTERRUPTED) from None
-    finally:
-        for one in heeded:
-            signal.signal(one, signal.SIG_DFL)
+    return report
 
 
 def plan(

@@ -19,6 +19,7 @@ from benchlens.cli.options import (
 from benchlens.cli.output import Format, print_frame, print_json, print_table, say, warn
 from benchlens.compare import (
     CHOICES,
+    RERUN_ADVICE,
     WINNER_COLUMNS,
     AmbiguousSideError,
     Comparison,
@@ -37,7 +38,10 @@ from benchlens.table import DIMENSIONS
 from benchlens.verdict_types import Gate, Outcome, Verdict
 from benchlens.workspace import LATEST
 
-_EXIT_CODES = {Gate.CLEAN: 0, Gate.REGRESSED: 1, Gate.CANNOT_JUDGE: 3}
+EXIT_CODES = {Gate.CLEAN: 0, Gate.REGRESSED: 1, Gate.CANNOT_JUDGE: 3}
+CheckOption = Annotated[
+    bool, typer.Option("--check", help="Exit with 1 when regressed, 3 when it cannot judge.")
+]
 _ROWS, _MINOR_ROWS = 25, 10
 
 
@@ -49,9 +53,7 @@ def compare(
     head: Annotated[
         str | None, typer.Argument(help="The same. Give one name only to have a base chosen for it.")
     ] = None,
-    check: Annotated[
-        bool, typer.Option("--check", help="Exit with 1 when regressed, 3 when it cannot judge.")
-    ] = False,
+    check: CheckOption = False,
     convention: ConventionOption = None,
     everything: AllOption = False,
     form: FormatOption = Format.TABLE,
@@ -73,7 +75,7 @@ def compare(
         dashboard = root and comparison_link(comparison, root, bench.commits, filters)
     print_comparison(comparison, bench.settings, form, everything=everything, dashboard=dashboard, why=why)
     if check:
-        raise typer.Exit(_EXIT_CODES[comparison.verdict])
+        raise typer.Exit(EXIT_CODES[comparison.verdict])
 
 
 def diff(
@@ -170,6 +172,8 @@ def _print_tables(comparison: Comparison, settings: Settings, why: str, *, every
             say(f"{section.lines - len(table):,} more; --all lists them.")
         if section.commands:
             say(f"To reproduce:\n{indent(section.commands, '  ')}")
+    if comparison.rerun_commands:
+        say("\n  ".join([f"\n{RERUN_ADVICE}", *comparison.rerun_commands]))
     if not everything:
         return
     rows = with_config_names(comparison)

@@ -27,6 +27,7 @@ COMMANDS = {
     "export": ("summary", "Write the long table to a file."),
     "compare": ("compare", "Say what got worse between two commits or folders."),
     "explain": ("explain", "Say why it got slower: the cause, operators and phases."),
+    "measure": ("measure", "Run two commits or commands until it is sure what got worse."),
     "diff": ("compare", "Set two backends, dtypes or devices side by side."),
     "best": ("compare", "Say which backend, dtype or device is fastest for each model."),
     "logs": ("logs", "Give the root cause of each failure in logs."),

@@ -120,12 +120,13 @@ class Source(Store):
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command an option for each field of its `Store`, `Source` or `Filters`, and pass them as one."""
-    fields: dict[Any, type] = {Store: Store, Source: Source, Filters: _FilterOptions}
+    """Give a command an option for each field of its keyword-only parameters, and pass them as those."""
+    fields: dict[Any, type] = {Filters: _FilterOptions}
     declared = inspect.signature(command).parameters.values()
     options = [one for one in declared if one.kind != one.KEYWORD_ONLY]
     groups = {
-        one: inspect.signature(fields[one.annotation]).parameters for one in [*declared][len(options) :]
+        one: inspect.signature(fields.get(one.annotation, one.annotation)).parameters
+        for one in [*declared][len(options) :]
     }
     options += [one.replace(kind=one.KEYWORD_ONLY) for group in groups.values() for one in group.values()]
 

@@ -8,12 +8,14 @@ compares two configs with the same parts, and best.py all of them.
 """
 
 from benchlens.compare.best import BEST_COLUMNS, CHOICES, WINNER_COLUMNS, Best, best_configs
-from benchlens.compare.comment import comment, comparison_link, coverage_line, sections
-from benchlens.compare.commits import compare_points, damage_to, judged_rows, metrics_in
+from benchlens.compare.comment import RERUN_ADVICE, comment, comparison_link, coverage_line, sections
+from benchlens.compare.commits import compare_points, damage_to, judged_rows, metrics_in, separate_runs
 from benchlens.compare.comparison import Comparison, doubts_in, news_in
 from benchlens.compare.configs import AmbiguousSideError, difference
+from benchlens.compare.gate import PATIENCE
 from benchlens.compare.ranges import judge_ends
-from benchlens.compare.sides import compare_sides, compare_stored, empty_comparison, opened_sides
+from benchlens.compare.reruns import command_into_folder
+from benchlens.compare.sides import Request, compare_sides, compare_stored, empty_comparison, opened_sides
 from benchlens.compare.tables import (
     change_table,
     explain_move,
@@ -23,3 +25,4 @@ from benchlens.compare.tables import (
 )
 from benchlens.compare.verdicts import compare_aggregates, fixed_thresholds, moved_by_eager
 from benchlens.compare.window import Window, window_for
+from benchlens.stats.change import ENOUGH_RUNS

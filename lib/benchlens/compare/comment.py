@@ -22,6 +22,7 @@ from benchlens.table import DIMENSIONS, RANGE, SERIES
 from benchlens.verdict_types import Gate, Outcome, Verdict
 
 GITHUB_LIMIT = 65_536
+RERUN_ADVICE = "To settle it, run this twice on each side, each time into a new folder run-N, and compare:"
 _HEADROOM = 200  # for a marker that a workflow adds, to find its own comment again
 _MARKS = {Gate.REGRESSED: "❌", Gate.CLEAN: "✅", Gate.CANNOT_JUDGE: "❔"}
 _OPEN_LINES, _NOTES, _LONGEST_TEXT, _LONGEST_LINK = 15, 10, 400, 4000
@@ -122,9 +123,11 @@ def comment(comparison: Comparison, settings: Settings, dashboard: str | None = 
     if len(notes) > _NOTES:
         opening.append(f"> {len(notes) - _NOTES:,} more notes are left out.")
     found = sections(comparison, settings, max(news for news, _ in _BUDGETS))
+    commands = "\n".join(line for line in comparison.rerun_commands if len(line) <= _LONGEST_COMMAND)
+    closing = [escape(RERUN_ADVICE), code_block(commands, "sh")] if commands else []
     for news, others in _BUDGETS:
         parts = (_written(section, news if section.is_news else others) for section in found)
-        text = "\n\n".join([*opening, *parts])
+        text = "\n\n".join([*opening, *parts, *(closing if news else [])])
         if len(text.encode()) < GITHUB_LIMIT - _HEADROOM:
             break
     return text

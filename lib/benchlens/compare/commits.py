@@ -104,6 +104,21 @@ def judged_rows(snapshot: Snapshot, project: Project, base: Point, head: Point) 
     return _judge_everything(snapshot, project, base, head)[1]
 
 
+def separate_runs(
+    snapshot: Snapshot, project: Project, base: Point, head: Point, rows: pd.DataFrame
+) -> pd.DataFrame:
+    """Return the `side` and `value` of each run behind some of a comparison's rows, under their index."""
+    window, _ = _judge_everything(snapshot, project, base, head)
+    found = rows.reset_index(names="row").merge(window.history.series.reset_index(names="place"), on=SERIES)
+    runs = [
+        (row, side, value)
+        for row, metric, place in found[["row", "metric", "place"]].to_numpy()
+        for side, own in [("Base", window.base_runs), ("Head", window.head_runs)]
+        for value in window.history.values(metric)[place, own]
+    ]
+    return pd.DataFrame(runs, columns=["row", "side", "value"]).set_index("row").dropna()
+
+
 def metrics_in(history: History, selection: Selection, settings: Settings) -> list[Metric]:
     wanted = selection.get("metric")
     return [

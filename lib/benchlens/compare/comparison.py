@@ -51,6 +51,7 @@ class Comparison:
     sensitivity: str = ""  # a sentence on the size that a clean verdict rules out
     obstacles: tuple[str, ...] = ()  # why it cannot be called clean, beside the rows that are `in_doubt`
     damage: tuple[str, ...] = ()  # with a damaged run, even its failures may be false
+    rerun_commands: tuple[str, ...] = ()  # shell lines for `rerun`, as far as they are known
 
     @cached_property
     def verdict(self) -> Gate:
@@ -111,12 +112,9 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `compare --format json` prints."""
-        return {
-            name: getattr(self, name) for name in ("verdict", "headline", "base", "head", "notes", "rerun")
-        } | {
-            "summary": records(self.summary),
-            "rows": records(self.rows),
-        }
+        names = "verdict", "headline", "base", "head", "notes", "rerun", "rerun_commands"
+        frames = {"summary": records(self.summary), "rows": records(self.rows)}
+        return {name: getattr(self, name) for name in names} | frames
 
     def notes_beside(self, why: str) -> list[str]:
         """Return the notes that an explanation has not already given."""

@@ -33,6 +33,7 @@ class Sizes(NamedTuple):
 MODEL = Sizes(fails=Metric.gate, doubt=0.05, repeated=0.025, aim=0.05)
 CONFIG = Sizes(fails=0.03, doubt=0.03, repeated=0.01, aim=0.02)
 _LATENCY_ALONE, _ALWAYS = 0.20, 0.50  # these ask for a rerun too
+PATIENCE = 12  # runs a side. What is too noisy for the aim by then need only stay well clear of the gate
 _PAST_OUTLIER = 1.2  # "beyond anything in its history" is this many times its furthest outlier
 _UNSETTLED = 3  # a series that has just jumped wobbles by up to a third of the jump
 
@@ -64,7 +65,7 @@ def add_gate(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.D
     config_of = window.history.config_of
     for name in gated:
         own, metric, partner = rows[name], moves[name].metric, PARTNERS.get(name, name)
-        sizes = MODEL._replace(fails=metric.gate, doubt=min(MODEL.doubt, metric.gate)).at_least(metric.floor)
+        sizes = Sizes(metric.gate, *(min(size, metric.gate) for size in MODEL[1:])).at_least(metric.floor)
         model = _weigh(models[name], models.get(partner, models[name]), sizes)
         of_config, median = CONFIG.at_least(metric.floor), configs[name]
         whole = _weigh(median, configs.get(partner, median), of_config)
@@ -104,7 +105,10 @@ def _weigh(own: _Evidence, partner: _Evidence, sizes: Sizes) -> _Weighed:
         repeated, moves.judgement.moved & (alone >= sizes.repeated), large & (excess > own.usual)
     )
     in_doubt = np.where(repeated, (bound >= metric.gate) | (leaning >= sizes.doubt), doubt_once) & ~fails
-    ruled_out = (moves.runs_a_side > 1) & (bound < sizes.aim) & (leaning < sizes.repeated)
+    aim = np.where(moves.runs_a_side < PATIENCE, sizes.aim, (sizes.aim + metric.gate) / 2)
+    ruled_out = (moves.runs_a_side > 1) & (bound < aim) & (leaning < max(sizes.repeated, metric.min_effect))
+    # A large gain may be no more than ruined runs of base, so it needs the evidence that a loss does.
+    ruled_out &= (np.fmax(own.size, partner.size) > -metric.gate) | repeated & moves.judgement.moved
     by_runs = np.maximum(bound, min(sizes.aim, sizes.doubt))
     detectable = np.where(repeated | ruled_out, by_runs, np.maximum(doubt_size, usual))
     settled = fails & repeated | ruled_out | absent

@@ -14,7 +14,7 @@ from benchlens.metrics import Metric
 from benchlens.settings import Disabled
 from benchlens.stats import robust
 from benchlens.stats.cadence import cadences, disabled_issues, flakiness
-from benchlens.stats.change import ENOUGH_RUNS
+from benchlens.stats.change import ENOUGH_RUNS, TAIL
 from benchlens.stats.history import Flags, JobStatus
 from benchlens.status_codes import State, state_of
 from benchlens.verdict_types import Outcome, Reason, Verdict
@@ -141,11 +141,15 @@ def _failures(window: Window) -> dict[str, Flags]:
     newly_flaky = flaky & ~failed[:, before].any(axis=1) & ok[:, window.base]
     newest = robust.latest(np.where(ok | failed, failed, np.nan)[:, runs], 3)
     either_failed = failed[:, [*window.base_runs, *runs]].any(axis=1)
+    # Where base fails at times, head must fail for longer than chance at that rate would have it.
+    reported = ok | failed
+    rate = failed[:, window.base_runs].sum(axis=1) / np.maximum(reported[:, window.base_runs].sum(axis=1), 1)
+    unproven = ok[:, window.base] & (rate ** failed[:, runs].sum(axis=1) > TAIL) & (rate > 0)
     return {
         "flaky": flaky & ~newly_flaky,
         "newly_flaky": newly_flaky,
-        "lasts": newest[:, -2] != 0,  # the run before the last failed too, or there is none
-        "settled": ~either_failed | (newest == newest[:, -1:]).all(axis=1),
+        "lasts": (newest[:, -2] != 0) & ~unproven,  # the run before the last failed too, or there is none
+        "settled": ~either_failed | (newest == newest[:, -1:]).all(axis=1) | flaky & ok[:, window.head],
     }
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 from benchlens import labels
 from benchlens.compare.commits import by_outcome, compare_points, damage_to, side_of
 from benchlens.compare.comparison import FLAG_COLUMNS, ROW_COLUMNS, Comparison, Side
+from benchlens.compare.reruns import rerun_commands
 from benchlens.compare.verdicts import AGGREGATE_COLUMNS
 from benchlens.compare.wording import worded_summary
 from benchlens.errors import BenchlensError
@@ -82,16 +83,24 @@ class Request:
 
 @contextmanager
 def opened_sides(
-    snapshot: Snapshot, base: Name | None, head: Name, selection: Selection, options: Options | None = None
+    snapshot: Snapshot,
+    base: Name | None,
+    head: Name,
+    selection: Selection,
+    options: Options | None = None,
+    kept: Path | None = None,
 ) -> Iterator[Request]:
-    """With no `base`, take head's previous run. `options` say how to read a side that is files."""
+    """With no `base`, take head's previous run. `options` say how to read a side that is files.
+
+    What was read stays in the folder `kept`, if given, so that a later call reads only the new files.
+    """
 
     def side(name: Name | None, *others: Source) -> Source:
         # A path that exists goes before a name in the store.
         if name is None or (isinstance(name, str) and not os.path.exists(name)):  # noqa: PTH110
             return Source(None if name is None else str(name))
-        folder = stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
-        return _read(snapshot, Path(name), folder, options, others)
+        folder = kept or stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
+        return _read(snapshot, Path(name), f"{folder}/{len(others)}", options, others)
 
     with ExitStack() as stack:
         first = side(base)
@@ -124,7 +133,9 @@ def compare_sides(sides: Request, convention: Convention) -> Comparison:
     others = [f"{words[0].upper()}{words[1:]}." for words in obstacles[1 if in_headline else 0 :]]
     notes = [*damage[1:], *others, *sides.hints, *whole.notes, *sides.base.notes, *sides.head.notes]
     base, head = (_described(sides, side) for side in (sides.base, sides.head))
-    return replace(whole, base=base, head=head, notes=tuple(dict.fromkeys(notes)))
+    judged = zip(sides.pairs, parts, strict=True)
+    lines = tuple(line for pair, part in judged for line in rerun_commands(sides.snapshot, *pair, part.rows))
+    return replace(whole, base=base, head=head, notes=tuple(dict.fromkeys(notes)), rerun_commands=lines)
 
 
 def _find_sides(snapshot: Snapshot, base: Source, head: Source, selection: Selection) -> Request:

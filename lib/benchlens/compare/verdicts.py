@@ -44,6 +44,7 @@ AGGREGATE_COLUMNS = [
     *("reason_code", "threshold", "noise", "runs", "base_all", "head_all", "mix_change"),
 ]
 WHOLE_RUN = 0.8  # of a config's models. A rerun of the few that looked worse does not speak for the config
+_FEWEST_CHANCES = 5  # timings are not normal, so even a lone series needs more than its 95% interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ def judge_moves(
     # Each series is a chance of a false alarm, and so is each further look at one that is run again.
     # A range is looked at once.
     looks = 1 if levels else np.maximum(counts.min(axis=0) - ENOUGH_RUNS + 1, 1)
-    chances = max(np.count_nonzero(~np.isnan(head - base)), 1) * looks**2
+    chances = max(np.count_nonzero(~np.isnan(head - base)), 1 if levels else _FEWEST_CHANCES) * looks
     needed = np.fmax(shift.margin(TAIL / chances), np.log1p(metric.min_effect))
     clear = (np.abs(shift.size) >= needed - robust.ROUNDING) & shift.ranks_agree
     threshold = np.abs(np.expm1(needed * np.where(head < base, -1, 1)))

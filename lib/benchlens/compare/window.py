@@ -10,7 +10,9 @@ import pandas as pd
 from benchlens.errors import BenchlensError
 from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, recent
 from benchlens.labels import short_commit
+from benchlens.stats import robust
 from benchlens.stats.cadence import overdue
+from benchlens.stats.change import ENOUGH_RUNS
 from benchlens.stats.history import Floats, History, Ints
 from benchlens.table import FAILED, OK
 
@@ -109,7 +111,8 @@ def window_for(
             parts = side.each_run if len(side.each_run) > 1 else []
             runs.append([*range(len(points), len(points) + len(parts))] or [place])
             points += parts
-        history = _passing_if_mostly(snapshot.history(project, points, selection), places[0], runs[0])
+        history = snapshot.history(project, points, selection)
+        history = _passing_if_mostly(history, places, runs, reruns=not (base.parts or head.parts))
         one_commit = same_store and base.commits == head.commits
         return Window(history, places[0], places[1], runs[0], runs[1], len(past) + 1, one_commit), points
 
@@ -135,15 +138,24 @@ def _without_what_stopped(window: Window, project: Project) -> Window:
     return replace(window, history=replace(window.history, status_codes=codes))
 
 
-def _passing_if_mostly(history: History, base: int, runs: list[int]) -> History:
-    """One unlucky last run of base must not turn head's result into a fix that nothing is held against."""
-    passed = history.ok[:, runs]
-    unlucky = history.failed[:, base] & (passed.sum(axis=1) >= history.failed[:, runs].sum(axis=1))
-    if not unlucky.any():
-        return history
-    codes = history.status_codes.copy()
-    codes[unlucky, base] = codes[unlucky, np.take(runs, passed[unlucky].argmax(axis=1))]
-    return replace(history, status_codes=codes)
+def _passing_if_mostly(
+    history: History, places: list[int], runs: list[list[int]], *, reruns: bool
+) -> History:
+    """One unlucky last run must not keep a flaky series' numbers from being compared.
+
+    Base counts as passing if it mostly did. Among `reruns` of a commit nothing breaks, so it also does if
+    both sides passed at times; and head does if it passed lately, and base fails at times too.
+    """
+    passed, failed = (history.ok[:, runs[0]].sum(axis=1), history.failed[:, runs[0]].sum(axis=1))
+    lately = robust.latest(np.where(history.reported, history.ok, np.nan)[:, runs[1]], ENOUGH_RUNS) == 1
+    works = (passed >= failed) | reruns & (passed > 0) & history.ok[:, runs[1]].any(axis=1)
+    excused = [works, reruns & works & (failed > 0) & lately.any(axis=1)]
+    for place, own, may_pass in zip(places, runs, excused, strict=True):
+        if (unlucky := history.failed[:, place] & may_pass).any():
+            codes = history.status_codes.copy()
+            codes[unlucky, place] = codes[unlucky, np.take(own, history.ok[unlucky][:, own].argmax(axis=1))]
+            history = replace(history, status_codes=codes)
+    return history
 
 
 def _last_results(

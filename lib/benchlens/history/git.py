@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchlens.errors import BenchlensError
@@ -19,6 +22,8 @@ _PLAIN = ["-c", "log.showSignature=false", "-c", "core.quotePath=false", "-c", f
 _ALL_PATHS = ["--no-renames", "--no-relative", "--ignore-submodules=none"]
 # A partial clone would ask its remote for each unknown commit. The second is for a git that lacks the first.
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+_SIGNATURE = {"NAME": "Benchlens", "EMAIL": "", "DATE": "2000-01-01T00:00:00Z"}
+_NOBODY = {f"GIT_{who}_{key}": _SIGNATURE[key] for who in ("AUTHOR", "COMMITTER") for key in _SIGNATURE}
 # A hook or an alias exports these for its own repository, and they overrule the folder that git is run in.
 # `git rev-parse --local-env-vars` lists most. Those for settings stay, as CI passes credentials in them.
 _REPOSITORY_VARIABLES = re.compile(
@@ -78,6 +83,32 @@ class GitRepository:
         short = {full: name for name, full in self.full_names(hashes).items()}
         lineage = self._lines("rev-list", "--date-order", f"--max-count={_MOST_ANCESTORS}", start)
         return [short[name] for name in lineage[1:] if name in short]
+
+    def commit_of_working_tree(self, without: Path) -> str:
+        """Return HEAD, or a commit on top of it with the uncommitted changes and the untracked files.
+
+        No file, index or ref changes, and the same changes give the same hash.
+        """
+        [head, tree, index] = self._lines("rev-parse", "HEAD", "HEAD^{tree}", "--git-path", "index")
+        if self._lines("rev-parse", "--is-inside-work-tree") != ["true"]:
+            return head
+        with TemporaryDirectory(prefix="benchlens-") as folder:
+            git = partial(self._git, variables={"GIT_INDEX_FILE": f"{folder}/index", **_NOBODY})
+            with suppress(FileNotFoundError):  # with its times, only the files that changed are read
+                shutil.copy2(self.folder / index, folder)
+            git("add", "--all")
+            if without.is_relative_to(self._lines("rev-parse", "--show-toplevel")[0]):
+                git("reset", "--quiet", "--", f":(literal){without}")
+            if left := git("diff", "--name-only", "--no-relative", "--ignore-submodules=untracked").strip():
+                raise BenchlensError(f"Commit the changes in the submodule {left.splitlines()[0]} first.")
+            own = git("write-tree").strip()
+            if own == tree:
+                return head
+            return git("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted changes", own).strip()
+
+    def tracked_state(self) -> str:
+        """Return a text that changes with HEAD and with any edit of a tracked file."""
+        return self._git("rev-parse", "HEAD") + self._git("diff-index", "--patch", "HEAD", "--")
 
     # The methods below take full hashes, as `commit_named` returns them.
 
@@ -146,19 +177,21 @@ class GitRepository:
 
     def full_names(self, names: Sequence[str]) -> dict[str, str]:
         asked = [f"{name}^{{commit}}" for name in names]
-        answers = self._git("cat-file", "--batch-check", given=asked, fetch=False).split("\n")[:-1]
+        answers = self._git("cat-file", "--batch-check", given=asked, variables=_NO_FETCH).split("\n")[:-1]
         found = zip(names, (answer.split() for answer in answers), strict=True)
         return {name: words[0] for name, words in found if words[-2] == "commit"}
 
     def _lines(self, *arguments: str, given: Sequence[str] = ()) -> list[str]:
         return self._git(*arguments, given=given).split("\n")[:-1]
 
-    def _git(self, *arguments: str, given: Sequence[str] = (), fetch: bool = True) -> str:
+    def _git(
+        self, *arguments: str, given: Sequence[str] = (), variables: Mapping[str, str] | None = None
+    ) -> str:
         try:
             done = subprocess.run(
                 ["git", "-C", str(self.folder), *_PLAIN, *arguments],
                 input="".join(f"{line}\n" for line in given).encode(errors="replace"),
-                env={**environment_without_repository(), **({} if fetch else _NO_FETCH)},
+                env={**environment_without_repository(), **(variables or {})},
                 capture_output=True,
                 check=True,
             )

@@ -16,7 +16,7 @@ PICK = "pick"  # the name of the selection that a click makes; it holds the row'
 NAMED_BARS = 10
 _MOST_MARKS = 400
 _KINDS = {Verdict.REGRESSED: "Worse", Verdict.IMPROVED: "Better", Verdict.CHANGED: "Changed"}
-_WITHIN_NOISE = "Within noise"
+_WITHIN_NOISE, _IN_DOUBT = "Within noise", "In doubt"
 KIND_COLOURS = dict(zip([*_KINDS.values(), _WITHIN_NOISE], [BAD, GOOD, WARNING, QUIET], strict=True))
 _COLOUR = alt.Color("kind:N", scale=scale_of(KIND_COLOURS), legend=None)
 _TOOLTIP = [
@@ -92,6 +92,43 @@ def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
 def _clickable() -> alt.Chart:
     chart: alt.Chart = alt.Chart().encode(_COLOUR, tooltip=_TOOLTIP)
     return chart.add_params(alt.selection_point(PICK, fields=["rank"]))
+
+
+def interval_data(rows: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Return a mark for each row, and for each of its `runs`. A far-off run is drawn at the edge."""
+    kind = rows["verdict"].map(_KINDS).fillna(_WITHIN_NOISE).mask(rows["in_doubt"], _IN_DOUBT)
+    name = (rows["model"] + " · " + rows["metric"] + " · " + rows["config"]).str.removesuffix(" · ")
+    changes = rows[["change", "low", "high"]].assign(name=name, kind=kind, lane=0, drawn=rows["change"])
+    runs = runs.join(rows[["base"]].assign(name=name))
+    change, reach = (
+        (runs["value"] - runs["base"]) / runs["base"].abs(),
+        2 * rows[["low", "high"]].abs().max().max(),
+    )
+    runs = runs.assign(change=change, drawn=change.clip(-reach, reach), kind=runs["side"] + " run")
+    return pd.concat([changes, runs.assign(lane=np.where(runs["side"] == "Base", -1, 1))], ignore_index=True)
+
+
+@lru_cache
+def intervals_spec() -> Spec:
+    colours = KIND_COLOURS | {_IN_DOUBT: WARNING, "Base run": QUIET, "Head run": MAIN}
+    del colours[_KINDS[Verdict.CHANGED]]
+    shapes = ["triangle-down", "triangle-up", "diamond", "diamond", "square", "circle"]
+    legend, kinds = alt.Legend(orient="top", title=None, columns=3), list(colours)
+    names = alt.Axis(labelLimit=260, labelOverlap=False, labelFlush=False)
+    base = alt.Chart().encode(
+        alt.X("drawn:Q", title="Change from base's median", axis=alt.Axis(format="+~%", tickCount=6)),
+        alt.Y("name:N", sort=None, title=None, axis=names, scale=alt.Scale(paddingInner=0.4)),
+        alt.YOffset("lane:O", scale=alt.Scale(domain=[-1, 0, 1])),
+        alt.Color("kind:N", scale=alt.Scale(domain=kinds, range=list(colours.values())), legend=legend),
+        tooltip=[alt.Tooltip("kind:N", title="What"), alt.Tooltip("change:Q", title="Change", format="+.1%")],
+    )
+    marks = base.mark_point(filled=True, opacity=0.85).encode(
+        alt.Shape("kind:N", scale=alt.Scale(domain=kinds, range=shapes), legend=legend),
+        size=alt.when(alt.datum.lane == 0).then(alt.value(130)).otherwise(alt.value(32)),
+    )
+    bars = base.transform_filter("!datum.lane").mark_rule(strokeWidth=3).encode(x="low:Q", x2="high:Q")
+    zero = alt.Chart().transform_sample(1).mark_rule(color=QUIET, strokeDash=[4, 3]).encode(x=alt.datum(0))
+    return plain_spec(alt.layer(marks, bars, zero, data=alt.NamedData("rows")))
 
 
 def step_data(points: pd.DataFrame, before: float, after: float, marks: dict[str, str]) -> pd.DataFrame:

@@ -5,17 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
-
-from platformdirs import user_cache_path
 
 from benchlens import labels
 from benchlens.alerts import Alert
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
 from benchlens.logs import failures_at
-from benchlens.runner.commands import OUTPUT_VARIABLE, Execution, Recipe, Runner
+from benchlens.runner.commands import Execution, Recipe, Runner
 from benchlens.runner.commit_range import CommitRange, points_until_bad, range_between, range_of
 from benchlens.runner.likelihood import Bracket, Breakage, Likelihood, Slowdown
 from benchlens.runner.output import Failure, Output, read_output
@@ -40,7 +37,7 @@ from benchlens.runner.subjects import (
 )
 from benchlens.settings import Settings
 from benchlens.store import write_whole
-from benchlens.table import DEFAULT_PROJECT
+from benchlens.table import DEFAULT_PROJECT, OUTPUT_VARIABLE
 
 
 class BisectProgress(NamedTuple):
@@ -60,8 +57,6 @@ def bisect(
     selection: Selection,
     *,
     max_runs: int,
-    work_folder: Path | None = None,
-    fresh: bool = False,
     report: Callable[[BisectProgress], None],
 ) -> Bisection:
     """Bisect an alert and store the result, or bisect GOOD..BAD. Unfinished work is taken up."""
@@ -73,14 +68,11 @@ def bisect(
     else:
         alert, subjects, cause = target.id, subjects_of(snapshot, target), _cause_in_ci(snapshot, target)
         span = range_of(snapshot, target)
-    home = work_folder or user_cache_path("benchlens") / "bisect"
-    runner = Runner(recipe, span.git, home, [str(span.git.folder), alert, span.good, span.bad])
+    runner = Runner(recipe, span.git, [str(span.git.folder), alert, span.good, span.bad])
     now = datetime.now(UTC)
     bisection = Bisection(alert=alert, good=span.good, bad=span.bad, machine=platform.node(), time=now)
     bisector = _Bisector(bisection, span, runner, snapshot.settings, max_runs, report, subjects, cause)
     with runner.held():
-        if fresh:
-            runner.clear()
         if not alert:
             bisector.choose_subject(selection)
         bisector.conclude()

@@ -11,11 +11,12 @@ import platform
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -26,8 +27,9 @@ from benchlens.errors import BenchlensError
 from benchlens.history import GitRepository, environment_without_repository
 from benchlens.masking import masked
 from benchlens.store import explained, write_whole
+from benchlens.table import OUTPUT_VARIABLE
 
-OUTPUT_VARIABLE = "BENCHLENS_OUTPUT"
+MODELS_VARIABLE = "BENCHLENS_MODELS"
 _TAIL_BYTES = 1 << 16
 _LOOK_EVERY_SECONDS, _GRACE_SECONDS = 1.0, 3.0
 _CANNOT_START = 127  # as a shell reports it
@@ -41,7 +43,9 @@ class Recipe:
     build: str | None  # for a shell
     timeout: float
     build_timeout: float
-    series: Mapping[str, str] = field(default_factory=dict)  # columns that the results do not give
+    series: Mapping[str, str]  # columns that the results do not give
+    home: Path  # of the checkouts and runs
+    fresh: bool  # forget those of an earlier call
 
 
 class Execution(BaseModel):
@@ -58,24 +62,26 @@ class Execution(BaseModel):
 class Runner:
     """Runs one recipe. Runs are reused only for the same `question`, command and build on this machine."""
 
-    def __init__(self, recipe: Recipe, git: GitRepository | None, home: Path, question: object) -> None:
+    def __init__(self, recipe: Recipe, git: GitRepository | None, question: object) -> None:
         self.recipe, self._git = recipe, git
         self.key = _digest(question, recipe.command, recipe.build, platform.node())
-        self._folder = home.expanduser().resolve() / self.key
-        self._checkouts, self._pids = self._folder / "checkouts", self._folder / "processes.json"
+        self.folder = recipe.home / self.key
+        self._checkouts, self._pids = self.folder / "checkouts", self.folder / "processes.json"
         self._asked: Counter[str] = Counter()
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep out a twin of this runner. Runs and builds outlast it, until `clear` is called."""
-        with explained(self._folder.parent):
-            self._folder.parent.mkdir(parents=True, exist_ok=True)
+        with explained(self.folder.parent):
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
             try:
-                lock = FileLock(self._folder.with_suffix(".lock")).acquire(timeout=0)
+                lock = FileLock(self.folder.with_suffix(".lock")).acquire(timeout=0)
             except Timeout:
                 raise BenchlensError("The same command is already running on this machine.") from None
         with lock:
             _end_survivors(self._pids)
+            if self.recipe.fresh:
+                self.clear()
             try:
                 yield
             finally:
@@ -83,7 +89,7 @@ class Runner:
                     self.clear(keep_runs=True)
 
     def clear(self, *, keep_runs: bool = False) -> None:
-        shutil.rmtree(self._checkouts if keep_runs else self._folder, ignore_errors=True)
+        shutil.rmtree(self._checkouts if keep_runs else self.folder, ignore_errors=True)
         if self._git:
             self._git.remove_worktrees(self._checkouts)
 
@@ -97,13 +103,13 @@ class Runner:
         request = _digest(commit, variables)
         self._asked[request] += 1
         # Paths are equally long in every run: the size of the environment can change a program's speed.
-        folder = self._folder / "runs" / f"{request}-{self._asked[request]:04}"
+        folder = self.folder / "runs" / f"{request}-{self._asked[request]:04}"
         record, output = folder.with_suffix(".json"), folder / "output"
         with suppress(FileNotFoundError, ValueError):
             return Execution.model_validate_json(record.read_bytes())
         on_start()
         shutil.rmtree(folder, ignore_errors=True)
-        with explained(self._folder):
+        with explained(self.folder):
             output.mkdir(parents=True)
         build = self._build(commit, folder) if commit else Execution(folder=folder)
         if build.exit_code == 0:
@@ -140,6 +146,7 @@ class Runner:
         environment = environment_without_repository() | {"BENCHLENS_COMMIT": commit or "", "PWD": str(tree)}
         # A script that ends by ingesting its results must not add this machine's to CI's history.
         environment.pop("BENCHLENS_STORE", None)
+        environment.pop(MODELS_VARIABLE, None)
         code = _run_to_end(words, tree, {**environment, **more}, log, timeout, self._pids)
         seconds = time.monotonic() - start
         with log.open("rb") as file:
@@ -173,13 +180,17 @@ def _run_to_end(
     # Ending the process group is not enough: launchers such as torchrun give each worker its own.
     family: dict[psutil.Process, float] = {}
     deadline = time.monotonic() + timeout
+    # Waiting with a time limit would poll, which disturbs the benchmark and notices its end late.
+    waiter = threading.Thread(target=process.wait, daemon=True)
     try:
         family = _with_descendants([psutil.Process(process.pid)])
+        waiter.start()
         while (left := deadline - time.monotonic()) > 0:
             family = _with_descendants(family)
             pids.write_text(json.dumps([(one.pid, started) for one, started in family.items()]))
-            with suppress(subprocess.TimeoutExpired):
-                return process.wait(min(left, _LOOK_EVERY_SECONDS))
+            waiter.join(min(left, _LOOK_EVERY_SECONDS))
+            if process.returncode is not None:
+                return process.returncode
         return None
     finally:
         _end(family)

@@ -48,7 +48,7 @@ def range_of(snapshot: Snapshot, alert: Alert) -> CommitRange:
 def range_between(snapshot: Snapshot, project: str, good: str, bad: str) -> CommitRange:
     if (git := snapshot.context.git.of(project)) is None:
         raise BenchlensError("Name the git repository with --git-repo, or `git_repo` in the settings.")
-    good, bad = _known(git, good), _known(git, bad)
+    good, bad = known_commit(git, good), known_commit(git, bad)
     ends = f"{labels.short_commit(good)} and {labels.short_commit(bad)}"
     if git.is_cut_between(good, bad):
         raise BenchlensError(f"Some of the commits between {ends} are missing. {_TOO_SHALLOW}")
@@ -97,7 +97,7 @@ def points_until_bad(snapshot: Snapshot, alert: Alert) -> list[Point]:
     return main[: [point.commit for point in main].index(alert.first_bad) + 1]
 
 
-def _known(git: GitRepository, name: str) -> str:
+def known_commit(git: GitRepository, name: str) -> str:
     if (commit := git.commit_named(name)) is None:
         advice = _TOO_SHALLOW if git.is_shallow() else "Fetch it, or give its real hash."
         short = labels.short_commit(name)

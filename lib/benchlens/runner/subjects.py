@@ -1,10 +1,8 @@
 """Which series to bisect, the command that would run it, and its value in what a run wrote."""
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePosixPath
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -12,17 +10,16 @@ import numpy as np
 
 from benchlens import labels
 from benchlens.alerts import Alert, AlertKind
+from benchlens.compare import command_into_folder
 from benchlens.history import Selection, Snapshot
-from benchlens.logs import rerun_command
 from benchlens.metrics import unit_factor
-from benchlens.runner.commands import OUTPUT_VARIABLE
 from benchlens.runner.commit_range import check_bisectable, points_until_bad
 from benchlens.runner.output import Output, SeriesResult
 from benchlens.runner.record import Subject
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.noise import estimate_noise
-from benchlens.table import CONFIG, INDUCTOR, SERIES, Stage
+from benchlens.table import CONFIG, SERIES
 
 _RECENT_RUNS = 30
 _USUAL_NOISE = 0.02  # for a series with too short a history
@@ -130,16 +127,7 @@ def suggest_command(snapshot: Snapshot, alert: Alert) -> Suggestion:
     stages = (member["stage"] for member in members if subject.series.items() <= member.items())
     stage = next(stages, "")
     project, points = snapshot.project(alert.project), points_until_bad(snapshot, alert)
-    command, _ = rerun_command(snapshot, project, points, subject.series, Stage(stage) if stage else None)
-    if command and alert.project == INDUCTOR:
-        # The harness's results name their config only through their file's name.
-        where = {column: [value] for column, value in subject.series.items()}
-        sources = snapshot.rows(points[-1].runs, where, ["source"])["source"].to_pylist()
-        target = "accuracy" if "--accuracy" in command else "performance"
-        names = (PurePosixPath(source).with_suffix(".csv").name for source in sources)
-        name = next((name for name in names if name.endswith(f"_{target}.csv")), f"inductor_{target}.csv")
-        command += f' --output "${OUTPUT_VARIABLE}"/{shlex.quote(name)}'
-    return Suggestion(subject, command)
+    return Suggestion(subject, command_into_folder(snapshot, project, points, subject.series, stage))
 
 
 def match_subject(subjects: Sequence[Subject], output: Output) -> Subject | None:

@@ -156,7 +156,7 @@ def progress_line(progress: BisectProgress, settings: Settings) -> str:
     to_go = f"about {labels.counted(left, 'run')}"
     if run_times := [one.seconds for one in done if one.seconds]:
         build_time = mean([one.build_seconds for one in done if one.build_seconds] or [0])
-        to_go += f", {_rough_time(left * mean(run_times) + math.ceil(math.log2(commits)) * build_time)}"
+        to_go += f", {rough_time(left * mean(run_times) + math.ceil(math.log2(commits)) * build_time)}"
     return f"{number:>3}. {said}{remark}  [{doing}; {to_go} to go]"
 
 
@@ -301,7 +301,7 @@ def _level(value: float, bisection: Bisection, settings: Settings) -> str:
     return "fails" if value else "passes"
 
 
-def _rough_time(seconds: float) -> str:
+def rough_time(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -20,6 +20,9 @@ TAIL, NORMAL_MARGIN = 0.025, 1.96  # of a 95% interval
 ENOUGH_RUNS = 3  # on each side, for the runs to speak for themselves
 
 _OUTLIER = 5.0  # median distances from a side's median
+_FEW_DISTANCES = 10  # with only so many to go by, in all series together, an outlier must be twice as far
+_RUINED = 3.0  # times the change
+_PAIRING = 1.5  # how many times narrower pairs must make the interval, so that chance seldom chooses them
 
 
 def relative_change(base: Floats, head: Floats) -> Floats:
@@ -49,7 +52,7 @@ class Shift:
     size: Floats  # between the medians
     error: Floats  # its standard error; NaN without two runs on one side
     freedom: Ints
-    ranks_agree: Flags  # head's runs also rank beyond base's, outliers included
+    ranks_agree: Flags  # head's runs also rank beyond base's, with all but ruined runs
 
     def margin(self, tail: Floats | float = TAIL) -> Floats:
         return np.minimum(t_quantile(tail, self.freedom) * self.error, robust.WIDEST)
@@ -57,20 +60,45 @@ class Shift:
 
 def shift_between(base: Floats, head: Floats) -> Shift:
     """`base` and `head` have a row per series and a column per run, with NaN for a gap."""
-    centres = [robust.median(side) for side in (base, head)]
-    off = [side - centre[:, None] for side, centre in zip((base, head), centres, strict=True)]
-    distances = np.abs(np.hstack(off))
-    usual = _at_least_typical(np.nan_to_num(robust.median(np.where(distances > 0, distances, np.nan))))
+    size = robust.median(head) - robust.median(base)
+    error, freedom, usual = _error_of_medians(base, head)
+    # A run far beyond both sides says nothing of their order. One that lies among the other side's does.
+    reach = np.maximum(usual, _RUINED * np.abs(size))[:, None]
+    sound = (np.where(np.abs(_centred(side)) <= reach, side, np.nan) for side in (base, head))
+    score = _rank_score(*sound)
+    if base.shape == head.shape and base.shape[1] > ENOUGH_RUNS:
+        # Where the sides took turns on a machine that drifts, each pair of runs differs steadily.
+        pairs = head - base
+        paired, fewer, _ = _error_of_medians(pairs)
+        paired += np.abs(robust.median(pairs) - size) / NORMAL_MARGIN
+        narrower = _PAIRING * paired * t_quantile(TAIL, fewer) < error * t_quantile(TAIL, freedom)
+        narrower &= (count := robust.count(pairs)) > ENOUGH_RUNS
+        signs = np.nansum(np.sign(pairs), axis=1) / np.sqrt(np.maximum(count, 1))
+        error, score = np.where(narrower, [paired, signs], [error, score])
+        freedom = np.where(narrower, fewer, freedom)
+    return Shift(size, error, freedom, score * np.sign(size) >= NORMAL_MARGIN)
+
+
+def _error_of_medians(*groups: Floats) -> tuple[Floats, Ints, Floats]:
+    """Return the standard error of the groups' medians together, its freedom, and how far usual runs lie."""
+    off = [np.abs(_centred(group)) for group in groups]
+    distances = np.hstack(off)
+    middle = robust.median(np.where(distances > 0, distances, np.nan))
     # A slow machine ruins a run now and then. It has its vote in the median, but does not widen the interval.
-    kept = [np.abs(side) <= _OUTLIER * usual[:, None] for side in off]
-    counts = np.array([side.sum(axis=1) for side in kept])
-    freedom = counts.sum(axis=0) - 2
-    squares = np.nansum(np.where(np.hstack(kept), distances, np.nan) ** 2, axis=1)
+    usual = _OUTLIER * _at_least_typical(np.nan_to_num(middle))
+    usual *= 1 + _FEW_DISTANCES / max(int((distances > 0).sum()), 1)
+    counts = np.array([(group <= usual[:, None]).sum(axis=1) for group in off])
+    freedom = counts.sum(axis=0) - len(groups)
+    squares = np.where(distances <= usual[:, None], distances**2, 0).sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         deviation = _at_least_typical(np.sqrt(squares / np.where(freedom > 0, freedom, np.nan)))
-        error = deviation * np.sqrt((1 / counts).sum(axis=0))
-    size = centres[1] - centres[0]
-    return Shift(size, error, freedom, _rank_score(base, head) * np.sign(size) >= NORMAL_MARGIN)
+        # The median of many runs varies more than their mean does: up to π/2 times, in variance.
+        variances = (1 + (np.pi / 2 - 1) * np.maximum(1 - ENOUGH_RUNS / counts, 0)) / counts
+        return deviation * np.sqrt(variances.sum(axis=0)), freedom, usual
+
+
+def _centred(values: Floats) -> Floats:
+    return values - robust.median(values)[:, None]
 
 
 def t_quantile(tail: Floats | float, freedom: Ints) -> Floats:

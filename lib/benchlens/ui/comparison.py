@@ -9,9 +9,11 @@ import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.compare import Comparison, comment, coverage_line, explain_move
+from benchlens.compare import ENOUGH_RUNS, Comparison, comment, coverage_line, explain_move, with_config_names
+from benchlens.project_view import Point
 from benchlens.render.links import range_link
 from benchlens.render.markdown import escape
+from benchlens.render.page_charts import interval_data, intervals_spec
 from benchlens.table import DIMENSIONS, RANGE
 from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column
 from benchlens.verdict_types import MOVED, Outcome, Reason, Tone, Verdict
@@ -158,6 +160,20 @@ def changes(view: View, comparison: Comparison) -> None:
             draw.line(("Every model's change, with charts and history", view.link("models")))
 
 
+def intervals(view: View, comparison: Comparison, base: Point, head: Point) -> None:
+    """Where a side ran several times, draw the changes that matter most, each with the runs behind it."""
+    rows = comparison.rows.dropna(subset=["low", "detectable"])
+    rows = rows[(rows[["base_runs", "head_runs"]].max(axis=1) > 1) & (rows["verdict"] != Verdict.CHANGED)]
+    if rows.empty:
+        return
+    rows = rows.sort_values(["fails_gate", "in_doubt"], ascending=False, kind="stable").head(_LISTED)
+    rows = with_config_names(comparison).loc[rows.index]
+    metrics = [view.settings.metric(name).label for name in rows["metric"]]
+    data = interval_data(rows.assign(metric=metrics), view.separate_runs(base, head, rows))
+    draw.heading("Intervals and runs", "The worst changes. A bar is a 95% interval, a small mark is one run.")
+    draw.chart(data, intervals_spec(), 130 + 44 * len(rows), "Each change's interval, and both sides' runs")
+
+
 def _change_list(view: View, comparison: Comparison, name: str, rows: pd.DataFrame) -> None:
     metric = Column("metric", "Metric", lambda row: view.settings.metric(row["metric"]).label)
     listing(name, rows, [model_column(view, comparison), metric, *change_columns(view, comparison)])
@@ -259,6 +275,8 @@ def _runs(row: Row) -> str | None:
 
 def basis(row: Row) -> str:
     """Say what a row's threshold rests on."""
+    if pd.notna(row["low"]) and min(row["base_runs"], row["head_runs"]) >= ENOUGH_RUNS:
+        return "from these runs"
     noise: str = "" if pd.isna(row["noise"]) else f"noise {labels.share(row['noise'])}"
     runs = labels.counted(int(row["runs"]), "run") if pd.notna(row["runs"]) and row["runs"] else ""
     return ", ".join(filter(None, [noise, runs]))
