@@ -21,6 +21,7 @@ ENOUGH_RUNS = 3  # on each side, for the runs to speak for themselves
 
 _OUTLIER = 5.0  # median distances from a side's median
 _FEW_DISTANCES = 10  # with only so many to go by, in all series together, an outlier must be twice as far
+_ROUNDED = 0.03  # what rounding may hide in runs that give equal numbers
 _RUINED = 3.0  # times the change
 _PAIRING = 1.5  # how many times narrower pairs must make the interval, so that chance seldom chooses them
 
@@ -84,9 +85,10 @@ def _error_of_medians(*groups: Floats) -> tuple[Floats, Ints, Floats]:
     off = [np.abs(_centred(group)) for group in groups]
     distances = np.hstack(off)
     middle = robust.median(np.where(distances > 0, distances, np.nan))
+    middle = np.fmin(middle, np.fmax(robust.quantile(distances, 0.75), _ROUNDED))  # if most runs are equal
     # A slow machine ruins a run now and then. It has its vote in the median, but does not widen the interval.
     usual = _OUTLIER * _at_least_typical(np.nan_to_num(middle))
-    usual *= 1 + _FEW_DISTANCES / max(int((distances > 0).sum()), 1)
+    usual *= 1 + _FEW_DISTANCES / max(int(robust.count(distances).sum()), 1)
     counts = np.array([(group <= usual[:, None]).sum(axis=1) for group in off])
     freedom = counts.sum(axis=0) - len(groups)
     squares = np.where(distances <= usual[:, None], distances**2, 0).sum(axis=1)
