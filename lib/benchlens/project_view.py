@@ -237,7 +237,7 @@ class ProjectView:
         run = next(
             one for one in self._snapshot.all_runs if all(getattr(one, key) == row[key] for key in keys)
         )
-        return self._snapshot.storage_of(run).table.provenance(run)
+        return self._snapshot.provenance(run)
 
     def table_choices(self) -> dict[str, list[str]]:
         return overview.filter_options(*self._where, self.selection)

@@ -99,13 +99,13 @@ def test_a_search_or_download_of_the_log_finds_none(store):
     assert text.data.decode() == log(fails=True).replace(SECRET, "***")
 
 
-def test_stored_rows_show_none_in_their_detail_or_params(tmp_path):
+def test_stored_rows_and_skipped_lines_show_none(tmp_path):
     bench, params = benchlens.connect(tmp_path / "store"), f'"{{""api_key"":""{SECRET}"",""threads"":8}}"'
     with pytest.MonkeyPatch.context() as before_masking:
-        before_masking.setattr("benchlens.readers.reading.masked_rows", lambda rows: rows)
+        before_masking.setattr("benchlens.masking._masked_text", lambda text: text)
         for night, result in enumerate(["1,ok,", f",failed,HF_TOKEN={SECRET} refused"]):
             text = f"model,metric,params,value,status,detail\na,latency(ms),{params},{result}\n"
-            add_night(bench, tmp_path, night, {"r.csv": text})
+            add_night(bench, tmp_path, night, {"r.csv": f"{text}b,latency(ms),,PASSWORD={SECRET},ok,\n"})
     assert SECRET.encode() in (tmp_path / "store" / "catalogue.sqlite").read_bytes()
 
     shown = '{"api_key":"***","threads":8}'
@@ -115,3 +115,4 @@ def test_stored_rows_show_none_in_their_detail_or_params(tmp_path):
     for command in "export", "compare c0 c1 --format markdown":
         out = run(*command.split(), "--store", tmp_path / "store").out.replace("\\", "")
         assert ("HF_TOKEN=***" in out, SECRET in out) == (True, False)
+    assert "PASSWORD=***" in out

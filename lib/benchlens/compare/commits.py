@@ -202,7 +202,7 @@ def _files_of(snapshot: Snapshot, point: Point) -> list[FileNote]:
         files: dict[object, list[FileNote]] = {}
         for run in point.runs:
             own: dict[object, list[FileNote]] = {}
-            for one in snapshot.storage_of(run).table.provenance(run).files:
+            for one in snapshot.provenance(run).files:
                 own.setdefault((run.name, one.name), []).append(one)
             files |= own
         return [one for same in files.values() for one in same]

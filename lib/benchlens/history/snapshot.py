@@ -16,11 +16,11 @@ from benchlens.history.git import GitRepositories
 from benchlens.history.project import Chosen, Point, Project
 from benchlens.history.selection import EVERYTHING, Selection
 from benchlens.history.slices import SLICE_COLUMNS, Slice, build_history, jobs_at, pooled, slice_of
-from benchlens.masking import masked_params, masked_rows
+from benchlens.masking import masked, masked_params, masked_rows
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention, convention_named
-from benchlens.store import STORED_SCHEMA, Run, Storage, Where
+from benchlens.store import STORED_SCHEMA, Provenance, Run, Storage, Where
 from benchlens.table import DIMENSIONS, FAILED, INDUCTOR, RESULT
 
 T = TypeVar("T")
@@ -152,6 +152,12 @@ class Snapshot:
     def failed_rows(self, run: Run, columns: Sequence[str]) -> pa.Table:
         """Return a run's failed rows. Asking for one run after another takes few queries."""
         return masked_rows(self.storage_of(run).table.rows_of(run, columns, {"status": [FAILED]}))
+
+    def provenance(self, run: Run) -> Provenance:
+        """Return where a run came from. What is said of its files may quote a secret."""
+        stored = self.storage_of(run).table.provenance(run)
+        files = [dataclasses.replace(file, reason=masked(file.reason)) for file in stored.files]
+        return Provenance(files=files, assumptions=list(map(masked, stored.assumptions)))
 
     def choose(self, project: Project, points: Sequence[Point], selection: Selection) -> Chosen:
         """Return the series within the filters. One on a result column keeps those that have such a row."""
