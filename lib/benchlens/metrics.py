@@ -10,6 +10,7 @@ import pandas as pd
 
 PHONE_THRESHOLD = 0.10
 PASS_RATE, SPEEDUP, LATENCY = "pass_rate", "speedup", "abs_latency"
+COST, SCORE = "smaller_is_better", "bigger_is_better"  # values of which a tool tells only the direction
 PARTNERS = {SPEEDUP: LATENCY, LATENCY: SPEEDUP}  # each falls when the other rises, and can corroborate it
 
 _KEY = re.compile(r"(.+) \[in (.+)\]", re.DOTALL)
@@ -44,6 +45,11 @@ def _time(name: str, label: str, definition: str, unit: str = "ms", *, gated: bo
 def _compile_time(name: str, definition: str) -> Metric:
     time = _time(name, "Compile time", definition, "s", gated=True)
     return replace(time, threshold=0.15, min_effect=0.10, gate=0.50, floor=0.50, of_compiling=True)
+
+
+def _instructions(name: str, label: str) -> Metric:
+    """They hardly vary between runs, so PyTorch's CI fails on 1.5%."""
+    return Metric(name, label, "", "lower", threshold=0.01, min_effect=0.01, gated=True, gate=0.015)
 
 
 def _rate(name: str, label: str, definition: str, unit: str = "") -> Metric:
@@ -96,6 +102,11 @@ _TABLE = [
     _time("generation_time", "Generation time", "Time to decode."),
     _time("first_token_latency", "First token latency", "From the end of prefill to the first token."),
     _time("latency", "Latency", "Time of one request or call.", "", gated=True),
+    _time("time", "Time", "Time of one call.", "", gated=True),
+    _time("real_time", "Time", "Wall time of one iteration.", "", gated=True),
+    _time("cpu_time", "CPU time", "CPU time of one iteration.", "", gated=True),
+    Metric(COST, "Cost", "", "lower", "A value of which less is better.", gated=True),
+    Metric(SCORE, "Score", "", "higher", "A value of which more is better.", gated=True),
     _rate("requests_per_second", "Requests per second", "Requests served per second."),
     _rate("tokens_per_second", "Tokens per second", "Tokens served per second.", "tokens/s"),
     *(
@@ -114,9 +125,8 @@ _TABLE = [
     _rate("memory_bandwidth", "Memory bandwidth", "Bytes moved per second.", "GB/s"),
     _rate("flops_utilization", "FLOPS utilization", "Share of the device's peak FLOPS."),
     _compile_time("compilation_time", "Time to compile."),
-    Metric(
-        "compile_time_instruction_count", "Compile instructions", "", "lower", gated=True, of_compiling=True
-    ),
+    replace(_instructions("compile_time_instruction_count", "Compile instructions"), of_compiling=True),
+    _instructions("instruction_count", "Instructions"),
     *(
         _ratio(f"{name}_speedup", f"{label} speedup", "Geometric mean over input shapes.")
         for name, label in [("helion", "Helion"), ("triton", "Triton"), ("torch_compile", "torch.compile")]
@@ -185,7 +195,8 @@ _ZERO_IS_POSSIBLE = re.compile(
 @lru_cache(maxsize=4096)
 def inferred_metric(name: str, unit: str = "") -> Metric:
     """Return a metric that the table lacks, with the direction that its unit or name makes plain, if any."""
-    words, plain = _words_of(name), Metric(name, name)
+    label = name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z]+(_[a-z]+)+", name) else name
+    words, plain = _words_of(name), Metric(name, label)
     in_brackets = _UNIT_IN_BRACKETS.fullmatch(name)
     unit = (unit or (in_brackets[1] if in_brackets else "")).strip().lower()
     guess = replace(plain, inferred=True, gated=True)
@@ -203,8 +214,14 @@ def inferred_metric(name: str, unit: str = "") -> Metric:
         return replace(guess, better="lower", gated=False)
     if is_time or (_TIME_WORDS.search(words) and unit not in ("%", "x")):
         time = _compile_time(name, "") if _COMPILE_WORDS.search(words) else plain
-        return replace(time, label=name, unit="", better="lower", kind="time", gated=True, inferred=True)
+        return replace(time, label=label, unit="", better="lower", kind="time", gated=True, inferred=True)
     return replace(guess, better="lower", gated=False) if _SIZE_WORDS.search(words) else plain
+
+
+def name_for_unit(unit: str) -> str:
+    """Return what to call values of which only the unit is known."""
+    metric = inferred_metric("value", unit)
+    return "time" if metric.kind == "time" else {1: "throughput", -1: "memory", 0: "value"}[metric.sign]
 
 
 def zero_is_filler(name: str, unit: str = "") -> bool:

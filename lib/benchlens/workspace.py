@@ -82,6 +82,7 @@ class Workspace:
         self,
         *paths: PathLike,
         set: Mapping[str, str] | None = None,
+        columns: Mapping[str, str] | None = None,
         each_folder: bool = False,
         force: bool = False,
         **facts: Any,
@@ -89,11 +90,12 @@ class Workspace:
         """Add folders, files or zips.
 
         `facts` are the keys of run.json. `set` gives series columns, such as the backend, that the files
-        do not. `force` reads files again though they are unchanged.
+        do not. `columns` says what a table's own columns stand for, as in {"Network": "model"}. `force`
+        reads files again though they are unchanged.
         """
         from benchlens.ingest import ingest
 
-        options = ingest_options(facts, set or {}, each_folder=each_folder)
+        options = ingest_options(facts, series=set or {}, columns=columns or {}, each_folder=each_folder)
         return ingest(self._context, [Path(path) for path in paths], options, force=force)
 
     def results(self, **filters: Any) -> pd.DataFrame:
@@ -224,7 +226,7 @@ class AppWorkspace(Workspace):
 
     @property
     def settings(self) -> Settings:
-        return self._context.settings
+        return (self._pinned or self._context).settings
 
     @property
     def commits(self) -> set[str]:
@@ -233,18 +235,16 @@ class AppWorkspace(Workspace):
     def convention(self, name: str | None) -> Convention:
         return self._context.convention(name)
 
-    def reading(
-        self, facts: Mapping[str, Any], series: Mapping[str, str], *, each_folder: bool = False
-    ) -> AppWorkspace:
-        """Return a workspace that reads files with these run facts and series columns."""
-        return AppWorkspace(self._context, ingest_options(facts, series, each_folder=each_folder))
+    def reading(self, facts: Mapping[str, Any], **how: Any) -> AppWorkspace:
+        """Return a workspace that reads files with these run facts, and other fields of `Options`."""
+        return AppWorkspace(self._context, ingest_options(facts, **how))
 
     def add(
         self, paths: Sequence[Path], *, force: bool = False, progress: Progress | None = None
     ) -> IngestReport:
         from benchlens.ingest import ingest
 
-        options = self._options or ingest_options({}, {})
+        options = self._options or ingest_options({})
         return ingest(self._context, paths, options, force=force, progress=progress)
 
     def pull(self, address: str, repo: str, benchmark: str, since: str | None, **how: Any) -> IngestReport:
@@ -444,12 +444,10 @@ def read_with_retries(read: Callable[[], T], attempts: int = 5) -> T:
     return read()
 
 
-def ingest_options(
-    facts: Mapping[str, Any], series: Mapping[str, str], *, each_folder: bool = False
-) -> Options:
+def ingest_options(facts: Mapping[str, Any], **how: Any) -> Options:
     from benchlens.readers import Options, RunFacts
 
     try:
-        return Options(RunFacts(**facts), series, each_folder)
+        return Options(RunFacts(**facts), **how)
     except ValidationError as error:
         raise BenchlensError(explain(error).replace("unknown setting", "not a run fact")) from None

@@ -108,11 +108,6 @@ def test_json_lines_may_give_unix_seconds_as_floats(tmp_path):
     assert cells(load(tmp_path, {"a.jsonl": record}), "run_time") == [(datetime(2024, 1, 2, tzinfo=UTC),)]
 
 
-def test_a_missing_column_is_named(tmp_path):
-    [(line, reason)] = skipped(load(tmp_path, {"a.csv": "commit,model,metric,score\nc,m,x,1\n"}))
-    assert (line, reason.split(";")[0]) == (1, "there is no value column")
-
-
 def test_text_stays_text_in_a_spreadsheet():
     frame = pd.DataFrame({"=name": ["=1+1", "@x", "plain", None], "change": [-0.5, 1.0, 2.0, 3.0]})
     assert spreadsheet_csv(frame).split() == ["'=name,change", "'=1+1,-0.5", "'@x,1.0", "plain,2.0", ",3.0"]

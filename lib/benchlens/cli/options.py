@@ -87,13 +87,23 @@ class Source(Store):
     """The options that name a store, and say how to read files."""
 
     series: SetOption = None
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="YOURS=NAME", help="What a table's column is: Net=model, or 'p50=latency(ms)'."),
+    ] = None
     each_folder: Annotated[bool, typer.Option("--each-folder", help="Make each subfolder a run.")] = False
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {
+            "series": assignments(self.series),
+            "columns": assignments(self.column),
+            "each_folder": self.each_folder,
+        }
+
     def open(self, *, create: bool = False, **facts: Any) -> AppWorkspace:
-        series, bench = assignments(self.series), super().open(create=create)
-        if facts or series or self.each_folder:
-            return bench.reading(facts, series, each_folder=self.each_folder)
-        return bench
+        reading, bench = self.reading, super().open(create=create)
+        return bench.reading(facts, **reading) if facts or any(reading.values()) else bench
 
     @contextmanager
     def opened(self, paths: Sequence[Path] | None) -> Iterator[AppWorkspace]:

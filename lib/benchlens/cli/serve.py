@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from benchlens.cli.options import Paths, Source, assignments
+from benchlens.cli.options import Paths, Source
 from benchlens.cli.output import ingest_aloud, warn
 from benchlens.errors import BenchlensError
 from benchlens.hosting import Host, host_sample, set_host
@@ -39,7 +39,7 @@ def serve(
     """
     from benchlens.server.launch import launch
 
-    store, config, series = source.store, source.config, assignments(source.series)
+    store, config = source.store, source.config
     if read_only and (watch or (paths and store)):
         raise BenchlensError("--read-only turns off every write, so it cannot add files to a store.")
     if not _is_loopback(host):
@@ -48,8 +48,10 @@ def serve(
     with ExitStack() as stack:
         if paths or store or watch:
             folder = store or stack.enter_context(TemporaryDirectory(prefix="benchlens-"))
-            options = ingest_options({}, series, each_folder=source.each_folder)
-            context = open_context(folder, config, source.git_repo)
+            context, options = (
+                open_context(folder, config, source.git_repo),
+                ingest_options({}, **source.reading),
+            )
             served = Host(context, temporary=not store, watch=watch or [], options=options)
         else:
             served = host_sample(config)

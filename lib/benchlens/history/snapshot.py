@@ -109,6 +109,9 @@ class Snapshot:
         self.all_runs = found[0]
         runs = [run for run in self.all_runs if run.revision not in context.storage.table.damaged]
         self.runs = context.git.dated(runs)
+        branches = {run.branch for run in runs} & {"main", "master"}
+        if branches == {"master"} and "main_branch" not in self.settings.model_fields_set:
+            self.settings = self.settings.model_copy(update={"main_branch": "master"})
 
     @cached_property
     def project_names(self) -> list[str]:

@@ -96,6 +96,7 @@ class Options:
     facts: RunFacts = field(default_factory=RunFacts)
     series: Mapping[str, str] = field(default_factory=dict)  # overrides what the files say
     each_folder: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)  # a table's own names, and what each stands for
 
     def __post_init__(self) -> None:
         for column in self.series:
@@ -105,7 +106,9 @@ class Options:
     @cached_property
     def key(self) -> str:
         """With another key, the same files give other rows."""
-        return repr((self.facts.model_dump_json(), sorted(self.series.items())))
+        return repr(
+            (self.facts.model_dump_json(), sorted(self.series.items()), *sorted(self.columns.items()))
+        )
 
 
 class Stated(NamedTuple):

@@ -1,32 +1,27 @@
 """Tell each file's format, by its name or else by how it starts, and note what its parser made of it."""
 
 import csv
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import pyarrow as pa
 
 from benchlens.errors import BenchlensError
 from benchlens.masking import masked
-from benchlens.readers import (
-    device_logs,
-    evidence,
-    executorch,
-    inductor_files,
-    json_files,
-    limits,
-    table_files,
-)
+from benchlens.readers import device_logs, evidence, executorch, inductor_files, json_files, limits, tools
 from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import RUN_JSON, Options
 from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed, table_of, without_filler
 from benchlens.readers.paths import is_archive
+from benchlens.readers.records import Record, mapping
 from benchlens.readers.scanning import Part
 from benchlens.readers.sheets import find_header
+from benchlens.readers.table_files import Tables
 from benchlens.table import FileNote
 from benchlens.text import decode
 
@@ -50,17 +45,23 @@ _ADVICE = {
 }
 _NEIGHBOUR = re.compile(r"_graph_break\w*_deduped\.(csv|json)$")
 _JOB_ID = re.compile(r"(.*[_-])?\d{4,}")
-_CSV_START = re.compile(r"\W*(dev\W+name|project\W+run_id|commit\W+model)\W", re.IGNORECASE)
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _GITHUB_LOG = re.compile(r"\d+_(.+)\.txt")
+_TITLE_LINES = 5
 _BAD_LINES_NAMED = 20  # for each file; the rest are counted
 
 _Fault = Literal["skipped", "unreadable"]
 
 
 class ParsedFiles:
-    def __init__(self, parts: Sequence[Part], options: Options) -> None:
+    def __init__(self, parts: Sequence[Part], options: Options, others: Sequence[Part] = ()) -> None:
+        """Files of `others` are not read, but may describe those of `parts`."""
         self._options, self._allowance = options, limits.Allowance()
+        self._tables = Tables(options.columns, self._allowance)
+        self._object_at = cache(
+            partial(_object_at, {one.name: one for part in (*others, *parts) for one in part.entries})
+        )
+        self._of_tools: dict[str, Parsed] = {}
         self.parsed: dict[str, Parsed] = {}
         self.evidence: list[Parsed] = []
         self.notes: list[FileNote] = []
@@ -73,6 +74,9 @@ class ParsedFiles:
             with self._noting(part.archive):
                 self._read_part(part, repeated)
         self._read_json(twins=self._read_sheets())
+        numbered = {entry.name for part in parts if part.repeat for entry in part.entries}
+        if not options.each_folder:
+            tools.name_runs({name: own for name, own in self._of_tools.items() if name not in numbered})
         executorch.name_phones(list(self.parsed.values()), device_given="device" in options.series)
         for parsed in self.parsed.values():
             if parsed.results:
@@ -92,13 +96,13 @@ class ParsedFiles:
                     raise NotResultsError(repeated[entry.name])
                 if is_evidence:
                     self._read_evidence(entry)
-                elif (kind := _kind_of(entry)) == _JSON:
+                elif (kind := _kind_of(entry, self._tables)) == _JSON:
                     self._json_files.append(entry)
                 elif kind == _CSV:
                     with self._noting(entry.name):
                         self._read_csv(entry)
                 elif kind == _PARQUET:
-                    self._keep(entry.name, table_files.parse_parquet(_content(entry), self._allowance))
+                    self._keep(entry.name, self._tables.parse_parquet(_content(entry)))
                 else:
                     with self._noting(entry.name, "unreadable"):
                         self._read_log(entry, is_named=kind == _LOG)
@@ -109,19 +113,30 @@ class ParsedFiles:
         self._allowance.spend(size // 4)  # unlike rows, they are not copied
         self._keep(entry.name, parsed, "unreadable")
 
+    def _read_as_a_tool(self, entry: Entry, text: str) -> bool:
+        file = tools.ToolFile(entry.name, text, partial(self._beside, entry), self._allowance)
+        if is_of_a_tool := tools.recognises(file):
+            self._of_tools[entry.name] = parsed = tools.parse(file)
+            self._keep(entry.name, parsed)
+        return is_of_a_tool
+
+    def _beside(self, entry: Entry, path: str) -> Record | None:
+        return self._object_at(posixpath.normpath(posixpath.join(entry.folder, path)))
+
     def _read_csv(self, entry: Entry) -> None:
-        text = decode(_content(entry))
+        if self._read_as_a_tool(entry, text := decode(_content(entry))):
+            return
         header = find_header(
-            text, lambda names: inductor_files.is_header(names) or table_files.is_header(names)
+            text, lambda names: inductor_files.is_header(names) or self._tables.is_long(names)
         )
-        if header and table_files.is_header(header.names):
-            lines = max(text.count("\n"), text.count("\r"))
-            self._allowance.spend(len(text) + lines * (limits.ROW_BYTES + len(entry.name)))
-            self._keep(entry.name, table_files.parse_csv(text, header))
-        elif sheet := inductor_files.load_sheet(text, header, entry.name, self._allowance):
-            self._sheets[-1].append(sheet)
-        else:
-            raise table_files.why_not_a_table(text)
+        if not (header and self._tables.is_long(header.names)):
+            if sheet := inductor_files.load_sheet(text, header, entry.name, self._allowance):
+                self._sheets[-1].append(sheet)
+                return
+            header = self._tables.any_header(text)
+        lines = max(text.count("\n"), text.count("\r"))
+        self._allowance.spend(len(text) + lines * (limits.ROW_BYTES + len(entry.name)))
+        self._keep(entry.name, self._tables.parse_csv(text, header))
 
     def _read_sheets(self) -> set[str]:
         """Parse the sheets of each folder or zip, and return the twin keys of those that gave rows."""
@@ -146,7 +161,9 @@ class ParsedFiles:
                 if _twin_key(entry.name) in twins and b"TorchInductor" in entry.head():
                     self.evidence.append(evidence.parse_twin(entry))
                     raise NotResultsError("the JSON twin of a CSV file that was read")
-                parsed = json_files.parse(decode(_content(entry)), entry.name, self._options, self._allowance)
+                if self._read_as_a_tool(entry, text := decode(_content(entry))):
+                    continue
+                parsed = json_files.parse(text, entry.name, self._options, self._allowance)
                 size = len(parsed.results) * (
                     3 * limits.ROW_BYTES + len(entry.name)
                 )  # they are Python objects
@@ -200,7 +217,7 @@ class ParsedFiles:
             self.notes.append(FileNote(name, fault, f"the file cannot be read: {cause_of(error)}"))
 
 
-def _kind_of(entry: Entry) -> str:
+def _kind_of(entry: Entry, tables: Tables) -> str:
     """Return the kind of a file that is not evidence, or raise the reason why it is not read."""
     name, suffix = entry.base_name, entry.suffix
     if name.startswith("."):
@@ -215,7 +232,17 @@ def _kind_of(entry: Entry) -> str:
         return _BY_SUFFIX[suffix]
     head = entry.head()
     start = decode(head)
-    if _CSV_START.match(start):
+    if tools.recognises(tools.ToolFile(entry.name, start)):
+        return _CSV  # which is offered to the tools first
+    if _SOURCE_OR_DOCUMENT.fullmatch(suffix):
+        raise NotResultsError("not a result file or a log")
+    # Excel's "Unicode text" has tabs, and may have a title. Any other table below the first line is a log's.
+    header = find_header(start, lambda names: inductor_files.is_header(names) or tables.is_header(names))
+    if (
+        header
+        and header.line <= {"\t": _TITLE_LINES, "|": 0}.get(header.delimiter, 1)
+        and not _JSON_START.match(start)
+    ):
         return _CSV
     if suffix in _LOG_SUFFIXES:
         return _LOG
@@ -225,7 +252,7 @@ def _kind_of(entry: Entry) -> str:
         raise BadFileError("an archive whose name does not say so; add .zip or .tar to it")
     if not suffix and _JSON_START.match(start):
         return _JSON
-    if "\0" in start or _SOURCE_OR_DOCUMENT.fullmatch(suffix):
+    if "\0" in start:
         raise NotResultsError("not a result file or a log")
     return _LOG if not suffix and _JOB_ID.fullmatch(name) else _OTHER_TEXT
 
@@ -235,6 +262,10 @@ def _content(entry: Entry) -> bytes:
     if not data or data.isspace():
         raise BadFileError("the file is empty")
     return data
+
+
+def _object_at(entries: dict[str, Entry], name: str) -> Record | None:
+    return mapping(decode(_content(entries[name]))) if name in entries else None
 
 
 def _repeated_by_neighbours(entries: Sequence[Entry]) -> dict[str, str]:

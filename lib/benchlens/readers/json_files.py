@@ -5,12 +5,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from benchlens import table
 from benchlens.errors import BenchlensError
-from benchlens.readers import evidence, executorch, inductor_files, table_files, v3
+from benchlens.readers import evidence, executorch, inductor_files, v3
 from benchlens.readers.facts import Options
 from benchlens.readers.limits import ROW_BYTES, Allowance
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed, Result
 from benchlens.readers.records import Record, listed, mapping, text, unpacked
+from benchlens.readers.table_files import Tables, plain_keys
+from benchlens.readers.wide_table import standard_names, why_not_results
 
 # The formats of records besides v3: how to tell a record, and the results that it gives. Add a new one here.
 _FORMATS: dict[str, tuple[Callable[[Record], bool], Callable[[Record], Iterable[Result]]]] = {
@@ -31,26 +34,36 @@ class _Located(NamedTuple):
     record: Record
 
 
+def object_bytes(content: str) -> int:
+    """As Python objects, records take far more memory than their rows will, but only until those are made."""
+    return len(content) + _BYTES_FOR_A_TOKEN * (content.count(":") + content.count(","))
+
+
 def parse(content: str, name: str, options: Options, allowance: Allowance) -> Parsed:
     allowance.check(len(content) + ROW_BYTES * content.count("\n{"))
-    if table := table_files.parse_regular_lines(content):
-        return table
-    # As Python objects, records take far more memory than their rows will, but only until those are made.
-    allowance.check(len(content) + _BYTES_FOR_A_TOKEN * (content.count(":") + content.count(",")))
+    tables = Tables(options.columns, allowance)
+    if regular := tables.parse_regular_lines(content):
+        return regular
+    allowance.check(object_bytes(content))
     bad_lines: list[BadLine] = []
     found = [located for line, value in _values(content, bad_lines) for located in _records(line, value)]
     if found:
         _refuse_known_shapes(found[0].record)
-    if any(table_files.is_record(located.record) for located in found[:100]):
-        parsed = table_files.parse_records([item.record for item in found], [item.line for item in found])
-    elif format := next(filter(None, (_format_of(located.record) for located in found)), None):
+    if len(found) == 1 and (inner := _unwrapped(found[0].record, tables, options)):
+        found = list(_records(None, inner))
+    records, lines = [item.record for item in found], [item.line for item in found]
+    if any(tables.is_long(plain_keys(record)) for record in records[:100]):
+        parsed = tables.parse_records(records, lines)
+    elif format := next(filter(None, map(_format_of, records)), None):
         parsed = _parse_records(found, Parsed(format), name, options)
-    elif any({"benchmark", "workflow_id", "metric"} & located.record.keys() for located in found):
+    elif any(tables.has_model(plain_keys(record)) for record in records[:100]):
+        parsed = tables.parse_records(records, lines)
+    elif any({"benchmark", "workflow_id", "metric"} & record.keys() for record in records):
         raise BadFileError("no record holds a metric with a value")
     elif bad_lines:
         raise BadFileError(bad_lines[0].reason, bad_lines[0].line)
     else:
-        raise NotResultsError("JSON that holds no benchmark records")
+        raise why_not_results(records[0] if records else (), options.columns)
     parsed.bad_lines += bad_lines
     return parsed
 
@@ -97,6 +110,27 @@ def _records(line: int | None, value: Any) -> Iterator[_Located]:
         yield from (_Located(line, f"record {index}: ", mapping(item)) for index, item in enumerate(value, 1))
     else:
         yield _Located(line, "", mapping(value))
+
+
+def _unwrapped(outer: Record, tables: Tables, options: Options) -> list[Record]:
+    """Return the records that an object holds under its keys, with what it says of all, such as a commit."""
+    keys = plain_keys(outer)
+    if (
+        {"metric", "workflow_id"} & outer.keys()
+        or _format_of(outer)
+        or ("model" in keys and tables.is_header(keys))
+    ):
+        return []
+    names = zip(standard_names(keys, options.columns), keys, strict=True)
+    shared = {
+        key: outer[key] for name, key in names if name in (*table.RUN, *table.SERIES, "date", "timestamp")
+    }
+    lists = (
+        [shared | mapping(item) for item in items] for items in outer.values() if isinstance(items, list)
+    )
+    found = [own for own in lists if own and own[0] != shared]
+    known = [own for own in found if _format_of(own[0]) or tables.is_header(list(own[0]))]
+    return [record for own in known or found[:1] for record in own]
 
 
 def _refuse_known_shapes(record: Record) -> None:

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from benchlens import metrics, table
 from benchlens.errors import BenchlensError
 from benchlens.readers import records
 from benchlens.readers.facts import branch_name, trigger_name
-from benchlens.readers.groups import codes, contiguous, equals, first_rows, medians, with_column
+from benchlens.readers.groups import Codes, codes, contiguous, equals, first_rows, medians, with_column
 from benchlens.readers.params import is_counter, looks_measured, may_be_setting
 from benchlens.readers.parsed import (
     BadLine,
@@ -27,28 +28,38 @@ from benchlens.readers.parsed import (
     usual_unit,
     without_filler,
 )
-from benchlens.readers.typed_values import Numbers, Times, plain_name, quoted, whole_number
+from benchlens.readers.typed_values import (
+    NO_NUMBER,
+    Numbers,
+    Times,
+    number_and_unit,
+    plain_name,
+    quoted,
+    whole_number,
+)
 from benchlens.status_codes import OK_WORDS
 from benchlens.table import Stage
 
 FORMAT = "long table"
+LONGEST_PAUSE = timedelta(hours=12)  # within one run
 
 _TIME_NAMES = ("run_time", "timestamp", "date", "time")
-_LONGEST_PAUSE = 12 * 3600 * 10**6  # microseconds
 _STATUSES = {
-    "": "",
-    **dict.fromkeys(OK_WORDS, table.OK),
-    **dict.fromkeys(["failed", "fail", "failure", "error"], table.FAILED),
+    **dict.fromkeys(["", "skip", "skipped"], ""),
+    **dict.fromkeys([*OK_WORDS, "done", "completed", "succeeded"], table.OK),
     "planned": table.PLANNED,
 }
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+")
+_CELL_UNIT = "unit in the cell"  # which no column of a file is called
 _SAMPLES = table.SCHEMA.field("samples").type
 
 
 class Columns:
     """An absent column reads as empty. Python only ever sees a column's distinct values."""
 
-    def __init__(self, rows: pa.Table, delimiter: str = ",") -> None:
+    def __init__(self, rows: pa.Table, delimiter: str = ",", lines: Codes | None = None) -> None:
+        """`lines` has the line of each row, where a line of the file gave several."""
+        self.lines = np.arange(len(rows)) if lines is None else lines
         self.names, self.length, self._delimiter = rows.column_names, rows.num_rows, delimiter
         self._arrays = {name: contiguous(rows[name]) for name in self.names}
         self.problems: dict[int, str] = {}  # the first one of each row
@@ -84,12 +95,18 @@ class Columns:
             return column
         return pa.array(values, kind or pa.string()).take(distinct.indices)
 
-    def results(self, name: str) -> pa.Array:
+    def results(self) -> pa.Array:
         """Return numbers: null where there is none, and not finite where a benchmark failed to give one."""
-        if (column := self._plain_numbers(name)) is not None:
+        if (column := self._plain_numbers("value")) is not None:
             return column
-        style = Numbers.inferred_from(self.text(name).unique().to_pylist(), self._delimiter)
-        return self.converted(name, style.result, pa.float64())
+        cells = self.text("value")
+        if pc.any(is_list := pc.starts_with(cells, "[")).as_py():
+            self._arrays["samples"] = pc.if_else(is_list, cells, self.text("samples"))
+            self._arrays["value"] = pc.if_else(is_list, "", cells)
+        split = {cell: number_and_unit(cell) for cell in self.text("value").unique().to_pylist()}
+        self._arrays[_CELL_UNIT] = self.converted("value", lambda cell: split[cell][1])
+        style = Numbers.inferred_from((number for number, _ in split.values()), self._delimiter)
+        return self.converted("value", lambda cell: style.result(split[cell][0]), pa.float64())
 
     def join_date_and_time(self) -> bool:
         """Make one `date` of a column of days and one of times of day. Return whether there were such."""
@@ -166,16 +183,17 @@ def parse(columns: Columns, locate: Callable[[int, str], BadLine]) -> Parsed:
     parsed.is_export = set(table.COLUMNS) <= set(columns.names) and not (others or counters)
     typed = _run_columns(columns, time_name) | _result_columns(columns, exported=parsed.is_export)
     kept = _kept_rows(columns, typed, parsed)
-    rows = rows_of(columns.length, typed | {"settings": _settings(others)})
+    rows = rows_of(columns.length, typed | {"settings": _settings(others), "line": pa.array(columns.lines)})
     rows = rows if kept.all() else rows.filter(kept)
     if len(rows) and not parsed.is_export:
         if has_clock_column or equals(rows["commit"], "").all():
             rows = _with_one_time_for_a_sitting(rows, [cells.filter(kept) for cells in counters])
         rows = without_filler(_with_run_ids(rows), parsed.assumptions)
     parsed.tables = [rows] if len(rows) else []
+    problems = {int(columns.lines[row]): (row, reason) for row, reason in columns.problems.items()}
     parsed.bad_lines = [
-        locate(row, reason)._replace(commit=typed["commit"][row].as_py())
-        for row, reason in sorted(columns.problems.items())
+        locate(line, reason)._replace(commit=typed["commit"][row].as_py())
+        for line, (row, reason) in sorted(problems.items())
     ]
     return parsed
 
@@ -197,7 +215,7 @@ def _run_columns(columns: Columns, time_name: str) -> dict[str, pa.Array]:
 def _result_columns(columns: Columns, *, exported: bool) -> dict[str, pa.Array]:
     typed = {name: columns.text(name) for name in (*table.DIMENSIONS, "metric", "unit", "detail", "source")}
     typed |= {
-        "value": columns.results("value"),
+        "value": columns.results(),
         "samples": columns.samples(),
         "status": columns.converted("status", _status),
         "stage": columns.converted("stage", _stage),
@@ -212,16 +230,38 @@ def _result_columns(columns: Columns, *, exported: bool) -> dict[str, pa.Array]:
     columns.refuse(disagree, "the unit in the metric's name is not that of the unit column")
     metric = columns.converted("metric", lambda cell: metrics.split_unit(plain_name(cell))[0].strip())
     usual = columns.converted("metric", lambda cell: usual_unit(metrics.split_unit(cell)[0]))
-    unstaged = pc.and_(pc.equal(typed["status"], table.FAILED), pc.equal(typed["stage"], ""))
+    if "metric" not in columns.names:
+        metric = columns.converted("unit", metrics.name_for_unit)
+    value, unit = _in_one_unit(columns, metric, unit, pc.coalesce(typed["value"], medians(typed["samples"])))
+    failed = pc.equal(typed["status"], table.FAILED)
+    word = columns.converted("status", lambda cell: "" if cell.lower() == table.FAILED else cell)
     names = [name for name in table.DIMENSIONS if name != "params"]
     typed |= {name: columns.converted(name, lambda cell: plain_name(cell).strip()) for name in names}
     return typed | {
         "metric": metric,
-        "value": pc.coalesce(typed["value"], medians(typed["samples"])),
+        "value": value,
         "unit": pc.if_else(pc.equal(unit, ""), usual, unit),
         "params": columns.converted("params", _params),
-        "stage": pc.if_else(unstaged, Stage.PERFORMANCE, typed["stage"]),
+        "stage": pc.if_else(pc.and_(failed, pc.equal(typed["stage"], "")), Stage.PERFORMANCE, typed["stage"]),
+        "detail": pc.if_else(pc.and_(failed, pc.equal(typed["detail"], "")), word, typed["detail"]),
     }
+
+
+def _in_one_unit(
+    columns: Columns, metric: pa.Array, unit: pa.Array, value: pa.Array
+) -> tuple[pa.Array, pa.Array]:
+    """Bring `900 ms` and `1.1 s` to the unit that the table states, or else to that of the first cell."""
+    names = pa.table([metric, unit, columns.text(_CELL_UNIT)], ["metric", "stated", "own"])
+    kinds, seen, units, factors = codes(names.columns), defaultdict[str, list[str]](list), [], []
+    for name, stated, own in map(dict.values, names.take(first_rows(kinds)).to_pylist()):
+        seen[name].append(own)
+        units.append(
+            stated or next((one for one in seen[name] if one and own and metrics.unit_factor(own, one)), "")
+        )
+        factors.append(metrics.unit_factor(own, units[-1]))
+    factor = pa.array(factors, pa.float64()).take(kinds)
+    columns.refuse(factor.is_null(), "the unit in the cell cannot be converted to that of its column")
+    return pc.multiply(value, factor), pa.array(units, pa.string()).take(kinds)
 
 
 def _kept_rows(columns: Columns, typed: dict[str, pa.Array], parsed: Parsed) -> NDArray[np.bool_]:
@@ -252,7 +292,7 @@ def _kept_rows(columns: Columns, typed: dict[str, pa.Array], parsed: Parsed) -> 
 def _settings(others: dict[str, pa.Array]) -> pa.Array | None:
     """Offer the table's other columns, such as `threads`, to tell apart rows that differ only in them."""
     settings = {
-        name: cells
+        name: pc.replace_substring_regex(cells, r"^(-?\d+)[.,]00?$", r"\1")  # pandas writes 128 as 128.0
         for name, cells in others.items()
         if may_be_setting(name) and not any(map(looks_measured, cells.unique().to_pylist()))
     }
@@ -277,7 +317,7 @@ def _with_one_time_for_a_sitting(rows: pa.Table, counters: list[pa.Array]) -> pa
     for run, time, last_time in (
         distinct.groupby(["run", "time"])["last_time"].max().reset_index().to_numpy().tolist()
     ):
-        if run != current or time - latest > _LONGEST_PAUSE or last_time >= start:
+        if run != current or timedelta(microseconds=time - latest) > LONGEST_PAUSE or last_time >= start:
             current, start = run, time
         starts[run, time], latest = start, time
     times = [starts[stamp] for stamp in zip(runs.tolist(), stamps["time"].tolist(), strict=True)]
@@ -306,6 +346,8 @@ def _identifier(cell: str) -> str:
 
 
 def _status(cell: str) -> str:
+    if NO_NUMBER.fullmatch(re.split("[:(]", cell)[0].strip()):  # as in "error: no such device"
+        return table.FAILED
     if cell.lower() not in _STATUSES:
         raise BenchlensError(f"{quoted(cell)} is not one of {', '.join(table.STATUSES)}")
     return _STATUSES[cell.lower()]
@@ -319,7 +361,9 @@ def _stage(cell: str) -> str:
 
 def _params(cell: str) -> str:
     try:
-        settings = json.loads(cell or "{}")
+        settings = json.loads(
+            cell or "{}", parse_float=lambda text: int(one) if (one := float(text)).is_integer() else one
+        )
     except ValueError:
         settings = cell
     return canonical_params(settings if isinstance(settings, dict) else {"params": cell})

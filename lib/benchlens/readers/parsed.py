@@ -197,7 +197,7 @@ def _filler_rules(names: pa.Table, suspect: NDArray[np.intp]) -> NDArray[np.bool
     of_metric = [
         (
             name.lower() in _PASS_FLAGS or metrics.zero_is_filler(name, unit),
-            (metrics.METRICS.get(name) or metrics.inferred_metric(name, unit)).gated,
+            (metrics.METRICS.get(name) or metrics.inferred_metric(name, unit)).gated and name != metrics.COST,
         )
         for name, unit in zip(*chosen.take(first).to_pydict().values(), strict=True)
     ]

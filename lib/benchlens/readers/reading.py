@@ -53,7 +53,7 @@ def read(
             FileNote(entry.name, "skipped", masked(home.problem)) for part in parts for entry in part.entries
         ]
         return Reading(table.SCHEMA.empty_table(), notes)
-    files = ParsedFiles(parts, options)
+    files = ParsedFiles(parts, options, location.parts)
     rows, origins, origin_of_row = _joined(files)
     first_origin = {origin.source: origin for origin in reversed(origins)}
     log_origins = [first_origin.get(name, RowOrigin(name, "")) for name in files.logs]

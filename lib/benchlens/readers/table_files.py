@@ -1,8 +1,8 @@
-"""The long table's three containers: CSV, Parquet and JSON records."""
+"""A table's three containers: CSV, Parquet and JSON records."""
 
 import json
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -12,140 +12,162 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from benchlens.export import CSV_HEADER, unguarded
-from benchlens.readers import limits, long_table, sheets
+from benchlens.readers import limits, long_table, sheets, wide_table
 from benchlens.readers.long_table import Columns
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
 from benchlens.readers.records import Record
-from benchlens.readers.sheets import Header, NumberedCells, column_name
+from benchlens.readers.sheets import Header, NumberedCells, column_name, find_header
 from benchlens.readers.typed_values import plain_name
+from benchlens.readers.wide_table import ColumnMap, standard_names, why_not_results
 from benchlens.table import SCHEMA
 
-_NEEDED = ("model", "metric", "value")
 _LONGEST_FIRST_LINE = 100_000
 _LINES_IN_A_BATCH = 20_000  # Python objects take ten times the memory of Arrow columns
 
 
-def is_header(names: Collection[str]) -> bool:
-    return all(name in names for name in _NEEDED)
+class Tables:
+    """Reads the tables of one run folder, with the columns that the user mapped."""
 
+    def __init__(self, mapped: ColumnMap, allowance: limits.Allowance) -> None:
+        self._mapped, self._allowance = mapped, allowance
 
-def is_record(record: Record) -> bool:
-    cells = {column_name(key): value for key, value in record.items()}
-    return is_header(cells) and not isinstance(cells["metric"], dict | list)
+    def is_long(self, names: Iterable[str]) -> bool:
+        return wide_table.is_long(standard_names(names, self._mapped))
 
+    def has_model(self, names: Iterable[str]) -> bool:
+        return "model" in standard_names(names, self._mapped)
 
-def why_not_a_table(text: str) -> Exception:
-    """Return what to say of a CSV file whose header is no reader's."""
-    if text.lstrip('"').startswith("{"):
-        return BadFileError(
-            "a table saved from the HUD's API, which is not read; use the v3 records behind it"
-        )
-    if text.startswith("Benchmarking Framework"):
-        return NotResultsError(
-            "the operator benchmark's CSV, which names no device or dtype; its JSON is read"
-        )
-    if header := sheets.find_header(text, _is_nearly_a_header):
-        return BadFileError(_lacks(header.names), header.line)
-    return NotResultsError("a table with no result columns, such as a summary or an index")
+    def is_header(self, names: Sequence[str]) -> bool:
+        """Whether the names alone show a table of results."""
+        has_metric = any(map(wide_table.names_a_metric, standard_names(names, self._mapped)))
+        return self.is_long(names) or (self.has_model(names) and has_metric)
 
+    def any_header(self, text: str) -> Header:
+        """Return the likeliest header of a CSV that is not a long table, or raise why it has none."""
+        if text.lstrip('"').startswith("{"):
+            raise BadFileError(
+                "a table saved from the HUD's API, which is not read; use the v3 records behind it"
+            )
+        if text.startswith("Benchmarking Framework"):
+            raise NotResultsError(
+                "the operator benchmark's CSV, which names no device or dtype; its JSON is read"
+            )
+        if header := find_header(text, self.is_header) or find_header(text, self.has_model):
+            return header
+        header = find_header(text, lambda names: len(set(names) - {""}) == sum(map(bool, names)) > 1)
+        raise why_not_results(header.names if header else (), self._mapped)
 
-def parse_csv(text: str, header: Header) -> Parsed:
-    # Our own export quotes all text, so the spaces in it are meant. Anywhere else they are padding.
-    verbatim = text.startswith(CSV_HEADER + '"')
-    notes, numbers, batches = Parsed(long_table.FORMAT), array("q"), []
-    for names, below in sheets.tables_below(text, header, is_header, notes, trim=not verbatim):
-        rows_of_text = _fitting_lines(below, names, numbers, notes.bad_lines)
-        unique_names = [name or f"column_{index}" for index, name in enumerate(names, 1)]
-        while cells := list(chain.from_iterable(islice(rows_of_text, _LINES_IN_A_BATCH))):
-            columns = (pa.array(cells[index :: len(names)], pa.string()) for index in range(len(names)))
-            batches.append(pa.table(list(map(unguarded, columns)), unique_names))
-    if not batches:
-        return notes
-    rows = Columns(pa.concat_tables(batches, promote_options="default"), header.delimiter)
-    batches.clear()
-    parsed = long_table.parse(rows, lambda row, reason: BadLine(numbers[row], reason))
-    parsed.bad_lines += notes.bad_lines
-    parsed.assumptions += notes.assumptions
-    if numbers[-1] == sheets.unended_line(text) and len(numbers) - 1 not in rows.problems:
-        parsed.unended_model = plain_name(rows.text("model")[-1].as_py())
-    return parsed
+    def parse_csv(self, text: str, header: Header) -> Parsed:
+        # Our own export quotes all text, so the spaces in it are meant. Anywhere else they are padding.
+        verbatim = text.startswith(CSV_HEADER + '"')
+        notes, numbers, batches = Parsed(long_table.FORMAT), array("q"), []
+        accepts = self.is_long if self.is_long(header.names) else self.is_header
+        for names, below in sheets.tables_below(text, header, accepts, notes, trim=not verbatim):
+            rows_of_text = _fitting_lines(below, names, numbers, notes.bad_lines)
+            unique_names = [name or f"column_{index}" for index, name in enumerate(names, 1)]
+            while cells := list(chain.from_iterable(islice(rows_of_text, _LINES_IN_A_BATCH))):
+                columns = (pa.array(cells[index :: len(names)], pa.string()) for index in range(len(names)))
+                batches.append(pa.table(list(map(unguarded, columns)), unique_names))
+        if not batches:
+            if not self.is_header(header.names):
+                raise why_not_results(header.names, self._mapped)
+            return notes
+        rows = pa.concat_tables(batches, promote_options="default").combine_chunks()
+        batches.clear()
+        parsed = self._parse(rows, lambda row, reason: BadLine(numbers[row], reason), header.delimiter)
+        if numbers[-1] == sheets.unended_line(text) and all(
+            bad.line != numbers[-1] for bad in parsed.bad_lines
+        ):
+            models = rows.column(standard_names(rows.column_names, self._mapped).index("model"))
+            parsed.unended_model = plain_name(models[-1].as_py() or "")
+        parsed.bad_lines += notes.bad_lines
+        parsed.assumptions += notes.assumptions
+        return parsed
 
-
-def parse_parquet(data: bytes, allowance: limits.Allowance) -> Parsed:
-    file = pq.ParquetFile(pa.BufferReader(data))
-    names = [column_name(column) for column in file.schema_arrow.names]
-    if not is_header(names):
-        raise BadFileError(_lacks(names)) if _is_nearly_a_header(names) else NotResultsError(_lacks(names))
-    if len(set(names)) < len(names):
-        raise BadFileError("two columns have the same name; remove or rename one")
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    stored_bytes, count = sum(group.total_byte_size for group in groups), file.metadata.num_rows
-    allowance.check(max(stored_bytes, count * limits.ROW_BYTES))
-    # A file keeps repeated text once, so only its rows show how much they hold.
-    sample = next(file.iter_batches(1_000, use_threads=False), None)
-    row_bytes = sample.nbytes // len(sample) if sample else 0
-    allowance.spend(max(stored_bytes, count * (row_bytes + limits.ROW_BYTES - 4 * len(names))))
-    rows = file.read(use_threads=False)
-    rows.validate(full=True)
-    columns = Columns(rows.rename_columns(names))
-    return long_table.parse(columns, lambda row, reason: BadLine(None, f"row {row + 1}: {reason}"))
-
-
-def parse_regular_lines(text: str) -> Parsed | None:
-    """Read JSON lines by columns if each is a row like the first, which is many times faster."""
-    first_line = text[: text.find("\n", 0, _LONGEST_FIRST_LINE) + 1]
-    try:
-        first = json.loads(first_line) if first_line.startswith("{") else {}
-        names = [column_name(key) for key in first]
-        if not is_record(first) or len(set(names)) < len(names):
-            return None
-        # Left to itself, Arrow would take a commit called 2023-04-13 for a time.
-        schema = pa.schema((key, _json_type(column_name(key), cell)) for key, cell in first.items())
-        rows = pyarrow.json.read_json(
-            pa.BufferReader(text.encode()),
-            parse_options=pyarrow.json.ParseOptions(
-                explicit_schema=schema, unexpected_field_behavior="error"
-            ),
-        )
+    def parse_parquet(self, data: bytes) -> Parsed:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        if not self.is_header(names := file.schema_arrow.names):
+            raise why_not_results(names, self._mapped)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        stored_bytes, count = sum(group.total_byte_size for group in groups), file.metadata.num_rows
+        self._allowance.check(max(stored_bytes, count * limits.ROW_BYTES))
+        # A file keeps repeated text once, so only its rows show how much they hold.
+        sample = next(file.iter_batches(1_000, use_threads=False), None)
+        row_bytes = sample.nbytes // len(sample) if sample else 0
+        self._allowance.spend(max(stored_bytes, count * (row_bytes + limits.ROW_BYTES - 4 * len(names))))
+        rows = file.read(use_threads=False)
         rows.validate(full=True)
-    except ValueError:
-        return None
-    if len(rows) != text.rstrip().count("\n") + 1:  # a row's position would not tell its line
-        return None
-    columns = Columns(rows.rename_columns(names))
-    return long_table.parse(columns, lambda row, reason: BadLine(row + 1, reason))
+        return self._parse(rows, lambda row, reason: BadLine(None, f"row {row + 1}: {reason}"))
+
+    def parse_regular_lines(self, text: str) -> Parsed | None:
+        """Read JSON lines by columns if each is a row like the first, which is many times faster."""
+        first_line = text[: text.find("\n", 0, _LONGEST_FIRST_LINE) + 1]
+        try:
+            first = json.loads(first_line) if first_line.startswith("{") else {}
+            names = standard_names(first, self._mapped)
+            if not self.is_long(plain_keys(first)) or len(set(names)) < len(names):
+                return None
+            # Left to itself, Arrow would take a commit called 2023-04-13 for a time.
+            schema = pa.schema(zip(first, map(_json_type, names, first.values()), strict=True))
+            options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+            rows = pyarrow.json.read_json(pa.BufferReader(text.encode()), parse_options=options)
+            rows.validate(full=True)
+        except ValueError:
+            return None
+        if len(rows) != text.rstrip().count("\n") + 1:  # a row's position would not tell its line
+            return None
+        return self._parse(rows, lambda row, reason: BadLine(row + 1, reason))
+
+    def parse_records(self, records: Sequence[Record], lines: Sequence[int | None]) -> Parsed:
+        keys_of_column: dict[str, list[str]] = {}
+        for key in dict.fromkeys(chain.from_iterable(records)):
+            keys_of_column.setdefault(column_name(key).encode(errors="replace").decode(), []).append(key)
+        rows = pa.table({name: _json_column(records, keys) for name, keys in keys_of_column.items()})
+        own_lines = len(set(lines) - {None}) == len(lines)
+        return self._parse(
+            rows, lambda row, why: BadLine(lines[row], why if own_lines else f"record {row + 1}: {why}")
+        )
+
+    def _parse(self, rows: pa.Table, locate: Callable[[int, str], BadLine], delimiter: str = ",") -> Parsed:
+        names = standard_names(rows.column_names, self._mapped)
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise BadFileError(f"the column {repeated!r} appears twice; remove or rename one")
+        columns = Columns(rows.rename_columns(names), delimiter)
+        if wide_table.is_long(names):
+            return long_table.parse(columns, locate)
+        cells = {name: columns.text(name) for name in names}
+        if (
+            "model" not in names
+            or "metric" in names
+            or not (own := wide_table.metric_columns(cells, self._mapped))
+        ):
+            raise why_not_results(rows.column_names, self._mapped)
+        self._allowance.spend((len(own) - 1) * len(rows) * limits.ROW_BYTES)
+        long, lines = wide_table.unpivoted(cells, own)
+        return long_table.parse(Columns(long, delimiter, lines), locate)
 
 
-def parse_records(records: Sequence[Record], lines: Sequence[int | None]) -> Parsed:
-    keys_of_column: dict[str, list[str]] = {}
-    for key in dict.fromkeys(chain.from_iterable(records)):
-        keys_of_column.setdefault(column_name(key).encode(errors="replace").decode(), []).append(key)
-    columns = Columns(pa.table({name: _json_column(records, keys) for name, keys in keys_of_column.items()}))
-    own_lines = len(set(lines) - {None}) == len(lines)
-    return long_table.parse(
-        columns, lambda row, why: BadLine(lines[row], why if own_lines else f"record {row + 1}: {why}")
-    )
-
-
-def _is_nearly_a_header(names: Collection[str]) -> bool:
-    return sum(name in names for name in ("commit", *_NEEDED)) >= 2
-
-
-def _lacks(names: Collection[str]) -> str:
-    missing = " or ".join(name for name in _NEEDED if name not in names)
-    return f"there is no {missing} column; a long table has commit, model, metric and value"
+def plain_keys(record: Record) -> list[str]:
+    """Return the keys that can be columns. Other formats nest a `model` or a `metric`."""
+    return [
+        key
+        for key, cell in record.items()
+        if not isinstance(cell, dict) and (key != "metric" or not isinstance(cell, list))
+    ]
 
 
 def _fitting_lines(
     lines: Iterable[NumberedCells], names: tuple[str, ...], numbers: "array[int]", bad_lines: list[BadLine]
 ) -> Iterator[list[str]]:
     """Yield the cells of each line that fits the header, and add its number to `numbers`."""
-    width, header = len(names), list(names)
+    width = len(names)
     named_width = max(index for index, name in enumerate(names) if name) + 1
     for number, cells in lines:
         if len(cells) != width and (len(cells) < named_width or any(cells[width:])):
             bad_lines.append(BadLine(number, f"the line has {len(cells)} fields where {width} are expected"))
-        elif cells != header:  # as between two exports that were joined
+        elif (
+            cells[0].lower() != names[0] or tuple(map(column_name, cells)) != names
+        ):  # `cat` repeats a header
             numbers.append(number)
             yield cells if len(cells) == width else (cells + [""] * width)[:width]
 

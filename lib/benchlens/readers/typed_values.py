@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser as date_parser  # type: ignore[import-untyped, unused-ignore]
 
+from benchlens import metrics
 from benchlens.errors import BenchlensError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -20,11 +21,13 @@ NO_VALUE = frozenset({"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "nat", 
 
 # The benchmark ran, and this is what it wrote in place of a number.
 NO_NUMBER = re.compile(
-    r"[-+]?(nan|inf|infinity)|(cuda )?oom|fail(ed|ure)?|error|timeout|crash(ed)?|#(div/0|num|value)!",
+    r"[-+]?(nan|inf|infinity)|#(div/0|num|value)!|(cuda )?(oom|out.of.memory)|timed?.?out|segfault|exception"
+    r"|(fail|error|crash|kill|abort)(ed|ure)?",
     re.IGNORECASE,
 )
 
 _GROUP_GAP = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+_WITH_UNIT = re.compile(r"([-+−]?[.,]?\d[\d.,']*(?:\s\d{3}[\d.,]*)*(?:[eE][-+]?\d+)?)\s*([^\d\s.,]\D*)")
 _OTHER_SPACE = re.compile(r"[\u00a0\u2007\u202f]")
 _TWO_MEANINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL = {
@@ -120,6 +123,14 @@ class Times:
         if year_may_lead or (day_first is None and int(date[1]) != int(date[3])):
             raise BenchlensError(f"{quoted(date[0])} does not say which part is the day; {_ISO_ADVICE}")
         return bool(day_first)
+
+
+def number_and_unit(cell: str) -> tuple[str, str]:
+    """Split `90 ms`. What follows `1.2k` is no unit, so that cell stays whole and is no number."""
+    match = _WITH_UNIT.fullmatch(cell.strip())
+    if match and (match[2] in ("%", "x", "×") or metrics.name_for_unit(match[2]) != "value"):
+        return match[1], metrics.usual_spelling(match[2].strip("x×"))
+    return cell, ""
 
 
 def in_utc(time: datetime) -> datetime:

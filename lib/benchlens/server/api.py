@@ -65,7 +65,7 @@ async def _add_run(request: Request) -> Any:
     _authorise(request, read_only=host.read_only)
     facts = {name: value for name, value in request.query_params.items() if name != "set"}
     series = dict(given.partition("=")[::2] for given in request.query_params.getlist("set"))
-    bench = host.bench.reading(facts, series)
+    bench = host.bench.reading(facts, series=series)
     with TemporaryDirectory(prefix="benchlens-") as folder:
         upload = await _receive(request, Path(folder), facts.get("commit"))
         return (await run_in_threadpool(bench.add, [upload])).to_dict()
