@@ -117,4 +117,5 @@ def test_columns_can_be_mapped(tmp_path, files):
 
 def test_other_lists_of_names_are_not_results(tmp_path):
     files = {"env.json": [{"name": "CC", "value": "gcc"}], "owners.csv": "model,team\na,vision\n"}
+    files["profile.csv"] = "Name,Calls,Time (ms)\naten::mm,12,3.5\n"
     assert set(outcomes(load(tmp_path, files)).values()) == {"not_results"}

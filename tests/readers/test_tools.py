@@ -206,7 +206,7 @@ def test_a_history_on_master_with_changing_hosts_needs_no_settings(tmp_path):
     }
     bench = benchlens.connect(tmp_path / "store")
     bench.ingest(write(tmp_path / "in", files))
-    assert bench.alerts()["commit"].tolist() == ["c10"]
+    assert bench.alerts()["first_bad"].tolist() == ["c10"]
 
 
 @pytest.mark.parametrize(("count", "outcome"), [(2_020_000_000, "clean"), (2_030_000_000, "regressed")])
@@ -216,7 +216,7 @@ def test_instructions_fail_the_gate_at_one_and_a_half_percent(tmp_path, count, o
             tmp_path / side, {"r.csv": f"a,compile_time_instruction_count,{own}\n\nb,instruction_count,7\n"}
         )
     comparison = benchlens.connect(tmp_path / "store").compare(tmp_path / "old", tmp_path / "new")
-    assert comparison.gate == outcome
+    assert comparison.verdict == outcome
 
 
 def test_expected_instructions_are_no_results(tmp_path):

@@ -20,6 +20,7 @@ _OTHER_NAMES = {
     "model": ("model_name", "benchmark", "benchmark_name", "test", "test_name", "name"),
     "commit": ("commit_hash", "commit_id", "commit_sha", "git_commit", "git_sha", "sha"),
 }
+_OF_A_PROFILE = {"calls", "#_of_calls", "instances", "percentage_(%)"}  # whose names are operators
 _TIME_OR_METRIC = ("time", "run_time")
 _SECONDS = re.compile(r"\d{1,8}([.,]\d+)?(e-\d+)?", re.IGNORECASE)  # too few to be a Unix time
 _RESULT = re.compile(rf"\[?[-+]?([\d\s.,']|e[-+]?\d)+\]?|{NO_NUMBER.pattern}", re.IGNORECASE)  # not a date
@@ -29,6 +30,8 @@ _UNIT_AT_THE_END = re.compile(r".*_([nuµμm]?s|sec|seconds|[kmg]i?b|bytes)")
 def standard_names(names: Iterable[str], mapped: ColumnMap) -> list[str]:
     """Return the names as the user mapped them, and with the long table's word for a `name` or a `sha`."""
     found = _renamed(names, mapped)
+    if not _OF_A_PROFILE.isdisjoint(found):
+        return found
     for name, others in _OTHER_NAMES.items():
         if name not in found and (other := next((one for one in others if one in found), None)):
             found[found.index(other)] = name

@@ -19,7 +19,7 @@ from benchlens.readers.typed_values import Times
 class ToolFile:
     name: str
     text: str
-    neighbour: Callable[[str], Record | None] = {}.get  # the JSON object at a path relative to its folder
+    neighbour: Callable[[str], Record | None] = lambda _: None  # the object at a path from its folder
     allowance: Allowance = field(default_factory=Allowance)
     bad_lines: list[BadLine] = field(default_factory=list)
 
