@@ -3,6 +3,9 @@
 import json
 import logging
 import os
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ import pytest
 import benchlens
 from command_kit import only, run
 
+ROOT = Path(__file__).parents[2]
 QUICK = {"backend": "aot_eager", "seconds": 0}
 
 
@@ -326,3 +330,20 @@ def test_it_loads_no_pandas_and_names_the_extra_without_pytorch():
     assert not {"pandas", "numpy", "pyarrow", "torch", "benchlens.store"} & set(done.stdout.split())
     assert "BenchlensError: record needs PyTorch" in done.stderr
     assert "[torch]" in done.stderr
+
+
+def test_the_readmes_example_gets_from_modules_to_a_verdict(torch, monkeypatch):
+    """To be quick it takes one model and one run a side, so only what is not timed is certain."""
+    section = (ROOT / "README.md").read_text("utf-8").partition("## Your own models")[2]
+    script, command = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+    shutil.copy(ROOT / "docs/own-models/models.py", ".")
+    Path("bench.py").write_text(script)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path.cwd()))
+    quick = ["--model", "encoder", "--max-runs", "2", "--out", "runs", "--format", "json"]
+    answer = run(*shlex.split(command)[1:], *quick).json
+    assert answer["verdict"] in ("regressed", "cannot_judge", "clean")
+    assert {(row["model"], row["outcome"]) for row in answer["rows"]} == {("encoder", "compared")}
+    [breaks] = [row for row in answer["rows"] if row["metric"] == "graph_breaks"]
+    assert (breaks["base"], breaks["head"]) == (0, 1)
+    assert [log.parent.name for log in Path("runs/head").rglob("dedicated_log*")] == ["encoder"]
