@@ -115,6 +115,9 @@ def test_a_graph_break_is_counted_and_each_model_and_config_has_its_own_evidence
     counters = {one["params"]: {row["name"]: row["head"] for row in one["counters"]} for one in series}
     assert counters.pop("")["graph_breaks"] == 1
     assert not any(counters.values())
+    causes = {one["params"]: [cause["kind"] for cause in one["causes"]] for one in series}
+    assert "graph_break" in causes.pop("")
+    assert not any("graph_break" in kinds for kinds in causes.values())
 
 
 def test_a_model_that_keeps_recompiling_is_warmed_up_until_it_stops(torch, out):
