@@ -63,6 +63,8 @@ _BY_SHAPE = (
     rf"({_WORD_START})({'|'.join(_SHAPES)})",
 )
 _ANY_RULE = "|".join(_BY_NAME + _BY_SHAPE)
+# The limits on lengths keep `re` quick. RE2 needs none, and takes ten times as long to compile them.
+_SUSPECT = re.sub(r"(\{\d+,)\d+\}", r"\1}", _ANY_RULE)
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY(?:(?!-----END).){0,8000}", re.DOTALL)
 _BASE64 = re.compile(rb"[A-Za-z\d+/]{16,}=*|[A-Za-z\d+/]+=+")
 
@@ -110,7 +112,7 @@ def masked_bytes(data: bytes) -> bytes:
         return _masked_block(data)
     buffers = [None, pa.py_buffer(np.array(edges, np.int64)), pa.py_buffer(data)]
     blocks = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
-    suspect = pc.match_substring_regex(blocks, _ANY_RULE).to_pylist()
+    suspect = pc.match_substring_regex(blocks, _SUSPECT).to_pylist()
     if not any(suspect):
         return data
     pieces = (memoryview(data)[start:stop] for start, stop in pairwise(edges))
