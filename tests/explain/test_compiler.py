@@ -7,7 +7,7 @@ import shutil
 import pytest
 from explain_kit import HARNESS, OWN_MODELS, causes, explained, names, write
 
-from benchlens.explain import downloads_for
+from benchlens.explain import downloads_for, waterfalls
 from benchlens.readers.evidence import torch_trace
 from benchlens.workspace import open_context
 from command_kit import run
@@ -208,14 +208,14 @@ def test_phases_nest_as_the_log_says(bench, tmp_path):
     assert (phase["name"], phase["base"], phase["head"]) == ("compile_fx.<locals>.bw_compiler", 2, 26)
 
 
-def test_real_phases_with_dynamic_shapes_add_up(bench, tmp_path):
+def test_real_logs_give_the_phases_and_say_that_shapes_became_dynamic(bench, tmp_path):
     for side, seconds in [("base", 5), ("head", 10)]:
         shutil.copytree(INDUCED / side / "trained", tmp_path / side / "m")
         write(tmp_path / side, results(compile_time=seconds))
     explanation = bench.explain(tmp_path / "base", tmp_path / "head")
     assert "dynamo.assume_static_by_default" in names(explanation.environment)
-    assert min(explanation.findings[0].phases_total) > 1
-    assert all(min(phase["base"], phase["head"]) >= 0 for phase in explanation.series[0]["phases"])
+    [(base, *_, head)] = waterfalls(explanation.findings[0]).values()
+    assert min(base.end, head.end) > 1
 
 
 def test_the_log_is_offered_whole_and_without_its_secrets(bench, tmp_path, monkeypatch):

@@ -177,13 +177,13 @@ def test_the_waterfall_leads_from_base_to_head(between):
     head = step(
         [("aten::mm", "gemm", 800), ("triton_poi_fused_add_relu", "triton_poi_fused_add_relu", 101)], gap=50
     )
-    [picture] = waterfalls(between(step([GEMM, FUSED, FLASH]), head).findings[0])
-    assert [(one.label, one.figure) for one in picture.steps] == [
-        ("Base", "0.700 ms"),
+    [steps] = waterfalls(between(step([GEMM, FUSED, FLASH]), head).findings[0]).values()
+    assert [(one.label, one.figure) for one in steps] == [
+        ("base", "0.700 ms"),
         ("aten::mm", "+0.400 ms"),
-        ("The GPU's idle time", "+0.100 ms"),
+        ("the GPU's idle time", "+0.100 ms"),
         ("aten::_flash_attention_forward", "−0.100 ms"),
-        ("Everything else", "+0.00100 ms"),
-        ("Head", "1.10 ms"),
+        ("everything else", "+0.00100 ms"),
+        ("head", "1.10 ms"),
     ]
-    assert all(0 <= one.start <= one.start + one.length <= 1.001 for one in picture.steps)
+    assert [one.start for one in steps[1:-1]] == pytest.approx([one.end for one in steps[:-2]])

@@ -1,77 +1,65 @@
 """The causes that the results and the environment show, and the words that several rules share."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from benchlens import labels
-from benchlens.explain.findings import Cause, Findings, Kind, Times
+from benchlens.explain.findings import Area, Cause, Findings, Move, Times
 from benchlens.history import environment_note
 
 Inputs = Sequence[tuple[str, str]]  # the dtypes and shapes of each distinct call
 
-# A counter that rose, where no TORCH_TRACE log says more.
-COUNTED = {
-    "graph_breaks": (Kind.GRAPH_BREAK, "there are more graph breaks"),
-    "cudagraph_skips": (Kind.CUDA_GRAPHS, "CUDA graphs are skipped for more graphs"),
+SEE_THE_LOG = "Point TORCH_TRACE at a folder named after the model, to get the place and the reason."
+_COUNTED = {
+    "graph_breaks": Cause("graph_break", "there are more graph breaks", SEE_THE_LOG),
+    "cudagraph_skips": Cause("cuda_graphs", "CUDA graphs are skipped for more graphs", SEE_THE_LOG),
 }
-_SEE_THE_LOG = "Point TORCH_TRACE at a folder named after the model, to get the place and the reason."
+_OF_INPUTS = {"dtype": "Look for a cast, or a change of autocast.", "shape": "Compare the model's inputs."}
 
 
-def from_results(one: Findings) -> Findings:
+def add_from_results(one: Findings) -> None:
     """Apply this after the other rules, whose evidence says more."""
-    one = one.caused_by(_eager(one))
+    if Area.RUN in one.moves and one.eager_move:
+        one.add(_eager(one.moves[Area.RUN], one.eager_move))
     for metric, base, head in one.counters:
-        if metric.name in COUNTED and head > base:
-            cause = Cause(*COUNTED[metric.name], None, _SEE_THE_LOG, f"{base:,g} → {head:,g}")
-            one = one.caused_by([cause], compiling=cause.kind == Kind.GRAPH_BREAK, only_harm=True)
+        if metric.name in _COUNTED and head > base:
+            one.add([_COUNTED[metric.name]._replace(detail=f"{base:,g} → {head:,g}")])
     # A dependency may be new each night, so it is blamed only when nothing nearer to the model is.
-    if one.environment and not (one.causes or one.blamed):
-        one = one.caused_by([changed_environment(one)], compiling=True)
-    return one
+    if one.environment and not one.has_cause:
+        one.add([changed_environment(one)])
 
 
-def with_cache(one: Findings, base: float, head: float) -> Findings:
-    side = "head" if head < base else "base" if base < head else "one side"
-    what = f"the compile cache hit at {side} only, so compile times cannot be compared"
+def warm_cache(base: float, head: float) -> Cause:
+    what = (
+        f"the compile cache hit at {'head' if head < base else 'base'}, so compile times cannot be compared"
+    )
     advice = "Give each side an empty TORCHINDUCTOR_CACHE_DIR."
-    times = f"{labels.number(base)} → {labels.number(head)}"
-    return replace(one, compile_causes=[Cause(Kind.CACHE, what, None, advice, times)])
+    return Cause("cache", what, advice, f"{labels.number(base)} → {labels.number(head)}")
 
 
 def changed_environment(one: Findings) -> Cause:
     note = environment_note(one.environment)
     return Cause(
-        Kind.ENVIRONMENT, note[0].lower() + note[1:-1], None, "Run base in head's environment, to confirm it."
+        "environment", note[0].lower() + note[1:-1], "Run base in head's environment, to confirm it."
     )
 
 
-def changed_input(name: str, base: Inputs, head: Inputs) -> list[Cause]:
-    """Return the dtype, or else the shape, that took another's place. The usual calls come first."""
-    for kind, before, after in zip(
-        (Kind.DTYPE, Kind.SHAPE), *(zip(*side, strict=True) for side in (base, head)), strict=False
-    ):
+def changed_input(name: str, base: Inputs, head: Inputs) -> Iterator[Cause]:
+    """Yield a new dtype, and a shape that took another's place. The usual calls come first."""
+    for place, (kind, advice) in enumerate(_OF_INPUTS.items()):
+        before, after = ([call[place] for call in side] for side in (base, head))
         gone, new = [one for one in before if one not in after], [one for one in after if one not in before]
-        if new and (gone or kind == Kind.DTYPE):
-            advice = (
-                "Look for a cast, or a change of autocast." if kind == Kind.DTYPE else "Compare the inputs."
+        if new and (gone or kind == "dtype"):
+            yield Cause(
+                kind, f"the {kind} of {name} changed", advice, f"{(gone or before)[0]} → {new[0]}", name
             )
-            return [
-                Cause(
-                    kind, f"the {kind} of {name} changed", name, advice, f"{(gone or before)[0]} → {new[0]}"
-                )
-            ]
-    return []
 
 
-def _eager(one: Findings) -> list[Cause]:
+def _eager(move: Move, eager_move: Move) -> Iterator[Cause]:
     """Eager mode runs no compiled code, so a move that it mostly shares is not the compiler's doing."""
-    if not (one.run_move and one.eager_move and one.eager_move.change):
-        return []
-    own, eager = (Times(move.base, move.head).move for move in (one.run_move, one.eager_move))
+    own, eager = (Times(one.base, one.head).move for one in (move, eager_move))
     # A speedup moves with eager's time, as a latency does. A rate moves against it.
-    own *= -1 if one.run_move.metric.sign > 0 and one.run_move.metric.kind != "ratio" else 1
-    if not own or not eager / own >= 0.5:
-        return []
-    what = f"eager mode, which the compiler has no part in, got {'slower' if eager > 0 else 'faster'}"
-    advice = "Look at the machine, the libraries and the model's code."
-    return [Cause(Kind.EAGER, what, None, advice, f"{one.eager_move.change:+.0%}".replace("-", "−"))]
+    own *= -1 if move.metric.sign > 0 and move.metric.kind != "ratio" else 1
+    if own and eager_move.change and eager / own >= 0.5:
+        what = f"eager mode, which the compiler has no part in, got {'slower' if eager > 0 else 'faster'}"
+        advice = "Look at the machine, the libraries and the model's code."
+        yield Cause("eager", what, advice, f"{eager_move.change:+.0%}".replace("-", "−"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from benchlens import labels
-from benchlens.explain.findings import Cause, Findings, Kind
+from benchlens.explain.findings import Cause, Findings
 from benchlens.readers.evidence import DELEGATE_CALL, Partition, Profile, Program
 
 _BACKENDS = {"xnnpack": "XNNPACK", "coreml": "Core ML", "qnn": "QNN", "mps": "MPS", "vulkan": "Vulkan"}
@@ -14,53 +14,41 @@ _LEAST_GROWTH = 0.1  # of the program, to be a cause by itself
 _ADVICE = "Export with the partitioner's log at DEBUG, which says why it refused a node."
 
 
-def with_delegation(
-    one: Findings,
-    profiles: Sequence[object],
-    partitions: Sequence[Partition | None] = (),
-    programs: Sequence[Program | None] = (),
-) -> Findings:
-    """Each sequence has base's and head's. A kind of file counts only if both sides have it."""
-    dumps = [side for side in profiles if isinstance(side, Profile)]
-    dumps = dumps if dumps[1:] else []
-    nodes = [side.nodes for side in partitions if side and all(partitions)]
-    sizes = [side.size for side in programs if side]
+def add_delegation(
+    one: Findings, dumps: Sequence[Profile], exports: Sequence[Partition], programs: Sequence[Program]
+) -> None:
+    """Each sequence has base's and head's, or is empty."""
+    sizes = [program.size for program in programs]
     resized = f"{sizes[0]:,} → {sizes[1]:,} bytes" if len(set(sizes)) > 1 else ""
     if resized and abs(sizes[1] - sizes[0]) >= _LEAST_GROWTH * sizes[0]:
-        what, advice = (
-            "the size of the .pte changed",
-            "Compare the quantisation and the weights of the two exports.",
+        one.add(
+            [Cause("size", "the size of the .pte changed", "Compare the two exports' quantisation.", resized)]
         )
-        one = one.caused_by([Cause(Kind.SIZE, what, None, advice, resized)])
 
-    # Whether each operator that is newly outside is known to have been inside, and not just new.
-    outside = {
-        name: inside < nodes[0].get(name, (0, 0))[0]
-        for name, (inside, rest) in (nodes[1] if nodes else {}).items()
-        if rest > nodes[0].get(name, (0, 0))[1] and name != "getitem"  # which only picks an output
-    }
+    # For each operator that is newly outside, whether it is known to have been inside, and is not just new.
+    left: dict[str, bool] = {}
     times: dict[str, float] = {}
+    if exports and any(inside for inside, _ in exports[0].nodes.values()):
+        for name, (inside, outside) in exports[1].nodes.items():
+            was_inside, was_outside = exports[0].nodes.get(name, (0, 0))
+            if outside > was_outside and name != "getitem":  # which only picks an output
+                left[name] = inside < was_inside
     if dumps and dumps[0].time["delegates"]:
-        before, was_inside = {op.name: op.calls for op in dumps[0].operators}, _letters(dumps[0].delegated)
-        least = _LEAST_SHARE * sum(dumps[1].time.values())
-        more = [op for op in dumps[1].operators if op.calls > before.get(op.name, 0) and op.own_ms >= least]
-        times = {op.name: op.own_ms for op in more if op.name != DELEGATE_CALL}
-        outside = {
-            name: outside.get(name, _letters(name) in was_inside)
-            for name in sorted(times, key=lambda name: -times[name])
-        }
-    elif nodes and not any(inside for inside, _ in nodes[0].values()):
-        outside = {}
-    causes = []
-    for left in dict.fromkeys(outside.values()):
-        names = [name for name in outside if outside[name] == left]
-        many, backend = len(names) > 1, _backend(one, dumps)
-        verb = "left" if left else "now run outside" if many else "now runs outside"
-        what = f"the operator{'s' * many} {labels.listed(names)} {verb} {backend}"
+        before, least = (
+            {op.name: op.calls for op in dumps[0].operators},
+            _LEAST_SHARE * sum(dumps[1].time.values()),
+        )
+        for op in sorted(dumps[1].operators, key=lambda op: -op.own_ms):
+            if op.calls > before.get(op.name, 0) and op.own_ms >= least and op.name != DELEGATE_CALL:
+                times[op.name] = op.own_ms
+        left = {name: left.get(name, _letters(name) in _letters(dumps[0].delegated)) for name in times}
+    if names := [name for name in left if left[name]] or list(left):
+        many = len(names) > 1
+        verb = "left" if left[names[0]] else "now run outside" if many else "now runs outside"
+        what = f"the operator{'s' * many} {labels.listed(names)} {verb} {_backend(one, dumps)}"
         cost = f"now {labels.number(sum(times[name] for name in names))} ms a run" if times else ""
         detail = "; ".join(filter(None, [cost, resized and f".pte {resized}"]))
-        causes.append(Cause(Kind.DELEGATION, what, names[0], _ADVICE, detail))
-    return one.caused_by(causes, only_harm=True)
+        one.add([Cause("delegation", what, _ADVICE, detail, names[0])])
 
 
 def _backend(one: Findings, dumps: Sequence[Profile]) -> str:

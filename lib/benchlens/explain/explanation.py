@@ -1,18 +1,15 @@
 """The answer to "why?", as a sentence, as JSON, as tables and as Markdown."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
 from benchlens import labels
 from benchlens.explain import sentences
-from benchlens.explain.findings import Cause, Findings, Part, Shared, blamed_operators, blamed_phases
-from benchlens.explain.waterfall import calls_of, change_of
+from benchlens.explain.findings import Area, Cause, Findings, Shared, moved_in, shared
 from benchlens.history import most_common
 from benchlens.render.markdown import escape, markdown_table
 from benchlens.table import SERIES
@@ -45,11 +42,11 @@ class Explanation:
     @cached_property
     def phases(self) -> list[Shared]:
         """The phases that moved, across the series, the most responsible first."""
-        return blamed_phases(self.findings)
+        return shared(moved_in(self.findings, Area.COMPILE), lambda one: one.phases)
 
     @cached_property
     def operators(self) -> list[Shared]:
-        return blamed_operators(self.findings)
+        return shared(moved_in(self.findings, Area.RUN), lambda one: one.operators)
 
     @property
     def environment(self) -> list[dict[str, Any]]:
@@ -71,10 +68,13 @@ class Explanation:
         """Return a row for each series and cause, phase, operator, counter or change of environment."""
         rows = []
         for one in self.findings:
-            parts = [*one.phases, *one.operators]
+            parts = [(area, it) for area in one.moves for it in one.parts_of(area)]
             own: list[tuple[object, ...]] = [
-                *((it.kind.value, it.text) for it in one.causes),
-                *((it.kind, it.name, *it.times, it.times.delta, it.unit, *(it.calls or ())) for it in parts),
+                *((it.kind, it.text) for it in one.causes),
+                *(
+                    (area.value, it.name, *it.times, it.times.delta, it.unit, *(it.calls or ()))
+                    for area, it in parts
+                ),
                 *(("counter", it.metric.name, it.base, it.head, it.head - it.base) for it in one.counters),
                 *(("environment", *it) for it in one.environment),
             ]
@@ -92,11 +92,10 @@ class Explanation:
             _parts_table(shown, None if everything else _FINDINGS_PER_SERIES),
             pd.DataFrame(changes, columns=["Environment", "Base", "Head"]),
         ]
-        causes = self.causes if everything else self.causes[:_SERIES_SHOWN]
-        steps = [f"{models}: {cause.text}. " if models else f"{cause.text}. " for cause, models in causes]
         steps = [
-            f"{step * (step[:-2] not in self.summary)}Next step: {cause.advice}"
-            for step, (cause, _) in zip(steps, causes, strict=True)
+            f"{models and f'{models}: '}{cause.text}. " * (not self.summary.startswith(cause.text))
+            + f"Next step: {cause.advice}"
+            for cause, models in self.causes[: None if everything else _SERIES_SHOWN]
         ]
         return [table for table in tables if len(table)], [*steps, *notes]
 
@@ -108,17 +107,9 @@ class Explanation:
     @property
     def causes(self) -> list[tuple[Cause, str]]:
         """Each distinct cause, with the models that have it unless there is only one series."""
-        models = defaultdict(list)
-        for one in self.findings:
-            for cause in one.causes:
-                models[cause.kind, cause.what].append((one.model, cause))
-        return [
-            (
-                own[0][1] if len(own) == 1 else own[0][1]._replace(detail=""),
-                labels.listed(model for model, _ in own) * (len(self.findings) > 1),
-            )
-            for own in models.values()
-        ]
+        groups = sentences.by_cause((one, cause) for one in self.findings for cause in one.causes)
+        several = len(self.findings) > 1
+        return [(cause, labels.listed(one.model for one in own) * several) for cause, own in groups]
 
     def __repr__(self) -> str:
         return f"<Explanation: {self.summary}>"
@@ -126,7 +117,7 @@ class Explanation:
 
 def _rank(one: Findings) -> tuple[bool, bool, float]:
     """Put first what got worse and has a cause, and among equals what moved most."""
-    largest = max((abs(move.change or 0) for move in one.moves), default=0.0)
+    largest = max((abs(move.change or 0) for move in one.moves.values()), default=0.0)
     return not one.is_worse, not one.has_cause, -largest
 
 
@@ -135,8 +126,7 @@ def _series_record(one: Findings) -> dict[str, Any]:
         **one.columns,
         "summary": sentences.summary([one]),
         "causes": [
-            {"kind": it.kind.value, "text": it.text, "where": it.where, "advice": it.advice}
-            for it in one.causes
+            {"kind": it.kind, "text": it.text, "where": it.where, "advice": it.advice} for it in one.causes
         ],
         "time": [
             {"name": name, "base_ms": round(base, 6), "head_ms": round(head, 6)}
@@ -153,8 +143,7 @@ def _parts_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
     telling = labels.telling_columns(pd.DataFrame([one.columns for one in series], columns=SERIES))
     rows = []
     for one in series:
-        kinds = groupby(one.blamed, lambda part: part.kind)
-        cells = [_cells(part) for _, parts in kinds for part in list(parts)[:most]]
+        cells = [(part.label, *part.in_words()) for area in one.moves for part in one.parts_of(area)[:most]]
         for metric, base, head in one.counters[:most]:
             change = f"{head - base:+,g}".replace("-", "−")
             cells.append((metric.label, f"{base:,g}", f"{head:,g}", change, ""))
@@ -163,9 +152,3 @@ def _parts_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
     if not any(one.model for one in series):  # two traces alone
         table = table.drop(columns=["Model", "Config"])
     return table if table["Calls"].any() else table.drop(columns="Calls")
-
-
-def _cells(part: Part) -> tuple[str, str, str, str, str]:
-    """Return its label, its two times, their difference and its calls."""
-    base, head = (f"{labels.number(time)} {part.unit}" for time in part.times)
-    return part.label, base, head, change_of(part.times.delta, part.unit), calls_of(part)

@@ -4,10 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum, auto
+from enum import StrEnum
 from statistics import median_high
 from typing import Any, ClassVar, NamedTuple
 
+from benchlens import labels
 from benchlens.explain.phase_tree import Component
 from benchlens.history import EnvironmentChange, Point
 from benchlens.metrics import Metric
@@ -25,6 +26,10 @@ _ALWAYS_ENOUGH = math.log(2.5)
 class Times(NamedTuple):
     base: float
     head: float
+
+    @classmethod
+    def sum(cls, parts: Iterable["Times"]) -> "Times":
+        return cls(*map(sum, zip((0, 0), *parts, strict=True)))
 
     @property
     def delta(self) -> float:
@@ -54,12 +59,19 @@ class Move(NamedTuple):
         return (self.head - self.base) * self.metric.sign < 0
 
 
+class Area(StrEnum):
+    """What a metric measures, named by the parts that it has. Those of one area never explain another."""
+
+    RUN = "operator"  # latency, or else a speedup or a rate
+    COMPILE = "phase"
+    OTHER = "other"  # such as memory, or the time to load
+
+
 @dataclass(frozen=True)
 class Part:
-    """A part of a time that moved beyond noise. Each rule has a subclass for its kind of part."""
+    """A part of a time that moved beyond noise."""
 
-    kind: ClassVar[str]
-    unit: ClassVar[str]
+    unit: ClassVar[str] = "ms"
 
     name: str
     times: Times  # 0 on a side that did not go through it
@@ -74,26 +86,41 @@ class Part:
         """Return its entry in the JSON."""
         raise NotImplementedError
 
+    def in_words(self) -> tuple[str, str, str, str]:
+        """Return its two times, their difference and its calls."""
+        base, head, size = (
+            f"{labels.number(time)} {self.unit}" for time in (*self.times, abs(self.times.delta))
+        )
+        calls = " → ".join(f"{count:,g}" for count in dict.fromkeys(self.calls or ()))
+        return base, head, f"{'−' if self.times.delta < 0 else '+'}{size}", calls
 
-class Kind(StrEnum):
-    """The kinds of cause. One that can bring about another stands before it, and is told first."""
 
-    EAGER, RECOMPILE, GRAPH_BREAK, CUDA_GRAPHS, DELEGATION = auto(), auto(), auto(), auto(), auto()
-    ATTENTION, DTYPE, SHAPE, ENVIRONMENT, FUSION = auto(), auto(), auto(), auto(), auto()
-    SYNCHRONIZATION, SIZE, CACHE = auto(), auto(), auto()
-
-
-_OF_ANY_METRIC = {Kind.DTYPE, Kind.SHAPE, Kind.ENVIRONMENT, Kind.SIZE}  # such as memory, or the time to load
+# The kinds of cause, each with the areas that it can account for and whether it can also account for a gain.
+# One that can bring about another stands before it, and is told first.
+_KINDS = {
+    "eager": ([Area.RUN], True),
+    "recompile": ([Area.RUN, Area.COMPILE], False),
+    "graph_break": ([Area.RUN, Area.COMPILE], False),
+    "cuda_graphs": ([Area.RUN], False),
+    "delegation": ([Area.RUN], False),
+    "attention": ([Area.RUN], False),
+    "dtype": (list(Area), True),
+    "shape": (list(Area), True),
+    "environment": (list(Area), True),
+    "fusion": ([Area.RUN], False),
+    "synchronization": ([Area.RUN], False),
+    "size": ([Area.RUN, Area.OTHER], True),
+}
 
 
 class Cause(NamedTuple):
     """Something that differs between the sides, and that can account for a move."""
 
-    kind: Kind
+    kind: str
     what: str  # a clause in lower case. Models that have the same are told together
-    where: str | None = None
-    advice: str = ""
+    advice: str
     detail: str = ""  # the figures of one model
+    where: str | None = None
 
     @property
     def clause(self) -> str:
@@ -115,105 +142,62 @@ def in_order(parts: Iterable[Part], total_delta: float) -> list[Part]:
     return sorted(by_size, key=lambda one: one is not first)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Findings:
-    """One series between two commits. Each list holds what moved beyond noise, the most responsible first."""
+    """One series between two commits, as the rules fill it in. Lists have the most responsible first."""
 
     columns: dict[str, str]
-    compile_move: Move | None = None
-    run_move: Move | None = None  # of latency, or else of a speedup or a rate
-    other_move: Move | None = None  # such as of memory
+    moves: dict[Area, Move] = field(default_factory=dict)  # what got worse comes first
     eager_move: Move | None = None
-    # Operators do not explain compile time, nor a warm cache latency, so each has causes of its own.
-    run_causes: Sequence[Cause] = ()
-    compile_causes: Sequence[Cause] = ()
-    other_causes: Sequence[Cause] = ()
-    time: Mapping[str, Times] = field(default_factory=dict)  # the parts of the traced wall time, in ms
-    idle: Part | None = None  # on a GPU
-    phases_total: Times | None = None
-    phases: Sequence[Part] = ()
-    operators: Sequence[Part] = ()
     counters: Sequence[Move] = ()
     environment: Sequence[EnvironmentChange] = ()
-    # By `Part.kind`, why none could be looked for and how to get the evidence.
-    missing: Mapping[str, str] = field(default_factory=dict)
-    component_changes: ComponentChanges = field(default_factory=dict)
-    sources: Sequence[str] = ()  # head's files that the phases and operators were read from
     incomparable: str = ""  # why its results cannot be set against each other, such as another batch size
     points: Sequence[Point] = ()  # base and head; none for two traces alone
+    differences: list[Cause] = field(default_factory=list)  # which are causes if they fit a move
+    cache: Cause | None = None  # why its compile times were not judged
+    time: Mapping[str, Times] = field(default_factory=dict)  # the parts of the traced wall time, in ms
+    totals: dict[Area, Times] = field(default_factory=dict)
+    operators: Sequence[Part] = ()
+    idle: Part | None = None  # on a GPU
+    phases: Sequence[Part] = ()
+    component_changes: ComponentChanges = field(default_factory=dict)
+    missing: dict[Area, str] = field(default_factory=dict)  # why it has no parts, and how to get the evidence
+    sources: list[str] = field(default_factory=list)  # head's files that were read
 
     @property
     def model(self) -> str:
         return self.columns["model"]
 
     @property
-    def moves(self) -> list[Move]:
-        return [move for move in (self.run_move, self.compile_move, self.other_move) if move]
-
-    @property
     def is_worse(self) -> bool:
-        return any(move.is_worse for move in (*self.moves, *self.counters))
+        return any(move.is_worse for move in (*self.moves.values(), *self.counters))
 
     @property
     def causes(self) -> list[Cause]:
-        """Those of what got worse come first."""
-        only_compiling = self.compile_move and not (self.run_move and self.run_move.is_worse)
-        both = (
-            (self.compile_causes, self.run_causes)
-            if only_compiling
-            else (self.run_causes, self.compile_causes)
-        )
-        return list(dict.fromkeys([*both[0], *both[1], *self.other_causes]))
-
-    @property
-    def wall_time(self) -> Times:
-        return Times(*(sum(part[side] for part in self.time.values()) for side in (0, 1)))
-
-    @property
-    def run_parts(self) -> list[Part]:
-        """The operators that moved and, if it did too, the GPU's idle time."""
-        moved = self.idle and abs(self.idle.times.delta) >= _LEAST_IDLING * max(self.wall_time)
-        return [*self.operators, *([self.idle] if self.idle and moved else [])]
-
-    @property
-    def blamed(self) -> list[Part]:
-        """The parts of the times that moved."""
-        return [*(self.run_parts if self.run_move else ()), *(self.phases if self.compile_move else ())]
+        own = dict.fromkeys(cause for area in self.moves for cause in self.causes_of(area))
+        return [*own, *filter(None, [self.cache])]
 
     @property
     def has_cause(self) -> bool:
-        return bool(self.causes or self.blamed or self.counters)
+        return bool(self.causes or any(map(self.parts_of, self.moves)) or self.counters)
 
-    def caused_by(
-        self, causes: Iterable[Cause], *, compiling: bool = False, only_harm: bool = False
-    ) -> "Findings":
-        """Add causes to the latency that moved and, if they bear on `compiling`, to the compile time.
+    def add(self, causes: Iterable[Cause]) -> None:
+        """A kind is told by the first evidence that shows it."""
+        known = {cause.kind for cause in self.differences}
+        self.differences += (cause for cause in causes if cause.kind not in known)
 
-        A kind is told by the first evidence that shows it. What can `only_harm` explains no gain.
-        """
-        causes = list(causes)
+    def causes_of(self, area: Area) -> list[Cause]:
+        is_worse = self.moves[area].is_worse
+        fitting = [kind for kind, (areas, gains) in _KINDS.items() if area in areas and (is_worse or gains)]
+        return [cause for kind in fitting for cause in self.differences if cause.kind == kind]
 
-        def added(known: Sequence[Cause], move: Move | None) -> Sequence[Cause]:
-            if move is None or (only_harm and not move.is_worse):
-                return known
-            new = [cause for cause in causes if all(cause.kind != other.kind for other in known)]
-            return sorted([*known, *new], key=lambda cause: list(Kind).index(cause.kind))
-
-        of_compiling = added(self.compile_causes, self.compile_move if compiling else None)
-        others = (
-            added(self.other_causes, self.other_move)
-            if {one.kind for one in causes} <= _OF_ANY_METRIC
-            else self.other_causes
-        )
-        return replace(
-            self,
-            run_causes=added(self.run_causes, self.run_move),
-            compile_causes=of_compiling,
-            other_causes=others,
-        )
-
-    def lacking(self, part: type[Part], reason: str) -> "Findings":
-        return replace(self, missing={**self.missing, part.kind: reason})
+    def parts_of(self, area: Area) -> Sequence[Part]:
+        idle = [
+            one
+            for one in [self.idle]
+            if one and abs(one.times.delta) >= _LEAST_IDLING * max(self.totals[Area.RUN])
+        ]
+        return {Area.RUN: [*self.operators, *idle], Area.COMPILE: self.phases}.get(area, ())
 
 
 def who_lacks(base: object, head: object) -> str:
@@ -238,7 +222,7 @@ class Shared(NamedTuple):
         return self.typical.component.folder if self.typical.component else ""
 
 
-def shared(series: Sequence[Findings], parts_of: Callable[[Findings], Sequence[Part]]) -> list[Shared]:
+def shared(series: Iterable[Findings], parts_of: Callable[[Findings], Sequence[Part]]) -> list[Shared]:
     """Return the parts across the series, the most responsible first."""
     alike = defaultdict(list)
     for one in series:
@@ -258,18 +242,10 @@ def _medians(pairs: Iterable[Times]) -> Times:
     return Times(*map(median_high, zip(*pairs, strict=True)))
 
 
-def moved_in(series: Sequence[Findings], move_of: Callable[[Findings], Move | None]) -> dict[Findings, Move]:
+def moved_in(series: Sequence[Findings], area: Area) -> dict[Findings, Move]:
     """Return the series in which this kind of metric got worse or, if there are none, got better."""
-    moved = {one: move for one in series if (move := move_of(one))}
+    moved = {one: one.moves[area] for one in series if area in one.moves}
     return {one: move for one, move in moved.items() if move.is_worse} or moved
-
-
-def blamed_operators(series: Sequence[Findings]) -> list[Shared]:
-    return shared(list(moved_in(series, lambda one: one.run_move)), lambda one: one.operators)
-
-
-def blamed_phases(series: Sequence[Findings]) -> list[Shared]:
-    return shared(list(moved_in(series, lambda one: one.compile_move)), lambda one: one.phases)
 
 
 class Control(NamedTuple):

@@ -17,14 +17,14 @@ from benchlens.compare import judged_rows, opened_sides
 from benchlens.errors import BenchlensError
 from benchlens.evidence import Evidence
 from benchlens.explain import causes
-from benchlens.explain.compiler import with_compile_logs
-from benchlens.explain.delegation import with_delegation
+from benchlens.explain.compiler import add_compile_logs
+from benchlens.explain.delegation import add_delegation
 from benchlens.explain.explanation import Explanation
-from benchlens.explain.findings import Findings, Move
+from benchlens.explain.findings import Area, Findings, Move
 from benchlens.explain.phases import PhasesOfCommits
-from benchlens.explain.profiles import with_profiles
+from benchlens.explain.profiles import add_profiles
 from benchlens.history import EVERYTHING, Point, Project, Selection, Snapshot, run_evidence
-from benchlens.metrics import in_order_of_interest
+from benchlens.metrics import Metric, in_order_of_interest
 from benchlens.readers import Options
 from benchlens.readers.evidence import DAMAGE, delegation, read_profile, torch_trace, traces
 from benchlens.store import id_of
@@ -39,6 +39,7 @@ Name = str | os.PathLike[str]
 Moves = Mapping[int, Sequence[Move]]  # by the series' place in `Project.series`
 
 _NOT_RUN_TIME = "compression_ratio"
+_TRACED_TIME = Metric("traced_time", "Traced time", "ms", "lower")
 _LATENCY, _EAGER_LATENCY = "abs_latency", "eager_latency"
 
 
@@ -53,8 +54,16 @@ def explain_named(
         if None in profiles:
             other = paths[profiles.index(None)]
             raise BenchlensError(f"{other} is not a profiler trace. Name two traces, or two sets of results.")
-        one = with_delegation(with_profiles(Findings(dict.fromkeys(SERIES, "")), *profiles), profiles)
-        return Explanation([causes.from_results(one)])
+        one, dumps = (
+            Findings(dict.fromkeys(SERIES, "")),
+            [it for it in profiles if isinstance(it, delegation.Profile)],
+        )
+        add_profiles(one, *profiles)
+        add_delegation(one, dumps if dumps[1:] else [], [], [])
+        one.moves[Area.RUN] = Move(_TRACED_TIME, *one.totals[Area.RUN])
+        if not one.has_cause:  # one sample of a total is no move unless something stands out
+            one.moves.clear()
+        return Explanation([one])
     with opened_sides(snapshot, base, head, selection, options) as sides:
         parts = [explain_points(sides.snapshot, *pair, sides.selection) for pair in sides.pairs]
         notes = [*sides.hints, *sides.base.notes, *sides.head.notes]
@@ -110,7 +119,7 @@ class _TwoCommits:
         rows = rows[rows["outcome"] == Outcome.COMPARED]
         self._incomparable = rows.loc[rows["reason_code"] == Reason.OTHER_SETUP, "reason"].to_dict()
         cached = rows.loc[rows["reason_code"] == Reason.COMPILE_CACHE, ["base", "head"]]
-        self._cached = {place: (before, after) for place, before, after in cached.itertuples()}
+        self._cached = {place: causes.warm_cache(*times) for place, *times in cached.itertuples()}
         self._moves: dict[int, dict[str, Move]] = {place: {} for place in rows.index.unique().tolist()}
         moved = rows.loc[rows["verdict"].isin(MOVED), ["metric", "base", "head"]]
         metrics = {name: snapshot.settings.metric(name) for name in rows["metric"].dropna().unique()}
@@ -120,17 +129,10 @@ class _TwoCommits:
         runs = [run_evidence.evidence_at(snapshot, project, point) for point in self._points]
         self._environment = run_evidence.changes_by_series(snapshot, project, base, head)
         self._stored = cache(lambda kind: [run_evidence.by_file_name(side, kind) for side in runs])
-        self._logs = [
-            {
-                series: max((one.piece for one in own), key=lambda log: log.began)
-                for series, own in side.items()
-            }
-            for side in self._stored(torch_trace.CompileLog)
-        ]
         compile_times = [name for name, one in metrics.items() if one.of_compiling and one.kind == "time"]
         deltas = rows.loc[rows["metric"].isin(compile_times), "delta"].dropna()
         by_id = dict(zip(project.ids[deltas.index], deltas, strict=True))
-        self._phases = PhasesOfCommits(runs, self._logs, by_id)
+        self._phases = PhasesOfCommits(runs, partial(self._both, torch_trace.CompileLog), by_id)
         self.nbytes = 10_000 * len(self._moves)  # an estimate for the cache
 
     def moves_within(self, selection: Selection) -> Moves:
@@ -148,26 +150,22 @@ class _TwoCommits:
         found = []
         for place, row in zip(places, rows, strict=True):
             one, own = self._judged(row, place, moves[place]), row["id"]
-            dumps = self._newest(delegation.Profile, own)
-            profiles = [
-                _whole(side.get(own, [])) or dump
-                for side, dump in zip(self._stored(traces.Trace), dumps, strict=True)
-            ]
-            one = with_compile_logs(one, *(side.get(own) for side in self._logs))
-            one = with_profiles(one, *profiles)
-            one = with_delegation(
-                one, dumps, self._newest(delegation.Partition, own), self._newest(delegation.Program, own)
-            )
-            if place in self._cached:
-                one = causes.with_cache(one, *self._cached[place])
-            else:
-                one = self._phases.added_to(one, own, ids(row["config_id"]))
-            found.append(causes.from_results(one))
+            if logs := self._both(torch_trace.CompileLog, own):
+                add_compile_logs(one, *logs)
+            kinds = zip(self._stored(traces.Trace), self._stored(delegation.Profile), strict=True)
+            add_profiles(one, *(_whole(first.get(own) or second.get(own, [])) for first, second in kinds))
+            exports = self._both(delegation.Partition, own), self._both(delegation.Program, own)
+            add_delegation(one, self._both(delegation.Profile, own), *exports)
+            if not one.cache:
+                self._phases.add_to(one, own, ids(row["config_id"]))
+            causes.add_from_results(one)
+            found.append(one)
         return found
 
-    def _newest(self, kind: type[E], series: int) -> list[E | None]:
-        """Return base's and head's. Where a side ran several times, its last run speaks for it."""
-        return [side[series][-1].piece if series in side else None for side in self._stored(kind)]
+    def _both(self, kind: type[E], series: int) -> list[E]:
+        """Return base's and head's, if both have one. Of several runs, the last counts."""
+        both = [side[series][-1].piece for side in self._stored(kind) if series in side]
+        return both if both[1:] else []
 
     def broken_models(self, places: Collection[int]) -> list[str]:
         """Return the models that newly fail or have no result, and so have no time to explain."""
@@ -178,15 +176,24 @@ class _TwoCommits:
         every = self._moves[place]
         counters = [every[name] for name in in_order_of_interest(every) if every[name].metric.kind == "count"]
         news = [move for move in moves if move.metric.sign and move.metric.kind != "count"]
-        news.sort(key=lambda move: (not move.is_worse, move.metric.name != _LATENCY))
-        compiling = [move for move in news if move.metric.of_compiling]
-        gated = [move for move in news if move.metric.gated and move.metric.name != _NOT_RUN_TIME]
-        running = [move for move in gated if move not in compiling]
+        news.sort(
+            key=lambda move: (
+                not move.is_worse,
+                not move.metric.gated,
+                move.metric.of_compiling,
+                move.metric.name != _LATENCY,
+            )
+        )
+        by_area: dict[Area, Move] = {}
+        for move in news:
+            runs = move.metric.gated and move.metric.name != _NOT_RUN_TIME
+            by_area.setdefault(
+                Area.COMPILE if move.metric.of_compiling else Area.RUN if runs else Area.OTHER, move
+            )
         return Findings(
             {column: row[column] for column in SERIES},
-            compile_move=next(iter(compiling), None),
-            run_move=next(iter(running), None),
-            other_move=next((move for move in news if move not in compiling + running), None),
+            by_area,
+            cache=self._cached.get(place),
             eager_move=every.get(_EAGER_LATENCY),
             counters=sorted(counters, key=lambda move: not move.is_worse),
             environment=self._environment.get(row["id"], []),
@@ -198,6 +205,8 @@ class _TwoCommits:
 def _whole(stored: Sequence[run_evidence.Stored[traces.Trace]]) -> traces.Trace | None:
     """Return the newest trace with its operators."""
     for piece, files in stored[-1:]:
+        if piece.operators:
+            return piece
         if piece.time:
             operators = files.records(piece.file("operators"), traces.OperatorTotal)
             return replace(piece, operators=operators) if operators else None
@@ -253,10 +262,9 @@ def downloads_for(snapshot: Snapshot, project: Project, point: Point, series: Ma
         name = f"{PurePosixPath(piece.source).name.removesuffix('.gz')}.gz"
         trace = Download(name, partial(files.attachment, piece.file("trace")))
     logs: list[tuple[PurePosixPath, Callable[[], bytes]]] = [
-        (PurePosixPath(log.source), partial(_unpacked, run.files.attachment, log.file))
+        (PurePosixPath(log.source), partial(log.content, run.files.attachment))
         for run in runs
         for log in run.files.read(torch_trace.CompileLog)
-        if run.named_in(log) in ([], [series_id])
     ]
     logs += [  # a store may also hold them among its logs
         (PurePosixPath(log.name), partial(snapshot.storage_of(run).logs.get, log.digest))
@@ -269,7 +277,3 @@ def downloads_for(snapshot: Snapshot, project: Project, point: Point, series: Ma
     own = [log for log in logs if series["model"].replace("/", "_") in log[0].parts]
     own = own or [log for log in logs if models.isdisjoint(log[0].parts)]
     return Downloads(trace, [Download(path.name.removesuffix(".gz"), content) for path, content in own])
-
-
-def _unpacked(attachment: Callable[[str], bytes], name: str) -> bytes:
-    return torch_trace.unpacked(attachment(name))

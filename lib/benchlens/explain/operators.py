@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from benchlens.evidence import FactGroup
-from benchlens.explain.findings import Control, Findings, Part, Times, in_order
+from benchlens.explain.findings import Area, Control, Findings, Part, Times, in_order
 from benchlens.explain.kernels import short_labels
 from benchlens.history import differences
 from benchlens.readers.evidence import DELEGATE_CALL, IDLE, OUTSIDE_OPERATORS, OperatorTotal, Trace
@@ -35,8 +35,6 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Operator(Part):
-    kind, unit = "operator", "ms"
-
     calls: Times = field(kw_only=True)
     on_gpu: bool
     kernels: Sequence["Operator"] = ()
@@ -44,7 +42,7 @@ class Operator(Part):
 
     @property
     def label(self) -> str:
-        return _LABELS.get(self.name) or self.short_name or self.name
+        return self.short_name
 
     def record(self) -> dict[str, Any]:
         return {
@@ -60,36 +58,30 @@ class Operator(Part):
         }
 
 
-@dataclass(frozen=True)
-class Idle(Part):
-    kind, unit = Operator.kind, Operator.unit
-
-
-def with_operators(one: Findings, base: Trace, head: Trace) -> Findings:
+def add_operators(one: Findings, base: Trace, head: Trace) -> None:
     """Add the parts of the wall time, the operators that moved, and the GPU and driver that ran them.
 
     Head is scaled to base's number of iterations.
     """
     scale = base.iterations / head.iterations if base.iterations and head.iterations else 1.0
-    time = {
-        name: Times(base.time.get(name, 0.0), head.time.get(name, 0.0) * scale)
-        for name in base.time | head.time
-    }
+    names = base.time | head.time
+    one.time = {name: Times(base.time.get(name, 0.0), head.time.get(name, 0.0) * scale) for name in names}
+    one.totals[Area.RUN] = wall = Times.sum(one.time.values())
     machine = differences({FactGroup.RUNNER: base.environment}, {FactGroup.RUNNER: head.environment})
-    environment = list(dict.fromkeys([*one.environment, *machine]))
-    one = replace(one, time=time, environment=environment, sources=[*one.sources, head.source])
+    one.environment = list(dict.fromkeys([*one.environment, *machine]))
+    one.sources.append(head.source)
 
     # A replayed graph's kernels have no operator, so they stand alone on the other side too.
     alone = {op.name for trace in (base, head) for op in trace.operators if op.on_gpu and not op.kernels}
     every = _paired(_set_apart(base.operators, alone), _set_apart(head.operators, alone), scale)
     host, gpu = ([part for part in every if part.on_gpu == place] for place in (False, True))
     moved = _moved(host, _ON_HOST)
-    if idle := time.get(IDLE):  # the host's work delays a GPU only by leaving it idle
-        one = replace(one, idle=Idle("the GPU's idle time", idle))
-        least = _ON_HOST.share * max(one.wall_time)
+    if idle := one.time.get(IDLE):  # the host's work delays a GPU only by leaving it idle
+        one.idle, least = Part("the GPU's idle time", idle), _ON_HOST.share * max(wall)
         moved = [op for op in moved if idle.delta / op.times.delta >= 0.5 and abs(op.times.delta) >= least]
     by_name = {op.name: op for op in [*moved, *_moved(_without_renamings(gpu), _ON_GPU)]}
-    return replace(one, operators=in_order(_labelled(by_name.values()), one.wall_time.delta))
+    short = short_labels(it.name for op in by_name.values() for it in (op, *op.kernels)) | _LABELS
+    one.operators = in_order((_labelled(op, short) for op in by_name.values()), wall.delta)
 
 
 def _set_apart(operators: Iterable[OperatorTotal], alone: set[str]) -> list[OperatorTotal]:
@@ -136,22 +128,13 @@ def _without_renamings(operators: list[Operator]) -> list[Operator]:
     return [op for op in operators if op.name not in renamed]
 
 
-def _labelled(operators: Iterable[Operator]) -> list[Operator]:
-    operators = list(operators)
-    short = short_labels(part.name for op in operators for part in (op, *op.kernels))
-    return [
-        replace(
-            op,
-            short_name=short[op.name],
-            kernels=[replace(one, short_name=short[one.name]) for one in op.kernels],
-        )
-        for op in operators
-    ]
+def _labelled(op: Operator, short: dict[str, str]) -> Operator:
+    return replace(op, short_name=short[op.name], kernels=[_labelled(one, short) for one in op.kernels])
 
 
 def _moved(changes: list[Operator], limits: _Limits) -> list[Operator]:
     steady = [one for one in changes if not one.calls.delta]
-    whole = Times(sum(one.times.base for one in changes), sum(one.times.head for one in changes))
+    whole = Times.sum(one.times for one in changes)
 
     def got_slower_or_faster(one: Operator) -> bool:
         if abs(one.times.delta) < max(limits.share * max(whole), limits.ms):

@@ -2,14 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from statistics import median
 from typing import Any
 
 from benchlens.explain import phase_tree
-from benchlens.explain.findings import ComponentChanges, Control, Findings, Part, Times, in_order, who_lacks
+from benchlens.explain.findings import (
+    Area,
+    ComponentChanges,
+    Control,
+    Findings,
+    Part,
+    Times,
+    in_order,
+    who_lacks,
+)
 from benchlens.explain.phase_tree import PhaseTimes, ancestors, component_of, node_of
 from benchlens.history import EvidenceOfRun
 from benchlens.readers.evidence import CompileLog, phases
@@ -32,7 +41,7 @@ _UNNAMED = "the compile phases in the CSV file do not match its header; ingest *
 
 @dataclass(frozen=True)
 class Phase(Part):
-    kind, unit = "phase", "s"
+    unit = "s"
 
     own: bool  # whether the times leave out phases inside it
 
@@ -54,46 +63,33 @@ class PhasesOfCommits:
     def __init__(
         self,
         sides: Iterable[Sequence[EvidenceOfRun]],
-        logs: Sequence[Mapping[int, CompileLog]],
+        logs_of: Callable[[int], Sequence[CompileLog]],
         compile_deltas: Mapping[int, float],
     ) -> None:
-        self._base, self._head = map(_tables_by_series, sides)
-        both = logs[0].keys() & logs[1].keys()
-        self._logs = {
-            one: (logs[0][one], logs[1][one]) for one in both if all(side[one].phases for side in logs)
-        }
-        self._compile_deltas = compile_deltas
+        self._tables, self._compile_deltas = list(map(_tables_by_series, sides)), compile_deltas
+        self._logs_of = logs_of
         self.comparison = cache(self._compare)
         self._shared_moves = cache(lambda ids: _shared_moves(filter(None, map(self.comparison, ids))))
 
-    def added_to(self, one: Findings, series: int, whole_config: tuple[int, ...]) -> Findings:
-        base, head = self._base.get(series), self._head.get(series)
-        if series in self._logs:
-            source = self._logs[series][1].source
-        elif base and head:
-            source = head[0].source
-        else:
+    def add_to(self, one: Findings, series: int, whole_config: tuple[int, ...]) -> None:
+        base, head = (side.get(series) for side in self._tables)
+        if comparison := self.comparison(series):
+            one.phases = comparison.changes(self._shared_moves(whole_config))
+            one.component_changes, one.totals[Area.COMPILE] = comparison.component_changes(), comparison.total
+            one.sources[:0] = [head[0].source] if head else []
+        if not (comparison or (base and head)):
             how = _FROM_THE_HARNESS if one.columns["project"] == INDUCTOR else _FROM_A_LOG
-            return one.lacking(Phase, f"{who_lacks(base, head)} compile phases; {how}")
-        if (comparison := self.comparison(series)) is None:
-            return one.lacking(Phase, _UNNAMED)
-        one = replace(
-            one,
-            phases=comparison.changes(self._shared_moves(whole_config)),
-            component_changes=comparison.component_changes(),
-            phases_total=comparison.total,
-            sources=[source, *one.sources],
-        )
-        return one if one.phases or comparison.is_whole else one.lacking(Phase, _UNNAMED)
+            one.missing[Area.COMPILE] = f"{who_lacks(base, head)} compile phases; {how}"
+        elif not (one.phases or (comparison and comparison.is_whole)):
+            one.missing[Area.COMPILE] = _UNNAMED
 
     def _compare(self, series: int) -> "_Comparison | None":
-        if logs := self._logs.get(series):
-            return _Comparison(
-                logs[0].phases, logs[1].phases, self._compile_deltas.get(series, 0.0), traced=True
-            )
-        tables = [side[series] for side in (self._base, self._head) if series in side]
+        delta, stacks = self._compile_deltas.get(series, 0.0), [log.phases for log in self._logs_of(series)]
+        if stacks and all(stacks):
+            return _Comparison(stacks[0], stacks[1], delta, traced=True)
+        tables = [side[series] for side in self._tables if series in side]
         sides = [times for table in tables if (times := phase_tree.named_times(*table))]
-        return _Comparison(sides[0], sides[1], self._compile_deltas.get(series, 0.0)) if sides[1:] else None
+        return _Comparison(sides[0], sides[1], delta) if sides[1:] else None
 
 
 def _tables_by_series(runs: Sequence[EvidenceOfRun]) -> dict[int, tuple[phases.PhaseTable, str]]:

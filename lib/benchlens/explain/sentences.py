@@ -5,28 +5,12 @@ parts account for it or why that is not known. Each names the models that it hol
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import islice
-from operator import attrgetter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import median
-from typing import NamedTuple
 
 from benchlens import labels
-from benchlens.explain.causes import COUNTED
-from benchlens.explain.findings import (
-    Cause,
-    Findings,
-    Kind,
-    Move,
-    Part,
-    Shared,
-    capitalised,
-    moved_in,
-    shared,
-)
-from benchlens.explain.operators import Operator
+from benchlens.explain.findings import Area, Cause, Findings, Move, Shared, capitalised, moved_in, shared
 from benchlens.explain.phase_tree import Component
-from benchlens.explain.phases import Phase
 from benchlens.history import environment_note, most_common
 from benchlens.table import INDUCTOR
 
@@ -34,7 +18,7 @@ Moved = Mapping[Findings, Move]
 
 _NAMED = 2  # phases, operators or counters in one sentence
 _CAUSES_NAMED = 3
-_SAY_LITTLE = (Kind.EAGER, Kind.ENVIRONMENT, Kind.SIZE)  # so the parts that moved are named after them
+_SAY_LITTLE = ("eager", "environment", "size")  # so the parts that moved are named after them
 _WIDESPREAD = 0.25  # of the models
 _NOTABLE = 0.15  # of the largest one's time
 _STAYED_WITHIN = 0.05
@@ -42,29 +26,13 @@ _TIMES_AS_LONG = 3  # from here on a ratio reads better than a percentage
 _TOO_MANY_TIMES = 20  # and from here on the two times say more than their ratio
 
 
-class _Area(NamedTuple):
-    """A metric's moves, with the only causes and parts that can account for them."""
-
-    part: type[Part] | None
-    move_of: Callable[[Findings], Move | None]
-    causes_of: Callable[[Findings], Sequence[Cause]]
-    parts_of: Callable[[Findings], Sequence[Part]]
-
-
-_AREAS = (
-    _Area(Operator, attrgetter("run_move"), attrgetter("run_causes"), attrgetter("run_parts")),
-    _Area(Phase, attrgetter("compile_move"), attrgetter("compile_causes"), attrgetter("phases")),
-)
-_OTHER = _Area(None, attrgetter("other_move"), attrgetter("other_causes"), lambda _: ())
-
-
 def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
     """Say all that was found, and what was looked for in vain. `broken` models have no time to explain."""
-    sentences = _sentences(series)
+    sentences = _sentences(series, series)
     # Compile time is noisy, so a phase can stand out in many models before their total does.
-    others = [one for one in series if one.moves and not one.compile_move]
+    others = [one for one in series if one.moves and Area.COMPILE not in one.moves and not one.cache]
     least = max(_WIDESPREAD * len({one.model for one in series}), 2)
-    if common := [one for one in shared(others, attrgetter("phases")) if len(one.models) >= least]:
+    if common := [one for one in shared(others, lambda one: one.phases) if len(one.models) >= least]:
         sentences.append(f"Among the compile phases: {_parts(common[:1], (), series)}.")
     if unlike := [one for one in series if one.incomparable]:
         where = _where([one.model for one in unlike], series)
@@ -80,82 +48,81 @@ def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
 def one_line(series: Sequence[Findings]) -> str:
     """Say it of what got worse, and add the first cause's next step."""
     worse = [one for one in series if one.is_worse]
-    sentences = _sentences(worse, among=series)
-    causes = (cause for one in worse for cause in one.causes[:1] if cause.what[1:] in "".join(sentences[:1]))
-    return " ".join(
-        [*sentences[:1], *(f"Next step: {one.advice}" for one in islice(causes, 1)), *sentences[1:]]
-    )
+    first, *rest = _sentences(worse, series) or [""]
+    steps = [f"Next step: {cause.advice}" for one in worse for cause in one.causes if cause.what[1:] in first]
+    return " ".join([first, *steps[:1], *rest])
 
 
-def _sentences(shown: Sequence[Findings], among: Sequence[Findings] = ()) -> list[str]:
+def by_cause(pairs: Iterable[tuple[Findings, Cause]]) -> list[tuple[Cause, list[Findings]]]:
+    """Group the series: eager first, then the most frequent. Figures stay only if all have the same."""
+    groups = defaultdict(list)
+    for one, cause in pairs:
+        groups[cause.kind, cause.what].append((one, cause))
+    found = []
+    for group in sorted(groups.values(), key=lambda group: (group[0][1].kind != "eager", -len(group))):
+        own, causes = zip(*group, strict=True)
+        found.append((causes[0] if len(set(causes)) == 1 else causes[0]._replace(detail=""), list(own)))
+    return found
+
+
+def _sentences(shown: Sequence[Findings], series: Sequence[Findings]) -> list[str]:
     """The metric that got worse in most models comes first."""
-    series = among or shown
-    areas = [(area, moved_in(shown, area.move_of)) for area in _AREAS]
-    areas.sort(key=lambda pair: -sum(move.is_worse for move in pair[1].values()))
-    sentences = [sentence for area, moved in areas for sentence in _area_sentences(series, area, moved)]
-    cached = _by_cause([one for one in shown if not one.compile_move], attrgetter("compile_causes"))
-    sentences += [f"{_cause(series, group, series)}." for group in cached]
-    sentences = sentences or _area_sentences(series, _OTHER, moved_in(shown, _OTHER.move_of))
+    areas = {area: moved_in(shown, area) for area in Area}
+    order = sorted(
+        [Area.RUN, Area.COMPILE], key=lambda area: -sum(move.is_worse for move in areas[area].values())
+    )
+    sentences = [sentence for area in order for sentence in _area_sentences(series, area, areas[area])]
+    cached = by_cause((one, one.cache) for one in shown if one.cache)
+    sentences = sentences or _area_sentences(series, Area.OTHER, areas[Area.OTHER])
+    sentences += [f"{_cause(cause, own, series, series)}." for cause, own in cached]
     environment = environment_note(most_common(one.environment for one in shown))
     told = environment[1:-1] in " ".join(sentences)
     return list(filter(None, [*sentences, _counters_sentence(shown, series), "" if told else environment]))
 
 
-def _area_sentences(series: Sequence[Findings], area: _Area, moved: Moved) -> list[str]:
-    groups, sentences = _by_cause(moved, area.causes_of), []
-    for group in groups[:_CAUSES_NAMED]:
+def _area_sentences(series: Sequence[Findings], area: Area, moved: Moved) -> list[str]:
+    groups, sentences = by_cause((one, cause) for one in moved for cause in one.causes_of(area)[:1]), []
+    for cause, group in groups[:_CAUSES_NAMED]:
         own = {one: moved[one] for one in group}
-        opening = _opening(list(own), own, name_models=False)
-        blamed = _blamed(area, own) if next(iter(group.values())).kind in _SAY_LITTLE else []
-        parts = f": {_parts(blamed, own, series)}" if blamed else ""
-        sentences.append(f"{_cause(series, group, moved)}; {_lower(opening)}{parts}.")
-    if others := {one.model for group in groups[_CAUSES_NAMED:] for one in group}:
+        parts = _parts(_blamed(area, own), own, series) if cause.kind in _SAY_LITTLE else ""
+        opening = _lower(_opening(series, own, named=own))
+        sentences.append(f"{_cause(cause, own, moved, series)}; {opening}{parts and f': {parts}'}.")
+    if others := {one.model for _, group in groups[_CAUSES_NAMED:] for one in group}:
         sentences.append(f"{labels.counted(len(others), 'more model has', 'more models have')} other causes.")
-    if rest := {one: move for one, move in moved.items() if not area.causes_of(one)}:
-        opening, blamed = _opening(series, rest, more=bool(groups)), _blamed(area, rest)
-        if blamed:
-            why = _parts(blamed, rest, series) + (_stayed(rest, blamed) if area.part is Phase else "")
-        elif area.part is None:
+    if rest := {one: move for one, move in moved.items() if not one.causes_of(area)}:
+        if blamed := _blamed(area, rest):
+            why = _parts(blamed, rest, series) + (_stayed(rest, blamed) if area == Area.COMPILE else "")
+        elif area == Area.OTHER:
             why = "no compile phase or trace can account for it"
         else:
             spread = "A change that is spread over many often comes from the machine"
-            why = _missing(rest, area.part.kind) or f"no {area.part.kind} stands out. {spread}"
-        sentences.append(f"{opening}: {why}.")
+            why = _missing(rest, area) or f"no {area} stands out. {spread}"
+        sentences.append(f"{_opening(series, rest)}: {why}.")
     return sentences
 
 
-def _by_cause(
-    series: Collection[Findings], causes_of: Callable[[Findings], Sequence[Cause]]
-) -> list[dict[Findings, Cause]]:
-    """Group the series by their first cause: eager before all, and then the most frequent."""
-    groups: dict[tuple[Kind, str], dict[Findings, Cause]] = defaultdict(dict)
-    for one in series:
-        for cause in causes_of(one)[:1]:
-            groups[cause.kind, cause.what][one] = cause
-    return [groups[key] for key in sorted(groups, key=lambda key: (key[0] != Kind.EAGER, -len(groups[key])))]
-
-
-def _cause(series: Sequence[Findings], group: Mapping[Findings, Cause], among: Collection[Findings]) -> str:
-    """Figures are given only where all of the models have the same."""
-    cause, models = next(iter(group.values())), list(dict.fromkeys(one.model for one in group))
-    words = cause.clause if len({one.detail for one in group.values()}) == 1 else cause.what
-    total = len({one.model for one in among})
+def _cause(
+    cause: Cause, own: Collection[Findings], among: Collection[Findings], series: Sequence[Findings]
+) -> str:
+    models, total = list(dict.fromkeys(one.model for one in own)), len({one.model for one in among})
     counted = f"{len(models):,}{f' of {total:,}' * (total > len(models))} models"
-    where = f"In {labels.listed(models) if len(models) <= 2 else counted}, "
-    return where + words if len(series) > 1 else capitalised(words)
+    where = labels.listed(models) if len(models) <= 2 else counted
+    return f"In {where}, {cause.clause}" if len(series) > 1 else cause.text
 
 
-def _blamed(area: _Area, moved: Moved) -> list[Shared]:
+def _blamed(area: Area, moved: Moved) -> list[Shared]:
     """Return the largest parts that moved the way that the metric did."""
     rose = any(move.is_worse for move in moved.values())
-    blamed = [one for one in shared(list(moved), area.parts_of) if (one.total_delta > 0) == rose]
+    blamed = [it for it in shared(moved, lambda one: one.parts_of(area)) if (it.total_delta > 0) == rose]
     return [one for one in blamed[:_NAMED] if abs(one.total_delta) >= _NOTABLE * abs(blamed[0].total_delta)]
 
 
 def _counters_sentence(shown: Sequence[Findings], series: Sequence[Findings]) -> str:
     alike = defaultdict(list)
     for one in shown:
-        if not any(cause[:2] in COUNTED.values() for cause in one.causes[:1]):  # which has told them
+        if not any(
+            cause.kind in ("graph_break", "cuda_graphs") for cause in one.causes[:1]
+        ):  # which says more
             for counter in one.counters:
                 alike[counter.metric.name, counter.head > counter.base].append((one.model, counter))
     # "Unique graph breaks" and the counters that are neither good nor bad mostly follow from the others.
@@ -178,21 +145,18 @@ def _nothing_moved(series: Sequence[Findings]) -> str:
         return "No model passed on both sides, so there is nothing to explain."
     if not series[0].points:  # two traces alone
         return "No operator stands out from the noise."
-    missing = {"compile phase": _missing(series, Phase.kind), "operator": _missing(series, Operator.kind)}
-    found = {
-        "compile phase": any(one.phases for one in series),
-        "operator": any(one.operators for one in series),
-    }
-    checked = " or ".join(kind for kind, reason in missing.items() if not (reason or found[kind]))
+    missing = {"compile phase": _missing(series, Area.COMPILE), "operator": _missing(series, Area.RUN)}
+    found = any(one.phases or one.operators for one in series)
+    checked = " or ".join(kind for kind, reason in missing.items() if not (reason or found))
     sentence = "No result moved beyond noise" + (f", and no {checked} stands out." if checked else ".")
     if series[0].columns["project"] != INDUCTOR:
         return sentence
     return " ".join([sentence, *(f"{capitalised(why)}." for why in missing.values() if why)])
 
 
-def _missing(series: Collection[Findings], kind: str) -> str:
+def _missing(series: Collection[Findings], area: Area) -> str:
     """Say why most of these series have no such parts to compare; "" if they have."""
-    return Counter(one.missing.get(kind, "") for one in series).most_common(1)[0][0]
+    return Counter(one.missing.get(area, "") for one in series).most_common(1)[0][0]
 
 
 def _stayed(series: Collection[Findings], blamed: Sequence[Shared]) -> str:
@@ -206,14 +170,11 @@ def _stayed(series: Collection[Findings], blamed: Sequence[Shared]) -> str:
     return f", while the time of {labels.listed(steady, len(steady))} stayed" if steady else ""
 
 
-def _opening(
-    series: Sequence[Findings], moved: Moved, *, name_models: bool = True, more: bool = False
-) -> str:
+def _opening(series: Sequence[Findings], moved: Moved, named: Collection[Findings] = ()) -> str:
     """Say how the most frequent metric moved, as in "Latency rose 22% in 3 models"."""
     [(metric, _)] = Counter(move.metric for move in moved.values()).most_common(1)
     alike = {one: move for one, move in moved.items() if move.metric == metric}
-    where = _where([one.model for one in alike], series, () if name_models else moved)
-    where = where.replace(" models", " other models") if more else where
+    where = _where([one.model for one in alike], series, named)
     if changes := [move.change for move in alike.values() if move.change is not None]:
         typically = " typically" * (max(map(abs, changes)) > 1.5 * min(map(abs, changes)))
         return f"{metric.label}{typically} {_by_how_much(median(changes))}{where}"

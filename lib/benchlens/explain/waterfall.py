@@ -1,13 +1,13 @@
 """The picture of one series: the steps from base's time to head's, which add up."""
 
-import re
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from dataclasses import replace
 from typing import NamedTuple
 
 from benchlens import labels
-from benchlens.explain.findings import Findings, Part, Times, capitalised
+from benchlens.explain.findings import Area, Findings, Part, Times
 from benchlens.explain.operators import Operator
+from benchlens.explain.phases import Phase
 
 _MOST_STEPS, _MOST_KERNELS = 6, 2
 
@@ -16,68 +16,36 @@ class Step(NamedTuple):
     label: str
     detail: str
     figure: str
-    tone: str  # "bad" for a rise, "good" for a fall, and "" for a total
-    start: float  # both as shares of the picture's width
-    length: float
+    start: float
+    end: float
 
 
-class Waterfall(NamedTuple):
-    title: str
-    steps: list[Step]
-
-
-def waterfalls(one: Findings) -> list[Waterfall]:
-    """Return a picture for each time that moved and has evidence on both sides."""
-    found = []
-    if one.run_move and one.time:
-        # Beside a GPU, the host's operators are a part of the idle time.
-        idle = [one.idle] if one.idle else []
-        own = [op for op in one.operators if isinstance(op, Operator) and op.on_gpu == bool(idle)]
-        found.append(
-            Waterfall("Traced time", _steps(one.wall_time, [*own[:_MOST_STEPS], *idle], Operator.unit))
-        )
-    if one.compile_move and one.phases_total:
-        found.append(Waterfall("Compile phases", _steps(one.phases_total, one.phases[:_MOST_STEPS], "s")))
+def waterfalls(one: Findings) -> dict[str, list[Step]]:
+    """Return, by its title, a picture of each time that moved and has evidence on both sides."""
+    found = {}
+    if total := Area.RUN in one.moves and one.totals.get(Area.RUN):
+        # Beside a GPU, the host's operators are a part of its idle time.
+        own = [op for op in one.operators if isinstance(op, Operator) and op.on_gpu == bool(one.idle)]
+        found["Traced time"] = _steps(Part("", total), [*own[:_MOST_STEPS], *filter(None, [one.idle])])
+    if total := Area.COMPILE in one.moves and one.totals.get(Area.COMPILE):
+        found["Compile phases"] = _steps(Phase("", total, own=False), one.phases[:_MOST_STEPS])
     return found
 
 
-def change_of(delta: float, unit: str) -> str:
-    return f"{'−' if delta < 0 else '+'}{labels.number(abs(delta))} {unit}"
-
-
-def calls_of(part: Part) -> str:
-    return " → ".join(f"{count:,g}" for count in dict.fromkeys(part.calls or ()))
-
-
-def _steps(total: Times, parts: Sequence[Part], unit: str) -> list[Step]:
-    # Rises come first, so that no step reaches below zero.
-    parts = sorted(parts, key=lambda part: part.times.delta < 0)
-    names = [
-        *((re.sub("^the ", "The ", part.label), _detail(part, unit)) for part in parts),
-        ("Everything else", ""),
-    ]
-    levels = [*accumulate((part.times.delta for part in parts), initial=total.base), total.head]
-    width = max(levels) or 1.0
-    base, head = (
-        Step(capitalised(side), "", f"{labels.number(time)} {unit}", "", 0.0, time / width)
-        for side, time in total._asdict().items()
-    )
-    between = [
-        Step(
-            *name,
-            change_of(round(end - start, 6), unit),
-            "bad" if end > start else "good",
-            max(min(start, end), 0) / width,
-            abs(end - start) / width,
+def _steps(whole: Part, parts: Sequence[Part]) -> list[Step]:
+    level, (first, last, *_) = whole.times.base, whole.in_words()
+    steps = [Step("base", "", first, 0, level)]
+    for part in sorted(parts, key=lambda part: part.times.delta < 0):  # so that no step reaches below zero
+        base, head, change, calls = part.in_words()
+        kernels = (one.label for one in getattr(part, "kernels", ()) if one.name != part.name)
+        details = [f"{base} → {head}", calls and f"calls: {calls}", labels.listed(kernels, _MOST_KERNELS)]
+        steps.append(
+            Step(part.label, " · ".join(filter(None, details)), change, level, level + part.times.delta)
         )
-        for name, (start, end) in zip(names, pairwise(levels), strict=True)
+        level += part.times.delta
+    rest = replace(whole, times=Times(round(level, 6), round(whole.times.head, 6)))
+    return [
+        *steps,
+        Step("everything else", "", rest.in_words()[2], *rest.times),
+        Step("head", "", last, 0, whole.times.head),
     ]
-    return [base, *between, head]
-
-
-def _detail(part: Part, unit: str) -> str:
-    times, calls = " → ".join(map(labels.number, part.times)), calls_of(part)
-    kernels = [one.label for one in getattr(part, "kernels", ()) if one.name != part.name]
-    return " · ".join(
-        filter(None, [f"{times} {unit}", calls and f"calls: {calls}", labels.listed(kernels, _MOST_KERNELS)])
-    )

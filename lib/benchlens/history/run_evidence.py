@@ -143,7 +143,7 @@ def by_file_name(runs: Iterable[EvidenceOfRun], kind: type[E]) -> dict[int, list
     """Return each series' pieces, oldest first, of a kind that has a file for each model."""
     found = defaultdict(list)
     for run in runs:
-        for piece in run.files.read(kind):
+        for piece in sorted(run.files.read(kind), key=lambda piece: getattr(piece, "began", 0)):
             for series in [] if _LATER_RANK.search(piece.source) else run.named_in(piece):
                 found[series].append(Stored(piece, run.files))
     return dict(found)

@@ -21,7 +21,7 @@ from benchlens.readers.evidence import delegation, from_records, phases, torch_t
 from benchlens.readers.evidence.delegation import DELEGATE_CALL, Partition, Profile, Program
 from benchlens.readers.evidence.from_records import RecordEvidence, parse_twin
 from benchlens.readers.evidence.timeline import IDLE, OUTSIDE_OPERATORS, OperatorTotal
-from benchlens.readers.evidence.torch_trace import CompileLog, Finding
+from benchlens.readers.evidence.torch_trace import CompileLog
 from benchlens.readers.evidence.traces import Trace
 from benchlens.readers.parsed import Parsed
 

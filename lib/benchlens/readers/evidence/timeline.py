@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -77,15 +77,8 @@ class OperatorTotal(msgspec.Struct, frozen=True, array_like=True):
     inputs: Sequence[tuple[str, str]] = ()  # the dtypes and shapes that it was called with, the usual first
 
 
-class Totals(NamedTuple):
-    operators: list[OperatorTotal]
-    iterations: int
-    time: dict[str, float]
-    calls: dict[str, int]
-
-
-def totals_of(events: Iterable[Event]) -> Totals:
-    """Sum the harness's compiled runs, or else the profiler's steps, or else the whole trace."""
+def totals_of(events: Iterable[Event]) -> tuple[int, list[OperatorTotal], dict[str, float], dict[str, int]]:
+    """Sum the harness's compiled runs, or else the profiler's steps, or else the whole trace: see `Trace`."""
     host: list[Event] = []
     gpu: list[Event] = []
     for event in events:
@@ -115,7 +108,7 @@ def totals_of(events: Iterable[Event]) -> Totals:
     else:
         raise BadFileError("the profiler trace holds no operator or kernel")
     operators, calls = _operators(host, launched)
-    return Totals(operators, len(runs), _time(wall, host, [kernel for kernel, _ in launched]), calls)
+    return len(runs), operators, _time(wall, host, [kernel for kernel, _ in launched]), calls
 
 
 def _marks(host: list[Event]) -> list[Event]:

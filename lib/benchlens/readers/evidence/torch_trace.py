@@ -7,11 +7,12 @@ are its payload. A log can be large, so it is read a block at a time, and only a
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from benchlens.evidence import CacheUse, Evidence
 from benchlens.masking import masked_bytes
@@ -46,24 +47,28 @@ class Finding(NamedTuple):
     code: str = ""
     gave_up: bool = False  # whether the frame runs without the compiler from then on
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
 
 class CompileLog(Evidence, frozen=True):
     stored_as: ClassVar[str] = "compiles"
 
     digest: str
-    began: float
+    began: float  # of several logs of one model, the last counts
     breaks: list[Finding]
-    recompiles: list[Finding]
+    recompiles: dict[str, list[Finding]]  # by function
     cuda_graph_skips: list[str]
     inputs: dict[str, tuple[str, str]]  # the dtype and shape of each tensor that the first frame was given
-    versions: dict[str, str]
+    setup: dict[str, str]  # versions, and each part's settings as JSON, which is decoded only if it differs
     options: dict[str, str]  # the settings that were not the default while a graph was compiled
-    settings: dict[str, str]  # the JSON of each part of the compiler; large, and decoded only if it differs
     phases: dict[str, float]  # seconds by stack, as in "outer;inner", each including the phases inside it
 
-    @property
-    def file(self) -> str:
-        return f"{self.digest}.log.zst"
+    def content(self, attachment: Callable[[str], bytes]) -> bytes:
+        return bytes(
+            pa.CompressedInputStream(pa.BufferReader(attachment(f"{self.digest}.zst")), "zstd").read()
+        )
 
 
 def is_torch_trace(entry: Entry) -> bool:
@@ -72,42 +77,26 @@ def is_torch_trace(entry: Entry) -> bool:
 
 def parse(entry: Entry) -> Parsed:
     """Return the summary, with the log itself attached. One that is cut short would lack breaks it had."""
-    log, packed, digest = _Log(), [], sha256()
+    log, packed = CompileLog("", 0, [], {}, [], {}, {}, {}, {}, source=entry.name, config={}), []
+    reader = _Reader(log)
     for block in map(masked_bytes, _blocks(entry)):
         packed.append(pa.compress(block, "zstd", asbytes=True))
-        digest.update(packed[-1])
         try:
             for record in _NEXT_RECORD.split(block):
-                log.add(record)
+                reader.add(record)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise BadFileError("the TORCH_TRACE log is damaged or cut short") from None
-    if not log.began and not log.versions:
+    if not (reader.began or log.setup):
         raise NotResultsError("a TORCH_TRACE log of a process that compiled nothing")
-    if any(log.open_phases.values()):
+    if any(reader.open_phases.values()):
         raise BadFileError("the TORCH_TRACE log ends in the middle of a compilation")
-    summary = CompileLog(
-        digest.hexdigest()[:24],
-        log.began,
-        list(log.breaks.values()),
-        log.recompiles,
-        log.cuda_graph_skips,
-        log.inputs,
-        log.versions,
-        log.options,
-        log.settings,
-        log.phases,
-        source=entry.name,
-        config={},
-    )
-    summary.attachments[summary.file] = b"".join(packed)
-    pieces: list[Evidence] = [summary]
-    if graphs := list(log.came_from_cache.values()) or log.inductor_ran * [False]:
+    digest = sha256(content := b"".join(packed)).hexdigest()[:24]
+    pieces: list[Evidence] = [
+        replace(log, digest=digest, began=reader.began, attachments={f"{digest}.zst": content})
+    ]
+    if graphs := list(reader.came_from_cache.values()) or [False] * bool(log.options):
         pieces.append(CacheUse(sum(graphs) / len(graphs), source=entry.name, config={}))
     return Parsed("TORCH_TRACE log", evidence=[(RowOrigin(entry.name, ""), piece) for piece in pieces])
-
-
-def unpacked(attachment: bytes) -> bytes:
-    return bytes(pa.CompressedInputStream(pa.BufferReader(attachment), "zstd").read())
 
 
 def _blocks(entry: Entry) -> Iterator[bytes]:
@@ -125,22 +114,15 @@ def _blocks(entry: Entry) -> Iterator[bytes]:
         yield rest
 
 
-class _Log:
-    """What the records have said so far."""
+class _Reader:
+    """Fills in a summary, record by record."""
 
-    def __init__(self) -> None:
-        self.began, self.inductor_ran = 0.0, False
-        self.breaks: dict[tuple[str, int], Finding] = {}
-        self.recompiles: list[Finding] = []
-        self.cuda_graph_skips: list[str] = []
-        self.inputs: dict[str, tuple[str, str]] = {}
-        self.versions: dict[str, str] = {}
-        self.options: dict[str, str] = {}
-        self.settings: dict[str, str] = {}
-        self.phases: dict[str, float] = defaultdict(float)
+    def __init__(self, log: CompileLog) -> None:
+        self.log, self.began = log, 0.0
         self.open_phases: dict[object, list[tuple[str, float]]] = defaultdict(list)
         self.came_from_cache: dict[bytes, bool] = {}
         self._tensor: dict[str, Any] = {}
+        self._function_of_frame: dict[str, str] = {}
 
     def add(self, record: bytes) -> None:
         if not (match := _RECORD.match(record)):
@@ -156,56 +138,59 @@ class _Log:
             # A graph that this process compiled earlier is no gift of a warm cache.
             self.came_from_cache.setdefault(key[1], kind.endswith("_hit"))
         elif kind == "fx_graph_runnable":  # only here are torch.compile's mode and options
-            self.inductor_ran = True
             for part, name, value in _OPTION.findall(payload[:20_000].decode(errors="replace")):
-                self.options.setdefault(f"{part}.{name}", value.strip("'\r"))
-        elif kind in ("describe_tensor", "describe_source") and not self.versions:
+                self.log.options.setdefault(f"{part}.{name}", value.strip("'\r"))
+        elif kind in ("describe_tensor", "describe_source") and not self.log.setup:
             own = json.loads(line[match.end() :])[kind]
             if kind == "describe_tensor":
                 self._tensor = own
             elif self._tensor.get("id") == own["id"] and not self._tensor.get("is_parameter"):
                 dtype, name = self._tensor["dtype"], re.sub(r"^L\['(\w+)'\]", r"\1", own["source"])
-                self.inputs[name] = dtype.removeprefix("torch."), str(self._tensor["size"])
+                self.log.inputs[name] = dtype.removeprefix("torch."), str(self._tensor["size"])
 
     def _add_event(self, event: dict[str, Any]) -> None:
         stack, time = self.open_phases[event.get("pid"), event.get("tid")], event["ts"] / 1e6
         self.began = self.began or time
         if event["ph"] == "B":
-            stack.append((event.get("args", {}).get("fn_name") or event["name"], time))
-            self.phases[";".join(name for name, _ in stack)] += (
-                0  # they are kept in the order in which they began
-            )
+            name = event.get("args", {}).get("fn_name") or event["name"]
+            stack.append((f"{stack[-1][0]};{name}" if stack else name, time))
+            self.log.phases.setdefault(stack[-1][0], 0.0)  # they are kept in the order in which they began
         elif event["ph"] == "E" and stack:
-            self.phases[";".join(name for name, _ in stack)] += time - stack.pop()[1]
+            path, start = stack.pop()
+            self.log.phases[path] += time - start
 
     def _add_break(self, text: str) -> None:
         if place := _BREAK.search(text):
             frames = [frame for frame in _FRAME.findall(text) if frame[:2] == place.groups()]
             *_, function, code = frames[-1] if frames else ("", "")
-            reason = next((match[1] for pattern in _REASONS if (match := pattern.search(text))), "")
+            reason = next((match[1] for pattern in _REASONS if (match := pattern.search(text))), "no reason")
             found = _finding(place[1], place[2], function, reason, text)._replace(code=code.strip())
-            self.breaks.setdefault(found[:2], found)
+            if all(one.place != found.place for one in self.log.breaks):
+                self.log.breaks.append(found)
 
     def _add_metrics(self, metrics: dict[str, Any]) -> None:
+        log = self.log
         if skip := metrics.get("cudagraph_skip_reason"):
-            self.cuda_graph_skips.append(_first_line(skip))
+            log.cuda_graph_skips.append(
+                _first_line(re.sub(r"^skipping cudagraphs (due to )?|Found from.*", "", skip))
+            )
         for name, value in metrics.items():
             if name.endswith(("_version", "_config")) and value and isinstance(value, str):
-                own = self.versions if name.endswith("_version") else self.settings
-                own.setdefault(name.rpartition("_")[0], value)
-        function, failure = metrics.get("co_name") or "", metrics.get("fail_reason") or ""
+                log.setup.setdefault(name, value)
+        # The record of a recompile past the limit has the frame's number, but not its name.
+        number = str(metrics.get("compile_id")).partition("/")[0]
+        function = self._function_of_frame.setdefault(number, metrics.get("co_name") or "")
         frame = metrics.get("co_filename") or "", metrics.get("co_firstlineno") or 0
-        over_limit = bool(_LIMIT.search(failure))
+        over_limit = bool(_LIMIT.search(failure := metrics.get("fail_reason") or ""))
         if text := metrics.get("recompile_reason") or (failure if over_limit else ""):
-            place = _GUARD_PLACE.search(text)
-            guard = re.sub(r"^\d+/\d+: |\s+# .*", "", text.partition("\n")[0])
-            file, line = place.groups() if place else frame
-            found = _finding(file, line, function, guard, text)
-            self.recompiles.append(found._replace(gave_up=over_limit))
+            file, line = place.groups() if (place := _GUARD_PLACE.search(text)) else frame
+            found = _finding(file, line, function, re.sub(r"^\d+/\d+: |\s+# .*", "", text), text)
+            log.recompiles.setdefault(found.function, []).append(found._replace(gave_up=over_limit))
         if failure and not over_limit:
             at = metrics.get("fail_user_frame_filename"), metrics.get("fail_user_frame_lineno")
             found = _finding(at[0] or frame[0], at[1] or frame[1], function, failure, failure)
-            self.breaks[found[:2]] = self.breaks.get(found[:2], found)._replace(gave_up=True)
+            found = next((one for one in log.breaks if one.place == found.place), found)
+            log.breaks[:] = [*(one for one in log.breaks if one is not found), found._replace(gave_up=True)]
 
 
 def _finding(path: str, line: str | int, function: str, reason: str, whole_text: str) -> Finding:

@@ -22,7 +22,7 @@ MAX_TRACE_BYTES = 512 * MB  # after gunzipping
 _TRACE_NAME = re.compile(r"([._]trace|_rank_\d+)\.json$")
 _TRACE_KEY = re.compile(rb'"(traceEvents|deviceProperties)"\s*:')
 _LIST_OF_EVENTS = re.compile(rb'\W*\[\s*\{.{0,500}?"ph"\s*:', re.DOTALL)
-_LONGEST_PREAMBLE = 4 * MB  # a tool that rewrites a trace may put keys of its own first
+_LONGEST_PREAMBLE = MB // 2  # a tool that rewrites a trace may put keys of its own first
 
 
 class Trace(Evidence, frozen=True):
@@ -67,9 +67,7 @@ def is_trace(entry: Entry) -> bool:
         return True
     start = b""
     with suppress(*DAMAGE), entry.decompressed() as file:
-        start = file.read(4096)
-        if b"{" in start[:8] and not re.search(rb'"(benchmarks?|metric)"', start):  # which are results
-            start += file.read(_LONGEST_PREAMBLE)
+        start = file.read(_LONGEST_PREAMBLE)
     # Only an empty or damaged file goes by its name, as results of a distributed run may have such a name.
     if not (start := start.replace(b"\0", b"")):  # UTF-16 has a zero beside each letter
         return bool(_TRACE_NAME.search(entry.base_name))
@@ -98,7 +96,7 @@ def summarise(data: bytes, source: str) -> Trace:
     except msgspec.DecodeError as error:
         raise BadFileError(f"the profiler trace is damaged or cut short: {error}") from None
     document = found if isinstance(found, _Document) else _Document(found)
-    operators, iterations, time, calls = totals_of(document.events)
+    iterations, operators, time, calls = totals_of(document.events)
     return Trace(iterations, document.environment(), "", operators, time, calls, source=source, config={})
 
 
