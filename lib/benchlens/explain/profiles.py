@@ -64,14 +64,14 @@ def _by_rules(base: Trace, head: Trace) -> Iterator[Cause]:
         new = _calls(head, ratios[0])
     calls = {name: Times(old.get(name, 0), new.get(name, 0)) for name in sorted({*old, *new})}
     for rule in _rules():
-        moves = [_moved(calls, one, sign) for one, sign in ((rule.fewer, -1), (rule.more, 1)) if one]
-        found = [move for move in moves if move]
-        if len(found) == len(moves) and (found[-1][1].base or not rule.at_base):
-            names = short_labels(name for name, _ in found)
-            detail = ", ".join(
-                f"{one.base:,g} → {one.head:,g} calls like {names[name]}" for name, one in found
-            )
-            yield Cause(rule.kind, rule.what, rule.advice, detail, names[found[0][0]].rpartition(" in ")[2])
+        patterns = [(pattern, sign) for pattern, sign in ((rule.fewer, -1), (rule.more, 1)) if pattern]
+        found = [_moved(calls, pattern, sign, at_base=rule.at_base) for pattern, sign in patterns]
+        if all(found):
+            short = short_labels(found)
+            # A call that one rule has accounted for does not count for the next.
+            moves = ((short[name], *calls.pop(name)) for name in found)
+            detail = ", ".join(f"{name} {before:,g} → {after:,g} calls" for name, before, after in moves)
+            yield Cause(rule.kind, rule.what, rule.advice, detail, short[found[0]].rpartition(" in ")[2])
 
 
 def _calls(trace: Trace, iterations: float) -> dict[str, float]:
@@ -84,11 +84,10 @@ def _calls(trace: Trace, iterations: float) -> dict[str, float]:
     return {name: count / iterations for name, count in (trace.calls | on_host | kernels).items() if count}
 
 
-def _moved(calls: Mapping[str, Times], pattern: str, sign: int) -> tuple[str, Times] | None:
-    """Return the name that moved most, and the calls of all that match, if they moved this way."""
+def _moved(calls: Mapping[str, Times], pattern: str, sign: int, *, at_base: bool) -> str:
+    """Return the name that moved most, if all that match moved this way together."""
     each = {name: one for name, one in calls.items() if re.search(pattern, name)}
     total = Times.sum(each.values())
-    if round(sign * total.delta, 6) < max(_LEAST_CHANGE * total.base, 1):
-        return None
-    name = max(each, key=lambda name: (sign * each[name].delta, " in " in name))
-    return name, total
+    if round(sign * total.delta, 6) < max(_LEAST_CHANGE * total.base, 1) or (at_base and not total.base):
+        return ""
+    return max(each, key=lambda name: (sign * each[name].delta, " in " in name))
