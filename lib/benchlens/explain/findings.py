@@ -89,7 +89,7 @@ class Part:
     def in_words(self) -> tuple[str, str, str, str]:
         """Return its two times, their difference and its calls."""
         base, head, size = (
-            f"{labels.number(time)} {self.unit}" for time in (*self.times, abs(self.times.delta))
+            f"{labels.number(time)} {self.unit}" for time in (*self.times, abs(round(self.times.delta, 6)))
         )
         calls = " → ".join(f"{count:,g}" for count in dict.fromkeys(self.calls or ()))
         return base, head, f"{'−' if self.times.delta < 0 else '+'}{size}", calls

@@ -43,7 +43,7 @@ def _steps(whole: Part, parts: Sequence[Part]) -> list[Step]:
             Step(part.label, " · ".join(filter(None, details)), change, level, level + part.times.delta)
         )
         level += part.times.delta
-    rest = replace(whole, times=Times(round(level, 6), round(whole.times.head, 6)))
+    rest = replace(whole, times=Times(level, whole.times.head))
     return [
         *steps,
         Step("everything else", "", rest.in_words()[2], *rest.times),
