@@ -43,12 +43,12 @@ def test_the_notes_tell_what_changed_since_the_release_and_nothing_else(bench, t
 
 @pytest.mark.parametrize("projects", [1, 2, 4])
 def test_the_notes_fit_in_forty_lines_and_count_what_they_leave_out(bench, tmp_path, notes, projects):
-    series = {f"@won{number}": [100] * 7 + [50] * 7 for number in range(30)}
+    series = {f"@won{number}": [100] * 7 + [50] * 7 for number in range(50)}
     for project in range(projects):
         add_series(bench, tmp_path, series, project=f"p{project}")
     text = notes("--since", "c6").out
     assert len(text.splitlines()) <= 40
-    assert text.count(" of 30)") == projects
+    assert text.count(" of 50)") == projects
     assert "@won" not in text
 
 
