@@ -102,6 +102,8 @@ def test_a_config_of_every_commit_is_due_however_soon_the_next_comes(bench, tmp_
         pytest.param([*QUIET[:4], 140, *QUIET], 130, "cannot_judge", id="large, but seen before"),
         pytest.param([60, 150, 70, 140, 80, 130, 90, 100], 150, "cannot_judge", id="whatever its noise"),
         pytest.param([*QUIET, 130], 150, "regressed", id="straight after another step"),
+        pytest.param([*QUIET, 2000, 100], 130, "regressed", id="after a ruined night"),
+        pytest.param([*QUIET, 80], 100, "cannot_judge", id="it loses what base has just gained"),
         ([100], 104, "clean"),
         ([100], 106, "cannot_judge"),
         ([100], 110, "regressed"),

@@ -97,6 +97,8 @@ def _weigh(own: _Evidence, partner: _Evidence, sizes: Sizes) -> _Weighed:
     large = moves.judgement.moved & (size >= sizes.fails) & (excess > own.noise)
     unheard_of = (excess > own.usual) & ~(partner.past.excess <= partner.usual)
     doubt_once = large | unheard_of & (size >= doubt_size) | (size >= max(_ALWAYS, metric.floor))
+    # Head is back at the usual level. Base was lucky, or it has a gain that head loses.
+    doubt_once |= moves.judgement.returned & (size >= sizes.fails) & (np.log1p(np.abs(size)) > own.usual)
     doubt_once |= (alone >= max(_LATENCY_ALONE, metric.floor)) & (excess > 2 * own.usual)
     usual = np.expm1(np.minimum(np.maximum(own.usual, partner.usual), np.log1p(_ALWAYS)))
 
@@ -128,7 +130,7 @@ def _evidence(window: Window, moves: Moves, size: Floats) -> _Evidence:
     past = precedent(*window.split(moves.values), -moves.metric.sign * np.sign(window.head - window.base))
     # Chance gives one series in many a large move, so the bar rises with their number.
     by_chance = t_quantile(2 * TAIL / max(int(np.isfinite(size).sum()), 1), past.runs) * past.deviation
-    noise = np.maximum(by_chance, past.span / _UNSETTLED)
+    noise = np.maximum(by_chance, past.jump / _UNSETTLED)
     usual = np.maximum(noise, _PAST_OUTLIER * past.outlier)
     return _Evidence(moves, size, bound, past, np.nan_to_num(noise), np.nan_to_num(usual))
 
@@ -138,7 +140,7 @@ def _median_models(window: Window, models: _Evidence) -> _Evidence:
     history, values, metric = window.history, models.moves.values, models.moves.metric
     usable = ~np.isnan(models.size) & robust.is_positive(values)
     # Models that have just jumped have no level yet. They are left out, if enough others remain.
-    steady = usable & (models.past.span / _UNSETTLED < np.log1p(metric.gate))
+    steady = usable & (models.past.jump / _UNSETTLED < np.log1p(metric.gate))
     usable = np.where(history.per_config(steady)[history.config_of] >= FEWEST_IN_MEAN, steady, usable)
     logs = np.log(np.where(usable[:, None], values, np.nan))
     logs -= robust.median(logs[:, [*window.base_runs, *window.head_runs]])[:, None]

@@ -101,15 +101,14 @@ class Precedent(NamedTuple):
     deviation: Floats  # NaN when the history is short
     runs: Ints
     outlier: Floats  # the furthest that one of those runs strayed in this direction
-    span: Floats  # of the last runs up to base
+    jump: Floats  # how far base is from the level of the last nine runs
 
 
 def precedent(past: Floats, base: Floats, between: Floats, head: Floats, direction: int) -> Precedent:
     series = _rescale(past, base, head, between, np.full(len(base), float(direction)))
-    last = series.past[:, -LEVEL_RUNS:]
-    span = np.nan_to_num(np.fmax.reduce(last, axis=1) - np.fmin.reduce(last, axis=1))
+    jump = np.nan_to_num(np.abs(series.past[:, -1] - robust.median(series.past[:, 1 - 2 * LEVEL_RUNS :])))
     deviation, runs = _own_noise(series.evidence), robust.count(series.evidence)
-    return Precedent(series.excess, deviation, runs, series.furthest_outlier(series.evidence), span)
+    return Precedent(series.excess, deviation, runs, series.furthest_outlier(series.evidence), jump)
 
 
 def estimate_noise(values: Floats) -> Floats:
