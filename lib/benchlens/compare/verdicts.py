@@ -95,7 +95,7 @@ def judge_moves(
     # Each series is a chance of a false alarm, and so is each further look at one that is run again.
     # A range is looked at once.
     looks = 1 if levels else np.maximum(counts.min(axis=0) - ENOUGH_RUNS + 1, 1)
-    chances = max(np.count_nonzero(~np.isnan(head - base)), 1 if levels else _FEWEST_CHANCES) * looks
+    chances = max(int((~np.isnan(head - base)).sum()), 1 if levels else _FEWEST_CHANCES) * looks
     needed = np.fmax(shift.margin(TAIL / chances), np.log1p(metric.min_effect))
     clear = (np.abs(shift.size) >= needed - robust.ROUNDING) & shift.ranks_agree
     threshold = np.abs(np.expm1(needed * np.where(head < base, -1, 1)))
