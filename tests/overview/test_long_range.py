@@ -44,6 +44,12 @@ def test_a_bad_last_run_is_unconfirmed_and_an_outage_is_no_change(bench, tmp_pat
     ]
 
 
+def test_a_young_outage_is_not_dated_by_an_old_small_step(bench, tmp_path, history):
+    add_series(bench, tmp_path, {"a": [*STEP_ON_NIGHT_20[:30], *[900] * 3, 118]})
+    row = only(since_start(history(0, 32), LATENCY, history(0, 33)))
+    assert (row["end"], row["commit"]) == (900, "c30")
+
+
 def test_a_step_outside_the_range_is_not_listed(bench, tmp_path, history):
     add_series(bench, tmp_path, {"a": STEP_ON_NIGHT_20})
     assert since_start(history(20, 30), LATENCY, history(0, 39)).empty

@@ -67,8 +67,11 @@ def since_start(history: History, metric: Metric, around: History | None = None)
     run, drift = last[rows], np.zeros(len(rows), bool)
     for at, row in enumerate(rows):
         own = slice(first[row], last[row] + 1)
-        level = np.sign(sizes[at]) * levels[at, own]
-        if level[-1] - level[0] > abs(sizes[at]) / 2 * found.at[row, "unconfirmed"]:  # or else it is one run
+        rise = np.sign(sizes[at]) * (np.stack([levels[at, own], scaled[at, own]]) - levels[at, own.start])
+        level, back = rise[0], np.flatnonzero(rise[1] < abs(sizes[at]) / 2)
+        if level[-1] <= abs(sizes[at]) / 2 and len(back):  # most of it is too young to be a level
+            run[at] = min(own.start + back[-1] + 1, last[row])
+        elif level[-1] > 0:
             run[at], drift[at] = since_when(level, steps[at, own] - own.start)
             run[at] += own.start
     frame = history.series.join(found, how="right").assign(
