@@ -50,6 +50,14 @@ def test_a_young_outage_is_not_dated_by_an_old_small_step(bench, tmp_path, histo
     assert (row["end"], row["commit"]) == (900, "c30")
 
 
+def test_an_early_step_is_found_though_outages_blur_the_end(bench, tmp_path, history):
+    level = [115, 118, 113, 117, 112, 116] * 4
+    add_series(
+        bench, tmp_path, {"a": [100, 97, 103, 99, 102, 100, *level, 900, 400, 700, 115, 105, 122, 115]}
+    )
+    assert only(since_start(history(0, 60), LATENCY))["commit"] == "c6"
+
+
 def test_a_step_outside_the_range_is_not_listed(bench, tmp_path, history):
     add_series(bench, tmp_path, {"a": STEP_ON_NIGHT_20})
     assert since_start(history(20, 30), LATENCY, history(0, 39)).empty

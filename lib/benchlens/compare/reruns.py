@@ -42,6 +42,8 @@ def rerun_commands(
     snapshot: Snapshot, project: Project, base: Point, head: Point, rows: pd.DataFrame
 ) -> list[str]:
     """Return a command for each of the first series in doubt, where one is known."""
+    if head.parts:  # only later commits settle a range
+        return []
     doubts = rows[rows["in_doubt"] & (rows["verdict"] != Verdict.NOT_COMPARABLE)].drop_duplicates(SERIES)
     first = labels.records(doubts.head(_MOST_COMMANDS).fillna({"stage": ""}))
     known = [command_into_folder(snapshot, project, [base, head], row, row["stage"]) for row in first]

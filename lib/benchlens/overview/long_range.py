@@ -57,14 +57,15 @@ def since_start(history: History, metric: Metric, around: History | None = None)
         for (low, high), width in zip(pairwise(cuts), [WINDOW, _END, WINDOW, _END], strict=True)
     ]
     found = judge_ends(history, metric, spans)
-    found = found[(found.pop("moved") | found["unconfirmed"]) & ~_setup_changed(history, metric)]
+    differs = np.abs(relative_change(found["start"].to_numpy(), found["end"].to_numpy())) > metric.min_effect
+    found = found[(found["moved"] | found["unconfirmed"] | differs) & ~_setup_changed(history, metric)]
 
     rows, start, end = found.index.to_numpy(), found["start"].to_numpy(), found["end"].to_numpy()
     sizes = robust.relative(np.column_stack([start, end])) @ [-1, 1]
     scaled = robust.relative(runs.values[rows])
     levels = levels_of(scaled)
     steps = step_of_each_move(scaled, levels, metric.min_effect)
-    run, drift = last[rows], np.zeros(len(rows), bool)
+    run, drift, stepped = last[rows], np.zeros(len(rows), bool), np.zeros(len(rows), bool)
     for at, row in enumerate(rows):
         own = slice(first[row], last[row] + 1)
         rise = np.sign(sizes[at]) * (np.stack([levels[at, own], scaled[at, own]]) - levels[at, own.start])
@@ -73,13 +74,15 @@ def since_start(history: History, metric: Metric, around: History | None = None)
             run[at] = min(own.start + back[-1] + 1, last[row])
         elif level[-1] > 0:
             run[at], drift[at] = since_when(level, steps[at, own] - own.start)
-            run[at] += own.start
+            # The whole history can show a step that the few runs at its ends cannot.
+            run[at], stepped[at] = run[at] + own.start, not drift[at] and runs.length[row] >= HOLDS
     frame = history.series.join(found, how="right").assign(
         change=relative_change(start, end),
         verdict=verdict_of_move(start, end, metric),
         drift=drift,
         **_commits(around, runs.column(rows, run - 1), runs.column(rows, run)),
     )
+    frame = frame[frame.pop("moved") | frame["unconfirmed"] | stepped]
     return frame.sort_values("change", ascending=metric.sign >= 0, kind="stable")
 
 
