@@ -267,7 +267,7 @@ def test_peak_memory_leaves_out_what_others_hold(torch, monkeypatch):
     assert json.loads(Path("out/run.json").read_text())["environment"]["GPU"] == "Made-up GPU"
 
 
-def test_a_second_run_replaces_its_models_and_all_of_another_commit(torch, tmp_path, out):
+def test_a_second_run_replaces_its_models_and_spares_another_commit(torch, tmp_path, out):
     def commit():
         git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
         subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message", "m"], check=True)
@@ -287,8 +287,10 @@ def test_a_second_run_replaces_its_models_and_all_of_another_commit(torch, tmp_p
     hidden, a = record(".b"), record("a")
     assert sorted(latencies("one")) == [(first, ".b", hidden), (first, "a", a)]
     assert not list(out.rglob("error.log"))
-    second, a = commit(), record("a")
-    assert latencies("two") == [(second, "a", a)]
+    commit()
+    with pytest.raises(benchlens.BenchlensError, match="another commit"):
+        record("a")
+    assert latencies("two") == latencies("one")
     assert (out / "notes.md").read_text() == "mine"
 
 

@@ -80,7 +80,7 @@ def _series(name: str, mode: str, device: str, options: Mapping[str, Any]) -> di
 
 
 def _begin(folder: Path, environment: Mapping[str, Any]) -> None:
-    """Remove the model's earlier results, and all of another commit, which would pass for this one's."""
+    """Replace the model's earlier results. Those of another commit are kept, and must not pass for these."""
     run_json = folder.parents[1] / "run.json"
     earlier = json.loads(run_json.read_bytes()) if run_json.exists() else {}
     facts = earlier | {"time": datetime.now(UTC).isoformat(timespec="seconds")}
@@ -88,9 +88,10 @@ def _begin(folder: Path, environment: Mapping[str, Any]) -> None:
     with suppress(OSError, subprocess.CalledProcessError):
         describe = ["git", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=40"]
         facts["commit"] = subprocess.check_output(describe, text=True, stderr=subprocess.DEVNULL).strip()
-    for old in [results.parent for results in run_json.parent.glob(f"*/*/{_RESULTS}")]:
-        if old == folder or facts.get("commit") != earlier.get("commit"):
-            shutil.rmtree(old)
+    if facts.get("commit") != earlier.get("commit") and any(run_json.parent.glob(f"*/*/{_RESULTS}")):
+        raise BenchlensError(f"{run_json.parent} holds the results of another commit. Name an empty folder.")
+    if (folder / _RESULTS).exists():
+        shutil.rmtree(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "run.json").write_text(json.dumps(facts))
     (folder / "run.json").replace(run_json)  # whole, as another process may be reading it
