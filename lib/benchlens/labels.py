@@ -2,18 +2,18 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from benchlens import table
-from benchlens.metrics import PASS_RATE, Metric
+from benchlens.metrics import PASS_RATE, Metric, unit_factor
 from benchlens.status_codes import PASSING_WORDS
 from benchlens.table import Stage
 from benchlens.verdict_types import Outcome, Reason, Verdict
 
-ALL_MODELS = "all models"  # the name of a config that states nothing
 NO_VALUE = "–"
 OUTCOMES: dict[str, str] = {
     Outcome.NEW_FAILURE: "Newly failing",
@@ -78,6 +78,8 @@ STAGES: dict[str, str] = {
     Stage.DEVICE: "fails on the device",
     Stage.JOB: "was in a job that failed",
 }
+_LONG_HASH = re.compile(r"^([\da-f]{7})[\da-f]{5,57}(?=(-dirty)?$)", re.IGNORECASE)
+_UNITS = ("s", "ms", "us", "ns", "GB", "MB", "kB", "B")  # to show a value in, largest first
 _NO_EXPLANATION = {"", "0.0000", *PASSING_WORDS, table.ACCURACY_NOT_CHECKED}
 
 
@@ -88,11 +90,8 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def short_commit(commit: str) -> str:
-    """A short hash may also be a build number, which must stay whole."""
-    ends = commit.split(table.RANGE)
-    return table.RANGE.join(
-        end[:7] if len(end) >= 12 and table.COMMIT_HASH.fullmatch(end) else end for end in ends
-    )
+    """A short hash may also be a build number, which must stay whole. Edited code keeps its `-dirty`."""
+    return table.RANGE.join(_LONG_HASH.sub(r"\1", end) for end in commit.split(table.RANGE))
 
 
 def is_its_date(commit: str, time: Any) -> bool:
@@ -142,6 +141,9 @@ def quantity(value: Any, metric: Metric, unit: str = "") -> str:
         return f"{value:.2f}×" if abs(value) >= 0.1 else f"{number(value)}×"
     if metric.kind == "count" and value == int(value):
         return f"{value:,.0f}"
+    if unit and not 0.01 <= abs(value) < 1e5:  # one suite's times may range from nanoseconds to minutes
+        scaled = [(value * factor, one) for one in _UNITS if (factor := unit_factor(unit, one))]
+        value, unit = next((pair for pair in scaled if abs(pair[0]) >= 1), (value, unit))
     return f"{number(value)} {unit}".strip()
 
 
@@ -212,14 +214,18 @@ def params_name(params: str) -> str:
 
 
 def config_name(series: Mapping[Any, Any], columns: Sequence[str] = ()) -> str:
+    """A config that states nothing goes by its project's name, and beside a model by none."""
     columns = columns or [column for column in table.CONFIG if column not in ("project", "platform")]
     names = (params_name(series[column]) if column == "params" else series[column] for column in columns)
-    return " · ".join(filter(None, names)) or ALL_MODELS
+    nameless = "" if series.get("model") else project_name(series.get("project", ""))
+    return " · ".join(filter(None, names)) or nameless
 
 
 def config_names(series: pd.DataFrame, columns: Sequence[str] = ()) -> "pd.Series[str]":
     """Return `config_name` of each row, from the columns that vary unless others are given."""
     columns = list(columns or telling_columns(series))
-    distinct = series[columns].drop_duplicates()
+    known = series.filter({*columns, "project"})
+    known = known if "model" in known else known.assign(model="model" in series)
+    distinct = known.drop_duplicates()
     names = distinct.assign(name=[config_name(row, columns) for row in distinct.to_dict("records")])
-    return series[columns].merge(names, how="left")["name"].astype("str").set_axis(series.index)
+    return known.merge(names, how="left")["name"].astype("str").set_axis(series.index)

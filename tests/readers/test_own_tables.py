@@ -48,9 +48,9 @@ def test_a_column_for_each_metric(tmp_path, name, content):
 
 
 def test_metrics_are_told_from_settings_and_times(tmp_path):
-    text = "model,threads,start_time,time,tokens_per_s,loss\na,1,2026-01-01,9.5,7,0.1234\na,8,,2,9,0.1\n"
+    text = "model,threads,start_time,time,ms_per_iter,loss\na,1,2026-01-01,9.5,7,0.1234\na,8,,2,9,0.1\n"
     reading = load(tmp_path, {"a.csv": text})
-    assert cells(reading, "metric", "unit")[:3] == [("time", ""), ("tokens_per_s", ""), ("loss", "")]
+    assert cells(reading, "metric", "unit")[:3] == [("time", ""), ("ms_per_iter", ""), ("loss", "")]
     assert set(cells(reading, "params")) == {('{"threads":"1"}',), ('{"threads":"8"}',)}
 
 

@@ -162,7 +162,7 @@ def unpaired_configs(window: Window, base: pd.DataFrame, head: pd.DataFrame) -> 
         return []
     problem = "share no config" if window.of_commits else "have no config that is otherwise alike"
     columns = labels.telling_columns(pd.concat([base, head])[CONFIG])
-    names = [labels.listed(labels.config_names(side, columns), _NAMED) for side in (base, head)]
+    names = [labels.listed(labels.config_names(side[CONFIG], columns), _NAMED) for side in (base, head)]
     return [f"the sides {problem}: base ran {names[0]}; head ran {names[1]}"]
 
 

@@ -2,8 +2,8 @@
 
 `scan` finds the run folders under a path. `read` takes one: formats.py sends each file to its parser, which
 returns a `Parsed`; runs.py decides each row's run; series_names.py tells apart results that only look alike;
-repeats.py makes samples of the others. Every file ends in a `FileNote`. A new format of JSON records is a
-module like executorch.py and a line in json_files.py.
+repeats.py makes samples of the others. Every file ends in a `FileNote`. A benchmark tool's format is a
+module of tools/, and tables go through table_files.py.
 """
 
 from benchlens.readers.executorch import is_plan_entry, plan_results

@@ -1,7 +1,6 @@
 """Tell each file's format, by its name or else by how it starts, and note what its parser made of it."""
 
 import csv
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +17,7 @@ from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import RUN_JSON, Options
 from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed, table_of, without_filler
 from benchlens.readers.paths import is_archive
-from benchlens.readers.records import Record, mapping
+from benchlens.readers.records import mapping
 from benchlens.readers.scanning import Part
 from benchlens.readers.sheets import find_header
 from benchlens.readers.table_files import Tables
@@ -58,8 +57,9 @@ class ParsedFiles:
         """Files of `others` are not read, but may describe those of `parts`."""
         self._options, self._allowance = options, limits.Allowance()
         self._tables = Tables(options.columns, self._allowance)
+        beside = {entry.name: entry for part in (*others, *parts) for entry in part.entries}
         self._object_at = cache(
-            partial(_object_at, {one.name: one for part in (*others, *parts) for one in part.entries})
+            lambda name: mapping(decode(_content(beside[name]))) if name in beside else None
         )
         self._of_tools: dict[str, Parsed] = {}
         self.parsed: dict[str, Parsed] = {}
@@ -114,14 +114,11 @@ class ParsedFiles:
         self._keep(entry.name, parsed, "unreadable")
 
     def _read_as_a_tool(self, entry: Entry, text: str) -> bool:
-        file = tools.ToolFile(entry.name, text, partial(self._beside, entry), self._allowance)
+        file = tools.ToolFile(entry.name, text, self._object_at, self._allowance)
         if is_of_a_tool := tools.recognises(file):
             self._of_tools[entry.name] = parsed = tools.parse(file)
             self._keep(entry.name, parsed)
         return is_of_a_tool
-
-    def _beside(self, entry: Entry, path: str) -> Record | None:
-        return self._object_at(posixpath.normpath(posixpath.join(entry.folder, path)))
 
     def _read_csv(self, entry: Entry) -> None:
         if self._read_as_a_tool(entry, text := decode(_content(entry))):
@@ -237,12 +234,9 @@ def _kind_of(entry: Entry, tables: Tables) -> str:
     if _SOURCE_OR_DOCUMENT.fullmatch(suffix):
         raise NotResultsError("not a result file or a log")
     # Excel's "Unicode text" has tabs, and may have a title. Any other table below the first line is a log's.
-    header = find_header(start, lambda names: inductor_files.is_header(names) or tables.is_header(names))
-    if (
-        header
-        and header.line <= {"\t": _TITLE_LINES, "|": 0}.get(header.delimiter, 1)
-        and not _JSON_START.match(start)
-    ):
+    top = "" if _JSON_START.match(start) else "\n".join(start.splitlines()[:_TITLE_LINES])
+    header = find_header(top, lambda names: inductor_files.is_header(names) or tables.is_header(names))
+    if header and header.delimiter != "|" and (header.line == 1 or header.delimiter == "\t"):
         return _CSV
     if suffix in _LOG_SUFFIXES:
         return _LOG
@@ -262,10 +256,6 @@ def _content(entry: Entry) -> bytes:
     if not data or data.isspace():
         raise BadFileError("the file is empty")
     return data
-
-
-def _object_at(entries: dict[str, Entry], name: str) -> Record | None:
-    return mapping(decode(_content(entries[name]))) if name in entries else None
 
 
 def _repeated_by_neighbours(entries: Sequence[Entry]) -> dict[str, str]:

@@ -72,11 +72,13 @@ def numbers(value: Any) -> list[float]:
 
 
 def result_values(value: Any) -> list[float]:
-    """Return a benchmark's results, with NaN for each that is no number. Strict JSON writes NaN as null."""
-    found = (
-        None if isinstance(one, str) and NO_NUMBER.fullmatch(one) else number(one) for one in listed(value)
-    )
-    return [math.nan if one is None else one for one in found]
+    """Return a benchmark's results, of which a failed one is not finite. Strict JSON writes NaN as null."""
+    return [one if type(one) is float else _result_value(one) for one in listed(value)]
+
+
+def _result_value(value: Any) -> float:
+    found = None if isinstance(value, str) and NO_NUMBER.fullmatch(value) else number(value)
+    return math.nan if found is None else found
 
 
 def required(value: Any, what: str) -> str:

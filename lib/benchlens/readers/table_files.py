@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from benchlens.export import CSV_HEADER, unguarded
 from benchlens.readers import limits, long_table, sheets, wide_table
 from benchlens.readers.long_table import Columns
-from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
+from benchlens.readers.parsed import BadFileError, BadLine, Parsed
 from benchlens.readers.records import Record
 from benchlens.readers.sheets import Header, NumberedCells, column_name, find_header
 from benchlens.readers.typed_values import plain_name
@@ -45,13 +45,7 @@ class Tables:
     def any_header(self, text: str) -> Header:
         """Return the likeliest header of a CSV that is not a long table, or raise why it has none."""
         if text.lstrip('"').startswith("{"):
-            raise BadFileError(
-                "a table saved from the HUD's API, which is not read; use the v3 records behind it"
-            )
-        if text.startswith("Benchmarking Framework"):
-            raise NotResultsError(
-                "the operator benchmark's CSV, which names no device or dtype; its JSON is read"
-            )
+            raise BadFileError("a table of the HUD's API, which is not read; use the v3 records behind it")
         if header := find_header(text, self.is_header) or find_header(text, self.has_model):
             return header
         header = find_header(text, lambda names: len(set(names) - {""}) == sum(map(bool, names)) > 1)

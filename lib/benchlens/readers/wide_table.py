@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from benchlens import metrics, table
 from benchlens.readers.groups import Codes
-from benchlens.readers.params import is_counter, looks_measured
+from benchlens.readers.params import looks_measured
 from benchlens.readers.parsed import BadFileError, NotResultsError
 from benchlens.readers.sheets import column_name
 from benchlens.readers.typed_values import NO_NUMBER, number_and_unit, quoted
@@ -23,16 +23,14 @@ _OTHER_NAMES = {
 _OF_A_PROFILE = {"calls", "#_of_calls", "instances", "percentage_(%)"}  # whose names are operators
 _TIME_OR_METRIC = ("time", "run_time")
 _SECONDS = re.compile(r"\d{1,8}([.,]\d+)?(e-\d+)?", re.IGNORECASE)  # too few to be a Unix time
-_RESULT = re.compile(rf"\[?[-+]?([\d\s.,']|e[-+]?\d)+\]?|{NO_NUMBER.pattern}", re.IGNORECASE)  # not a date
+_RESULT = re.compile(rf"\[?[-+]?([\d\s.,']|e[-+]?\d)*\]?|{NO_NUMBER.pattern}", re.IGNORECASE)  # not a date
 _UNIT_AT_THE_END = re.compile(r".*_([nuµμm]?s|sec|seconds|[kmg]i?b|bytes)")
 
 
 def standard_names(names: Iterable[str], mapped: ColumnMap) -> list[str]:
     """Return the names as the user mapped them, and with the long table's word for a `name` or a `sha`."""
     found = _renamed(names, mapped)
-    if not _OF_A_PROFILE.isdisjoint(found):
-        return found
-    for name, others in _OTHER_NAMES.items():
+    for name, others in _OTHER_NAMES.items() if _OF_A_PROFILE.isdisjoint(found) else ():
         if name not in found and (other := next((one for one in others if one in found), None)):
             found[found.index(other)] = name
     return found
@@ -64,19 +62,13 @@ def metric_columns(cells: Mapping[str, pa.Array], mapped: ColumnMap) -> list[str
     """Return the columns that are metrics by their name or unit, and beside those any that were measured."""
     chosen, plain, measured = set(map(column_name, mapped.values())), [], []
     for name in cells:
-        if (
-            not name
-            or is_counter(name)
-            or (name in table.COLUMNS and name not in ("value", *_TIME_OR_METRIC))
-        ):
+        if name in table.COLUMNS and name not in ("value", *_TIME_OR_METRIC):
             continue
         distinct = cells[name].slice(0, 10_000).unique().to_pylist()
         numbers, units = zip(*map(number_and_unit, distinct or [""]), strict=True)
-        if name in _TIME_OR_METRIC:
-            is_plain = any(map(_SECONDS.fullmatch, numbers))
-        else:
-            has_results = any(map(_RESULT.fullmatch, numbers)) or not any(numbers)
-            is_plain = name in chosen or (names_a_metric(name) and has_results)
+        filled = [number for number in numbers if number] or [""]
+        is_result = _SECONDS if name in _TIME_OR_METRIC else _RESULT
+        is_plain = name in chosen or (names_a_metric(name) and any(map(is_result.fullmatch, filled)))
         if is_plain or any(metrics.name_for_unit(unit) in ("time", "throughput") for unit in units):
             plain.append(name)
         elif list(numbers) != distinct or any(map(looks_measured, distinct)):

@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<!:):(?=[a-z])")
 # GitHub finds mentions, issue numbers, emoji and bare links after unescaping; a word joiner stops it.
 _MAGIC = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)")
 # A kernel's name is set as code, since a word joiner in it would be copied along and spoil a search.
-_CPP_NAME = re.compile(r"(?<![\w`])(\w+(?:::\w+){2,})(?![\w`])")
+_CPP_NAME = re.compile(r"(?<![\w`])((?:[\w/-]{1,200}\.py|\w+)(?:::\w+){2,})(?![\w`])")
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _PART_OF_ADDRESS = "%/:?#[]@!$&'()*+,;="
 

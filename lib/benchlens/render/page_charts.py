@@ -58,8 +58,8 @@ def change_bars_spec(*, named: bool) -> Spec:
     chart = _clickable().mark_bar(cursor="pointer")
     if named:
         # A model in two configs needs two bars, so a name starts with the rank, which the label leaves out.
-        model = "slice(datum.value, indexof(datum.value, ' ') + 1)"
-        axis = alt.Axis(labelExpr=model, labelLimit=190, labelFlush=False, labelOverlap=False)
+        model = "truncate(slice(datum.value, indexof(datum.value, ' ') + 1), 32, 'left')"  # ids end unalike
+        axis = alt.Axis(labelExpr=model, labelLimit=230, labelFlush=False, labelOverlap=False)
         names = alt.Y("name:N", sort=None, title=None, axis=axis)
         return plain_spec(chart.encode(alt.X("change:Q", axis=percent), names))
     ranks = alt.X(
@@ -114,7 +114,9 @@ def intervals_spec() -> Spec:
     del colours[_KINDS[Verdict.CHANGED]]
     shapes = ["triangle-down", "triangle-up", "diamond", "diamond", "square", "circle"]
     legend, kinds = alt.Legend(orient="top", title=None, columns=3), list(colours)
-    names = alt.Axis(labelLimit=260, labelOverlap=False, labelFlush=False)
+    names = alt.Axis(
+        labelExpr="truncate(datum.value, 44, 'center')", labelLimit=300, labelOverlap=False, labelFlush=False
+    )
     base = alt.Chart().encode(
         alt.X("drawn:Q", title="Change from base's median", axis=alt.Axis(format="+~%", tickCount=6)),
         alt.Y("name:N", sort=None, title=None, axis=names, scale=alt.Scale(paddingInner=0.4)),

@@ -123,7 +123,7 @@ def _filters(view: View, ignored: Collection[str]) -> None:
     selection = view.selection
     offered = view.within(selection.without(*ignored)).filter_choices()
     for column in DIMENSIONS:
-        if column not in offered and not selection.get(column):
+        if not any(offered.get(column, [])) and not selection.get(column):
             continue
         options = offered.get(column, [])
         words = {name: value_name(column, name) for name in options}

@@ -82,7 +82,7 @@ def _means(board: Board, period: Period) -> list[str]:
                 f"{board.snapshot.settings.metric(name).label.lower()} {labels.percent(change)}{noise}"
             )
         configs = labels.counted(len(own.drop_duplicates(CONFIG)), "config")
-        lines += [f"{backend or labels.ALL_MODELS!s}, {configs}: {', '.join(moves)}"]
+        lines += [f"{backend or labels.project_name(board.project.name)!s}, {configs}: {', '.join(moves)}"]
     return lines
 
 
@@ -96,9 +96,8 @@ def _wins(board: Board, rows: pd.DataFrame) -> list[str]:
         metric = settings.metric(row["metric"], row["unit"])
         before, after = (labels.quantity(row[side], metric, row["unit"]) for side in ("base", "head"))
         config = labels.config_name(row, labels.telling_columns(board.history.configs))
-        lines.append(
-            f"{row['model']} ({config}): {metric.label.lower()} {before} → {after} ({labels.change_of(row)})"
-        )
+        name = f"{row['model']} ({config})" if config else row["model"]
+        lines.append(f"{name}: {metric.label.lower()} {before} → {after} ({labels.change_of(row)})")
     return lines
 
 
@@ -106,7 +105,7 @@ def _by_model(board: Board, rows: pd.DataFrame) -> list[str]:
     columns = labels.telling_columns(board.history.configs)
     names = labels.config_names(rows, columns).groupby(rows["model"]).unique()
     return [
-        f"{model} ({own[0] if len(own) == 1 else labels.counted(len(own), 'config')})"
+        f"{model} ({own[0] if len(own) == 1 else labels.counted(len(own), 'config')})".removesuffix(" ()")
         for model, own in sorted(names.items(), key=lambda item: -len(item[1]))
     ]
 

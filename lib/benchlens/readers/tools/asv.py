@@ -18,16 +18,13 @@ NAME = "asv"
 _METRICS = {"time": ("time", "ms", 1e3), "peakmem": ("peak_memory", "B", 1), "mem": ("memory", "B", 1)}
 _TYPE = re.compile(r"(time|peakmem|mem)(?:raw|ory)?(?:_|$)", re.IGNORECASE)
 _ADDRESS = re.compile(r" at 0x[\da-fA-F]+")  # in a parameter's repr, and new in every process
-_MOST_COMBINATIONS = (
-    10_000  # of a benchmark that failed whole, whose rows the size of its file does not limit
-)
+_MOST_COMBINATIONS = 10_000  # of a benchmark that failed whole: a few bytes can stand for any number
 
 
 def recognises(file: ToolFile) -> bool:
-    is_settings = file.name.endswith("asv.conf.json")  # which may have comments, and so is not JSON
-    return is_settings or (
-        file.has("commit_hash", "params", "results") and type(file.document["results"]) is dict
-    )
+    """asv's settings are taken too, and give nothing: they may have comments, and so pass for broken JSON."""
+    is_results = file.has("commit_hash", "params", "results") and isinstance(file.document["results"], dict)
+    return is_results or file.name.endswith("asv.conf.json")
 
 
 def results(file: ToolFile) -> Iterator[Result]:
@@ -44,10 +41,8 @@ def results(file: ToolFile) -> Iterator[Result]:
         name: mapping(entry, columns) if columns or isinstance(entry, dict) else {"result": entry}
         for name, entry in mapping(document.get("results")).items()
     }
-    starts = [
-        *mapping(document.get("started_at")).values(),
-        *(one.get("started_at") for one in benchmarks.values()),
-    ]
+    starts = [one.get("started_at") for one in benchmarks.values()]
+    starts += mapping(document.get("started_at")).values()
     committed = time_of(document.get("date"))
     started = time_of(min((start for start in starts if isinstance(start, int)), default=None))
     run = Stated(commit, commit, run_time=started or committed, commit_time=committed)
@@ -61,10 +56,8 @@ def _results(config: Config, name: str, entry: Record, described: Record) -> Ite
     """Yield a result for each combination of parameters. Null is a failure, and NaN was skipped."""
     function = name.rpartition(".")[2]
     kind = _TYPE.match(text(described.get("type")) or function)
-    unit = text(described.get("unit", "unit"))
-    metric, unit, factor = (
-        _METRICS[kind[1].lower()] if kind else (function, "" if unit == "unit" else unit, 1)
-    )
+    own = function, text(described.get("unit")).removesuffix("unit"), 1  # "unit" is asv's word for none
+    metric, unit, factor = _METRICS[kind[1].lower()] if kind else own
     axes, values = list(map(listed, listed(entry.get("params")))), listed(entry.get("result"))
     count = math.prod(map(len, axes))
     if len(values) != count and (values or count > _MOST_COMBINATIONS):

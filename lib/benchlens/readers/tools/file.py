@@ -1,5 +1,6 @@
 """What a tool's reader is given, and what all of them do with it."""
 
+import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from benchlens.readers.typed_values import Times
 class ToolFile:
     name: str
     text: str
-    neighbour: Callable[[str], Record | None] = lambda _: None  # the object at a path from its folder
+    object_at: Callable[[str], Record | None] = lambda _: None  # the JSON of another file, by its name
     allowance: Allowance = field(default_factory=Allowance)
     bad_lines: list[BadLine] = field(default_factory=list)
 
@@ -28,6 +29,9 @@ class ToolFile:
         """The JSON object from the first brace on, or nothing: the reader of records names a syntax error."""
         self.allowance.check(object_bytes(self.text))
         return mapping(self.text[self.text.find("{") :].rstrip("; \r\n"))
+
+    def neighbour(self, path: str) -> Record | None:
+        return self.object_at(posixpath.normpath(f"{self.name}/../{path}"))
 
     def has(self, *keys: str) -> bool:
         """Whether the file is an object with these keys. Most files are told without being parsed."""

@@ -176,7 +176,7 @@ def _mean_chart(view: View, alert: Alert, worst: dict[str, Any], span: Selection
     points = board.trend_lines(view.settings.metric(worst["metric"]), fixed_models=True, complete_only=False)
     good, bad = alert.episodes["last_good"][0], alert.episodes["first_bad"][0]
     if len(level := points.loc[points["commit"] == good, "value"].dropna()):
-        draw.line(f"Mean of {labels.config_name(worst)}", style="name")
+        draw.line(f"Mean of {labels.config_name(worst | {'model': ''})}", style="name")
         scaled = {"before": level.iloc[0], "after": level.iloc[0] * worst["after"] / worst["before"]}
         _step_chart(view, worst | scaled, points, good, bad)
 

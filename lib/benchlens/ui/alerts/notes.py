@@ -87,7 +87,7 @@ def _closing(view: View, alert: Alert) -> None:
     ids = alert.episodes["id"][alert.episodes["count"] == 0].tolist()
     columns = view.model_columns()
     names = {
-        id: f"{row['model']} · {labels.config_name(row, columns)}"
+        id: f"{row['model']} · {labels.config_name(row, columns)}".removesuffix(" · ")
         for id, row in zip(ids, labels.records(alert.members), strict=True)
     }
     chosen = []

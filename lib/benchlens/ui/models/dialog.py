@@ -84,9 +84,9 @@ def _switches(view: View, history: ModelHistory, series: Series, listed_metric: 
     with st.container(horizontal=True, gap="xsmall"):
         name = metric_picker(view, history.units or ["speedup"], listed_metric, lists.OPEN_METRIC, "Metric")
         for column in labels.telling_columns(history.series, DIMENSIONS):
-            bound = url.controlled(f"open-{column}", series[column], partial(swap, column))
-            values = sorted(history.series[column].unique())
-            st.selectbox(labels.COLUMNS[column], values, format_func=partial(value_name, column), **bound)
+            if any(values := sorted(history.series[column].unique())):
+                bound = url.controlled(f"open-{column}", series[column], partial(swap, column))
+                st.selectbox(labels.COLUMNS[column], values, format_func=partial(value_name, column), **bound)
     return view.settings.metric(name, history.units.get(name, ""))
 
 
