@@ -70,6 +70,11 @@ def test_two_ruined_runs_of_base_do_not_pass_for_a_gain(bench):
     assert failing(bench.measure("[ $n -gt 2 ] || b=2000", "b=106")) == ["b"]
 
 
+@pytest.mark.parametrize(("second", "verdict"), [(151, "regressed"), (125, "cannot_judge")])
+def test_two_runs_a_side_fail_only_if_their_interval_is_clear_of_zero(bench, second, verdict):
+    assert bench.measure("", cycle("b", 150, second), "--max-runs", 4)["verdict"] == verdict
+
+
 def test_a_gate_below_five_percent_is_the_size_to_rule_out(bench):
     (bench.root / "strict.toml").write_text("[metrics.latency]\ngate = 0.02\nmin_effect = 0.01")
     result = bench.run("a=1000", "a=1022", "--config", "strict.toml", "--check")

@@ -103,9 +103,10 @@ def _weigh(own: _Evidence, partner: _Evidence, sizes: Sizes) -> _Weighed:
     usual = np.expm1(np.minimum(np.maximum(own.usual, partner.usual), np.log1p(_ALWAYS)))
 
     repeated, leaning = moves.runs_a_side >= ENOUGH_RUNS, np.fmax(size, alone / 2)
-    fails = np.where(
-        repeated, moves.judgement.moved & (alone >= sizes.repeated), large & (excess > own.usual)
-    )
+    # Two runs a side that disagree, so that their interval holds zero, ask for a third.
+    agreed = (moves.runs_a_side < 2) | (np.log1p(np.abs(own.size)) > moves.margin)
+    fails_once = large & (excess > own.usual) & agreed
+    fails = np.where(repeated, moves.judgement.moved & (alone >= sizes.repeated), fails_once)
     in_doubt = np.where(repeated, (bound >= metric.gate) | (leaning >= sizes.doubt), doubt_once) & ~fails
     aim = np.where(moves.runs_a_side < PATIENCE, sizes.aim, (sizes.aim + metric.gate) / 2)
     ruled_out = (moves.runs_a_side > 1) & (bound < aim) & (leaning < max(sizes.repeated, metric.min_effect))
