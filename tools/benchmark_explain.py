@@ -136,7 +136,7 @@ def broadest_alert(folder: Path, store: Path) -> None:
     snapshot = open_context(store).snapshot()
     alert = max(watchlist(snapshot).alerts, key=lambda alert: len(alert.models))
     print(f"alert of {len(alert.models)} models: {alert.title}")
-    print(f"  explained              {timed(lambda: explain_alert(snapshot, alert).to_dict())}; target 2 s")
+    print(f"  explained              {timed(lambda: explain_alert(snapshot, alert).to_dict())}")
     print(
         f"  found and explained    {timed(lambda: bench.explain(alert=alert.id).to_dict())}, with cold caches"
     )

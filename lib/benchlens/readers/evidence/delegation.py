@@ -103,7 +103,7 @@ def _parsed(kind: str, piece: Evidence) -> Parsed:
 
 def _profile(runs: list[list[_Span]], source: str, backend: str = "", delegated: str = "") -> Profile:
     """Totals and `OPERATOR_CALL` repeat the time of other events, and are no operators."""
-    runs = [run for run in runs if any(span.name == _WHOLE_RUN for span in run)]
+    runs = [run for run in runs if any(span.name == _WHOLE_RUN and not span.in_delegate for span in run)]
     if not runs:
         raise BadFileError("it has no timed run; build the runner with EXECUTORCH_ENABLE_EVENT_TRACER")
     times: dict[tuple[str, bool], list[list[float]]] = defaultdict(lambda: [[] for _ in runs])
