@@ -224,7 +224,7 @@ def config_name(series: Mapping[Any, Any], columns: Sequence[str] = ()) -> str:
 def config_names(series: pd.DataFrame, columns: Sequence[str] = ()) -> "pd.Series[str]":
     """Return `config_name` of each row, from the columns that vary unless others are given."""
     columns = list(columns or telling_columns(series))
-    known = series.filter({*columns, "project"})
+    known = series.loc[:, series.columns.isin([*columns, "project"])]
     known = known if "model" in known else known.assign(model="model" in series)
     distinct = known.drop_duplicates()
     names = distinct.assign(name=[config_name(row, columns) for row in distinct.to_dict("records")])

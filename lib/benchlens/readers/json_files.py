@@ -22,6 +22,7 @@ _FORMATS: dict[str, tuple[Callable[[Record], bool], Callable[[Record], Iterable[
     "plan": (executorch.is_plan, executorch.plan_results),
 }
 _HUD_KEYS = {"granularity_bucket", "groupInfo", "group_info", "total_raw_rows", "event_time"}
+_OF_ALL_RECORDS = (*table.RUN, *table.SERIES, "date", "timestamp")
 _INDENTED = re.compile(r"\s*[\[{][\s{]*\n")
 _BYTES_FOR_A_TOKEN = 55  # measured: a quarter of what a key or a value takes, as an Allowance counts
 _DECODER = json.JSONDecoder()
@@ -115,19 +116,12 @@ def _records(line: int | None, value: Any) -> Iterator[_Located]:
 def _unwrapped(outer: Record, tables: Tables, options: Options) -> list[Record]:
     """Return the records that an object holds under its keys, with what it says of all, such as a commit."""
     keys = plain_keys(outer)
-    if (
-        {"metric", "workflow_id"} & outer.keys()
-        or _format_of(outer)
-        or ("model" in keys and tables.is_header(keys))
-    ):
+    is_result = bool(_format_of(outer)) or ("model" in keys and tables.is_header(keys))
+    if is_result or {"metric", "workflow_id"} & outer.keys():
         return []
-    names = zip(standard_names(keys, options.columns), keys, strict=True)
-    shared = {
-        key: outer[key] for name, key in names if name in (*table.RUN, *table.SERIES, "date", "timestamp")
-    }
-    lists = (
-        [shared | mapping(item) for item in items] for items in outer.values() if isinstance(items, list)
-    )
+    names = standard_names(keys, options.columns)
+    shared = {key: outer[key] for key, name in zip(keys, names, strict=True) if name in _OF_ALL_RECORDS}
+    lists = ([shared | mapping(item) for item in own] for own in outer.values() if isinstance(own, list))
     found = [own for own in lists if own and own[0] != shared]
     known = [own for own in found if _format_of(own[0]) or tables.is_header(list(own[0]))]
     return [record for own in known or found[:1] for record in own]

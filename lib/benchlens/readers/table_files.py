@@ -69,9 +69,7 @@ class Tables:
         rows = pa.concat_tables(batches, promote_options="default").combine_chunks()
         batches.clear()
         parsed = self._parse(rows, lambda row, reason: BadLine(numbers[row], reason), header.delimiter)
-        if numbers[-1] == sheets.unended_line(text) and all(
-            bad.line != numbers[-1] for bad in parsed.bad_lines
-        ):
+        if sheets.unended_line(text) in {numbers[-1]} - {bad.line for bad in parsed.bad_lines}:
             models = rows.column(standard_names(rows.column_names, self._mapped).index("model"))
             parsed.unended_model = plain_name(models[-1].as_py() or "")
         parsed.bad_lines += notes.bad_lines
@@ -130,11 +128,8 @@ class Tables:
         if wide_table.is_long(names):
             return long_table.parse(columns, locate)
         cells = {name: columns.text(name) for name in names}
-        if (
-            "model" not in names
-            or "metric" in names
-            or not (own := wide_table.metric_columns(cells, self._mapped))
-        ):
+        own = wide_table.metric_columns(cells, self._mapped)
+        if not own or "model" not in names or "metric" in names:
             raise why_not_results(rows.column_names, self._mapped)
         self._allowance.spend((len(own) - 1) * len(rows) * limits.ROW_BYTES)
         long, lines = wide_table.unpivoted(cells, own)
@@ -143,11 +138,7 @@ class Tables:
 
 def plain_keys(record: Record) -> list[str]:
     """Return the keys that can be columns. Other formats nest a `model` or a `metric`."""
-    return [
-        key
-        for key, cell in record.items()
-        if not isinstance(cell, dict) and (key != "metric" or not isinstance(cell, list))
-    ]
+    return [key for key, cell in record.items() if not isinstance(cell, dict)]
 
 
 def _fitting_lines(
@@ -159,9 +150,7 @@ def _fitting_lines(
     for number, cells in lines:
         if len(cells) != width and (len(cells) < named_width or any(cells[width:])):
             bad_lines.append(BadLine(number, f"the line has {len(cells)} fields where {width} are expected"))
-        elif (
-            cells[0].lower() != names[0] or tuple(map(column_name, cells)) != names
-        ):  # `cat` repeats a header
+        elif cells[0].lower() != names[0] or tuple(map(column_name, cells)) != names:  # not the header again
             numbers.append(number)
             yield cells if len(cells) == width else (cells + [""] * width)[:width]
 

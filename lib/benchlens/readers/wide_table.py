@@ -94,7 +94,7 @@ def _renamed(names: Iterable[str], mapped: ColumnMap) -> list[str]:
 
 
 def _metric_name(column: str) -> str:
-    return re.sub(r"_*[(\[](.+)[)\]]$", r"(\1)", column)
+    return re.sub(r"_*[(\[\uff08](.+)[)\]\uff09]$", r"(\1)", column)
 
 
 def _unit_at_the_end(column: str) -> str:
