@@ -42,7 +42,8 @@ def _notes(board: Board, period: Period, since: str | None, room: int) -> Iterat
     }
     yield f"## {escape(labels.project_name(board.project.name))}, {escape(name)} to {labels.day(period.end)}"
     yield escape(period.sentence(name))
-    room, shown = room - 2 - len(sections), dict[str, list[str]]()
+    room -= 2 + len(sections)
+    shown: dict[str, list[str]] = {}
     for title in sorted(sections, key=lambda title: len(sections[title])):  # short ones leave room to others
         shown[title] = sections[title][: room // (len(sections) - len(shown))] or ["None found"]
         room -= len(shown[title])
