@@ -161,6 +161,7 @@ def test_a_comment_fits_github_however_much_went_wrong(tmp_path, length):
 def test_names_stay_text_in_every_format(tmp_path):
     sides = long_tables(tmp_path, ODD_NAMES)
     page = MarkdownIt("commonmark").enable("table").render(run("compare", *sides, "--format", "markdown").out)
+    page = page.replace("<strong>Why:</strong>", "")  # the comment's own markup
     assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<code", "@team", "#12", "\x1b"))
     assert "<td>a|b</td>" in page
     assert "\x1b" not in run("compare", *sides).out

@@ -140,6 +140,15 @@ def test_a_renumbered_kernel_that_got_slower_is_named_once_and_the_wait_for_it_i
     assert explanation.environment == [{"name": "CUDA driver", "base": "12020", "head": "13000"}]
 
 
+@pytest.mark.parametrize(("shapes", "kinds"), [([[8, 4], [4, 2]], []), ([[16, 4], [4, 2]], ["shape"])])
+def test_an_out_argument_that_went_is_no_change_of_shape(between, shapes, kinds):
+    def call(own, length):
+        return trace([span("aten::mm", 0, length, **{"Input Dims": own, "Input type": ["float"] * len(own)})])
+
+    [one] = between(call([[8, 4], [4, 2], [8, 2]], 1000), call(shapes, 3000)).series
+    assert [cause["kind"] for cause in one["causes"]] == kinds
+
+
 def test_a_trace_of_more_steps_is_not_more_calls(between):
     def steps(count):
         each = [

@@ -47,11 +47,19 @@ def changed_input(name: str, base: Inputs, head: Inputs) -> Iterator[Cause]:
     """Yield a new dtype, and a shape that took another's place. The usual calls come first."""
     for place, (kind, advice) in enumerate(_OF_INPUTS.items()):
         before, after = ([call[place] for call in side] for side in (base, head))
-        gone, new = [one for one in before if one not in after], [one for one in after if one not in before]
+        # A call with a further tensor, such as the `out` that Inductor passes, is the same call.
+        gone, new = (
+            [one for one in own if not any(_same_start(one, other) for other in others)]
+            for own, others in ((before, after), (after, before))
+        )
         if new and (gone or kind == "dtype"):
             yield Cause(
                 kind, f"the {kind} of {name} changed", advice, f"{(gone or before)[0]} → {new[0]}", name
             )
+
+
+def _same_start(one: str, other: str) -> bool:
+    return one == other or one.startswith(f"{other}, [") or other.startswith(f"{one}, [")
 
 
 def _eager(move: Move, eager_move: Move) -> Iterator[Cause]:
