@@ -107,9 +107,9 @@ def test_a_late_shard_joins_its_run(bench, tmp_path):
     assert speedups(bench) == [("c0", 2)]
 
 
-def test_a_model_that_is_repeated_in_a_file_takes_its_last_line(bench, tmp_path):
+def test_a_model_that_is_repeated_in_a_file_takes_the_median(bench, tmp_path):
     add_night(bench, tmp_path, 0, {PERFORMANCE: performance_csv(a=1) + "cuda,a,8,3,10,30,0.9\n"})
-    assert speedups(bench) == [("c0", 3)]
+    assert speedups(bench) == [("c0", 2)]
 
 
 def test_an_old_commit_that_runs_again_keeps_its_place(bench, tmp_path):

@@ -42,7 +42,7 @@ def inferred_directions(rows: pd.DataFrame, metrics: Sequence[Metric]) -> list[s
     """Say which verdicts rest on a direction that nobody stated."""
     judged = set(rows.loc[rows["verdict"].isin([Verdict.REGRESSED, Verdict.IMPROVED]), "metric"])
     guesses = [
-        f"{one.label} ({one.better} is better)" for one in metrics if one.inferred and one.name in judged
+        f"{one.name} ({one.better} is better)" for one in metrics if one.inferred and one.name in judged
     ]
     advice = "Set `better` under [metrics] in benchlens.toml to confirm or change it."
     return (
