@@ -18,14 +18,7 @@ def measure_pages(year: Path) -> None:
     script = year.with_name("empty.py")
     script.write_text("import streamlit as st\nst.write('Empty')\n")
     plain = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
-    _first_overview(year)  # a store from --keep may lack the slices that an ingest keeps
-    # Under other settings the server finds no scan for alerts, as when nights came while it was down.
-    (settings := year.with_name("other.toml")).write_text("[alerts]\nexpect_runs = false\n")
-    rounds = [
-        (_first_overview(year, "--config", settings), _first_overview(year), _first_overview(year))
-        for _ in range(STARTS)
-    ]
-    unscanned, _, again = map(median, zip(*rounds, strict=True))
+    first = median(_first_overview(year) for _ in range(STARTS))
     with (
         started(BIN / "streamlit", "run", script, *plain, "--server.port") as empty,
         started(BIN / "benchlens", "serve", "--store", year, "--port") as server,
@@ -34,14 +27,13 @@ def measure_pages(year: Path) -> None:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(300_000)
         bare = _overview(page, empty, server)
-        print(f"first overview after a start   {again:.1f} s, {again / bare:.1f}×; target 5×")
-        print(f"  if no scan is on disk        {unscanned:.1f} s, {unscanned / bare:.1f}×; target 5×")
+        print(f"first overview after a start   {first:.1f} s, {first / bare:.1f}×")
         _clicks(page, server, bare)
 
 
-def _first_overview(year: Path, *options: str | Path) -> float:
+def _first_overview(year: Path) -> float:
     """Return the seconds from when a new server listens until it has sent the whole overview."""
-    with started(BIN / "benchlens", "serve", "--store", year, *options, "--port") as server:
+    with started(BIN / "benchlens", "serve", "--store", year, "--port") as server:
         start = time.perf_counter()
         view(server, "?range=year")
         return time.perf_counter() - start

@@ -115,6 +115,7 @@ def _shared_values(hit: pd.DataFrame, spared: pd.DataFrame) -> list[str]:
         value = str(hit.groupby(column)["weight"].sum().idxmax())
         if (
             value
+            and (spared[column] != value).any()
             and _share(hit, hit[column] == value) >= _BULK
             and ((others := siblings(column))[column] != value).any()
         ):

@@ -131,14 +131,13 @@ def period_since(board: Board, cut: datetime) -> Period:
     gated = [metric.name for metric in wide.metrics if metric.gated]
     worse_means = means[means["metric"].isin(gated) & (means["verdict"] == Verdict.REGRESSED)]
     matrix = wide.matrix(cut, also=tuple(worse_means.groupby(CONFIG)["metric"].first().unique()))
-    news = rows["in_doubt"] | rows["verdict"].isin(MOVED) | (rows["outcome"] != Outcome.COMPARED)
     recent = [run for run in snapshot.all_runs if run.project in (project, "") and run.run_time > cut]
     return Period(
         cut,
         end,
         _verdicts(matrix.configs, rows, means, gated),
         matrix,
-        rows[news],
+        rows[_is_news(rows)],
         means,
         obstacles,
         stopped=bool(watchlist(snapshot, board.selection.narrowed({"project": project})).stopped),
@@ -174,7 +173,10 @@ def _compared(board: Board, cut: datetime) -> tuple[pd.DataFrame, pd.DataFrame, 
             # Within a group of models, the board has the group's name as their suite.
             series = board.history.series.loc[chosen[board.history.config_of], SERIES]
             real = found.rows["suite"].isin(configs["suite"]).all() or not board.selection.get("suite")
-            rows.append((found.rows if real else found.rows.drop(columns="suite")).merge(series))
+            own = (found.rows if real else found.rows.drop(columns="suite")).merge(series)
+            # One unchanged row shows that a config was checked. All of them would crowd the cache.
+            checked = own[_was_checked(own)].drop_duplicates(CONFIG).index
+            rows.append(own[_is_news(own) | own.index.isin(checked)])
             means.append(found.summary.merge(configs))
             obstacles += found.obstacles
     if not rows:
@@ -199,7 +201,7 @@ def _verdicts(
         PeriodVerdict.WORSE: models(rows["fails_gate"]) + moved(Verdict.REGRESSED),
         PeriodVerdict.CANNOT_JUDGE: models(rows["in_doubt"]),
         PeriodVerdict.BETTER: fixed + moved(Verdict.IMPROVED),
-        PeriodVerdict.FLAT: models(rows["delta"].notna() | (rows["reason_code"] == Reason.PASSES)),
+        PeriodVerdict.FLAT: models(_was_checked(rows)),
     }
     return configs.assign(
         verdict=np.select(
@@ -210,6 +212,14 @@ def _verdicts(
         regressed=models((rows["verdict"] == Verdict.REGRESSED) & rows["metric"].isin(gated)),
         unconfirmed=models(rows["in_doubt"]),
     )[PERIOD_COLUMNS].reset_index(drop=True)
+
+
+def _is_news(rows: pd.DataFrame) -> "pd.Series[bool]":
+    return rows["in_doubt"] | rows["verdict"].isin(MOVED) | (rows["outcome"] != Outcome.COMPARED)
+
+
+def _was_checked(rows: pd.DataFrame) -> "pd.Series[bool]":
+    return rows["delta"].notna() | (rows["reason_code"] == Reason.PASSES)
 
 
 def lastingly_fixed(rows: pd.DataFrame) -> "pd.Series[bool]":
