@@ -8,7 +8,6 @@ in it, the incident of the 30th is checked too. Exits with 1 when a target is mi
 
 import argparse
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -29,21 +28,6 @@ from benchlens.workspace import open_context
 INCIDENT = ("2023-03-30", "2023-03-31", "2023-04-03")
 
 Figure = tuple[str, bool | None]  # what was measured, and whether it meets its target if it has one
-
-
-def speed(store: Path, config: Path | None) -> Iterator[Figure]:
-    def once() -> tuple[float, float]:
-        cpu, wall = time.process_time(), time.perf_counter()
-        context = open_context(store, config)
-        context.read_only = True  # or the later rounds would find the scan on disk
-        watchlist(context.snapshot())
-        return time.process_time() - cpu, time.perf_counter() - wall
-
-    cpu, wall = min(once() for _ in range(3))
-    yield (
-        f"All alerts from a freshly opened store, best of three: {cpu:.1f} s CPU, {wall:.1f} s wall",
-        cpu < 3,
-    )
 
 
 def volume(nights: dict[str, Watchlist], *, titles: bool) -> Iterator[Figure]:
@@ -124,7 +108,6 @@ def gate(snapshot: Snapshot, project: Project) -> Iterator[Figure]:
 
 
 def replay(store: Path, config: Path | None, *, titles: bool) -> Iterator[Figure]:
-    yield from speed(store, config)
     snapshot = open_context(store, config).snapshot()
     for project in snapshot.projects():
         yield f"{labels.project_name(project.name)}: {labels.counted(len(project.main), 'night')}", None

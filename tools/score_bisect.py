@@ -1,6 +1,6 @@
-"""Measure the bisection on simulated commits with real noise. Exits 1 when it misses a target.
+"""Score the bisection on simulated commits with real noise. Exits 1 when it misses a target.
 
-Usage: python tools/benchmark_bisect.py NOISE.csv [--trials N] [--seed N]
+Usage: python tools/score_bisect.py NOISE.csv [--trials N] [--seed N]
 
 NOISE.csv has a name and then one quiet stretch of a real benchmark on each row, scaled to 100.
 """

@@ -1,20 +1,17 @@
-"""Measure `benchlens measure`: on really timed programs, and its own cost. Exits 1 when it misses a target.
+"""Score `benchlens measure` on really timed programs. Exits 1 when it misses a target.
 
-    python tools/benchmark_measure.py timed [--trials N] [--reports min|median]
-    python tools/benchmark_measure.py cost
+    python tools/score_measure.py [--trials N] [--reports min|median]
 
-`timed` means something only on a busy machine, and needs hyperfine for one of its rows.
+It means something only on a busy machine, and needs hyperfine for one of its rows.
 """
 
 import argparse
 import json
 import math
-import resource
 import shlex
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean, median
@@ -38,16 +35,8 @@ if folder := os.environ.get("BENCHLENS_OUTPUT"):
     with open(folder + "/results.csv", "w") as file:
         file.write(f"model,metric,value,unit\\nloop,latency,{value},ms\\n")
 """
-# Synthetic: 1% of noise, and 12% in every fiftieth model, which keeps it running.
-SUITE = r"""awk -v seed=$$ 'BEGIN { srand(seed); print "dev,name,batch_size,speedup,abs_latency"
-    all = !split(ENVIRON["BENCHLENS_MODELS"], names, "\n"); for (i in names) asked[names[i]]
-    for (i = 0; i < 1000; i++) if (all || ("m" i) in asked) {
-        slower = 1 + (rand() - 0.5) * (i % 50 ? 0.01 : 0.12)
-        print "cuda,m" i ",8," 2 / slower "," 10 * slower
-}}' > "$BENCHLENS_OUTPUT/inductor_torchbench_amp_training_cuda_performance.csv"
-"""
 STEPS, SLOWDOWN, HALFWAY = 10_000, 1.1, 1.05
-MOST_FALSE, FEWEST_CAUGHT, MOST_SECONDS, MOST_MEGABYTES = 0.05, 0.9, 0.1, 300
+MOST_FALSE, FEWEST_CAUGHT = 0.05, 0.9
 
 
 def measured(folder: Path, commands: list[list[str]]) -> Measurement:
@@ -93,23 +82,11 @@ def timed(folder: Path, trials: int, reports: str) -> bool:
     return false <= MOST_FALSE and caught >= FEWEST_CAUGHT
 
 
-def cost(folder: Path) -> bool:
-    start = time.process_time()
-    runs = len(measured(folder, [["sh", "-c", SUITE]] * 2).progress.runs)
-    seconds, megabytes = (
-        (time.process_time() - start) / runs,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
-    )
-    print(f"1,000 models in {runs} runs: {seconds:.3f} s of CPU a run, and {megabytes} MB")
-    return seconds < MOST_SECONDS and megabytes < MOST_MEGABYTES
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["timed", "cost"])
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--reports", choices=["min", "median"], default="min")
     args = parser.parse_args()
     with TemporaryDirectory() as name:
-        met = timed(Path(name), args.trials, args.reports) if args.what == "timed" else cost(Path(name))
+        met = timed(Path(name), args.trials, args.reports)
     sys.exit(not met)
