@@ -99,7 +99,7 @@ def watch_reruns(page):
 def rerun(page):
     """Wait until the page has been redrawn for what the block does."""
     page.wait_for_function(_SETTLED)  # or the end of an earlier run would pass for the end of this one
-    with _connections[page].expect_event("framereceived", _ends_a_run):
+    with _connections[page].expect_event("framereceived", ends_a_run):
         yield
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     settle(page)
@@ -110,10 +110,14 @@ def visit(page, address):
     connection = _connections.get(page)
     if connection and not connection.is_closed() and urlparse(page.url).netloc == urlparse(address).netloc:
         with rerun(page):
-            page.evaluate(_FOLLOW_LINK, address)
+            follow_link(page, address)
     else:
         page.goto(address)
         settle(page)
+
+
+def follow_link(page, address):
+    page.evaluate(_FOLLOW_LINK, address)
 
 
 def settle(page):
@@ -164,7 +168,7 @@ def upload(page, number, name, content):
         page.locator("input[type=file]").nth(number).set_input_files(file)
 
 
-def _ends_a_run(frame):
+def ends_a_run(frame):
     message = ForwardMsg.FromString(frame)
     is_whole = message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY
     return message.WhichOneof("type") == "script_finished" and is_whole

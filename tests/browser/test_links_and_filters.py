@@ -5,7 +5,9 @@ from driving import (
     REPOSITORY,
     ROOT,
     choose,
+    ends_a_run,
     expect_query,
+    follow_link,
     free_port,
     headline,
     names_in,
@@ -13,7 +15,9 @@ from driving import (
     query,
     rerun,
     running,
+    settle,
     visit,
+    wait_until,
 )
 from playwright.sync_api import expect
 
@@ -44,6 +48,26 @@ def test_a_filter_is_kept_across_pages_and_in_the_address(sample, reader):
         open_page(reader, name)
         expect_query(reader, backend="inductor_aot_inductor")
     expect(reader.locator(".bl-matrix tbody tr")).to_have_count(3)
+
+
+def test_a_filter_that_a_link_dropped_stays_dropped(sample, new_page):
+    """A busy browser may ask for the page again before it has drawn the server's last answer."""
+    page, held, finished = new_page(), [], []
+
+    def relay(browser_side):
+        server_side = browser_side.connect_to_server()
+        server_side.on_message(lambda frame: (held or [browser_side.send])[0](frame))
+
+    page.route_web_socket(re.compile("stream"), relay)
+    visit(page, f"{sample}/logs?device=cpu_x86")
+    held.append(finished.append)  # from here on the browser hears nothing
+    follow_link(page, f"{sample}/logs?suite=huggingface")
+    wait_until(lambda: page.evaluate("true") and any(map(ends_a_run, finished)))
+    held.clear()
+    follow_link(page, f"{sample}/logs?suite=timm_models")
+    expect(page.get_by_test_id("stSidebar")).to_contain_text("timm_models")
+    settle(page)
+    assert "device" not in query(page)
 
 
 def test_each_action_is_one_step_of_back(sample, page):

@@ -57,7 +57,7 @@ def test_the_sidebar_marks_what_a_view_ignores(sample_host, address, unused):
 )
 def test_every_kind_of_difference_opens_on_configs_that_pair(sample_host, project, dimension):
     shown = show(sample_host, f"models?project={project}&by={dimension}")
-    assert shown.app.selectbox(key="widget:by").value == dimension
+    assert shown.app.selectbox(key="widget:by:0").value == dimension
     assert shown.tables["models"]
 
 

@@ -3,6 +3,7 @@
 The URL is the only source of truth: each widget is set from it before it is drawn.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -131,10 +132,17 @@ def button(label: str, sets: Mapping[str, Any], **layout: Any) -> None:
 
 
 def controlled(key: str, value: Any, on_change: Callable[[Any], None]) -> dict[str, Any]:
-    """Return the keywords that make a widget show `value` and report a change, with no state of its own."""
-    key = f"widget:{key}"
-    st.session_state[key] = value
-    return {"key": key, "on_change": lambda: on_change(st.session_state[key])}
+    """Return the keywords that make a widget show `value` and report a change, with no state of its own.
+
+    One that the address has moved is drawn as a new widget. Otherwise a browser that asks again before it
+    has drawn the move would send the old value, which would pass for the reader's choice.
+    """
+    state = st.session_state
+    moves = state.setdefault("moves", Counter())
+    moves[key] += state.get(f"widget:{key}:{moves[key]}", value) != value
+    own = f"widget:{key}:{moves[key]}"
+    state[own] = value
+    return {"key": own, "on_change": lambda: own.endswith(f":{moves[key]}") and on_change(state[own])}
 
 
 def _bound(
