@@ -43,6 +43,21 @@ def test_alerts_have_the_keys_and_order_of_the_command(broken, tmp_path):
     assert list(broken.alerts(model="c").columns) == list(frame.columns)
 
 
+@pytest.mark.parametrize(
+    ("question", "column", "value", "message"),
+    [
+        ("alerts", "branch", "fix", "Alerts watch the main branch"),
+        ("alerts", "commit", "c1", "Alerts watch the main branch"),
+        ("summary", "commit", "c9", "No commit, run, branch or path is called 'c9'"),
+    ],
+)
+def test_the_library_refuses_what_the_command_does(broken, tmp_path, question, column, value, message):
+    with pytest.raises(BenchlensError, match=message) as refusal:
+        getattr(broken, question)(**{column: value})
+    printed = run(question, f"--{column}", value, "--store", tmp_path / "store")
+    assert (printed.code, printed.err) == (2, f"Error: {refusal.value}\n")
+
+
 def test_failures_are_those_of_one_commit(broken):
     row = only(broken.failures())
     assert (row["commit"], row["model"], row["stage"]) == ("c2", "b", "performance")

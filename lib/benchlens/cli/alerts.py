@@ -67,10 +67,6 @@ def alerts(
         raise BenchlensError(
             "Notes and announcements are kept in a store. Ingest the files, then give --store alone."
         )
-    if filters["branch"] or filters["commit"]:
-        raise BenchlensError(
-            "Alerts watch the main branch. Use --until for an earlier night, or `compare` for a branch."
-        )
     with source.opened(paths) as bench:
         for action, id in actions.items():
             _print_saved(bench.act(id, action, author, text, issue, **filters), form)
@@ -102,11 +98,13 @@ def _print_in_full(bench: AppWorkspace, parts: list[Alert], form: Format) -> Non
 
 
 def _print(listed: list[Alert], form: Format) -> None:
-    if form == Format.JSON:
-        print_json(alert_records(listed))
-    elif listed or form == Format.CSV:
+    if form == Format.CSV:
         rows = [record | {"models": ", ".join(record["models"])} for record in alert_records(listed)]
-        print_frame(pd.DataFrame(rows, columns=ALERT_COLUMNS), form, lambda _: alerts_table(listed))
+        print_frame(pd.DataFrame(rows, columns=ALERT_COLUMNS), form)
+    elif form == Format.JSON:
+        print_json(alert_records(listed))
+    elif listed:
+        print_frame(alerts_table(listed), form)
 
 
 def _print_saved(alert: Alert, form: Format) -> None:

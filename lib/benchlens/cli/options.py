@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ import typer
 
 from benchlens.cli.output import Format, ingest_aloud
 from benchlens.errors import BenchlensError
+from benchlens.table import SERIES
 from benchlens.workspace import AppWorkspace, open_workspace
 
 Filters = dict[str, Any]
@@ -37,25 +38,8 @@ _Many = Annotated[
     list[str] | None, typer.Option(rich_help_panel="Filters (repeat one to allow several values)")
 ]
 _Day = Annotated[str | None, typer.Option(metavar="DATE", rich_help_panel="Time range")]
-
-
-@dataclass
-class _FilterOptions:
-    project: _Many = None
-    suite: _Many = None
-    model: _Many = None
-    backend: _Many = None
-    dtype: _Many = None
-    mode: _Many = None
-    device: _Many = None
-    platform: _Many = None
-    os: _Many = None
-    params: _Many = None
-    metric: _Many = None
-    branch: _Many = None
-    commit: _Many = None
-    since: _Day = None
-    until: _Day = None
+_FILTERS = dict.fromkeys([*SERIES, "metric", "branch", "commit"], _Many) | {"since": _Day, "until": _Day}
+_FilterOptions = make_dataclass("_FilterOptions", [(name, kind, None) for name, kind in _FILTERS.items()])
 
 
 @dataclass

@@ -13,9 +13,8 @@ from benchlens.cli.options import ConventionOption, Filters, FormatOption, Paths
 from benchlens.cli.output import Format, print_frame, say, warn
 from benchlens.compare import summary_table
 from benchlens.errors import BenchlensError
-from benchlens.ingest import describe
 from benchlens.render.markdown import escape, markdown_table
-from benchlens.workspace import save
+from benchlens.workspace import save_as
 
 _ARTIFACTS = Path("artifacts")
 _TITLES = {
@@ -39,7 +38,7 @@ def summary(
     """
     with source.opened(paths) as bench:
         frame, chosen = bench.summary(convention, **filters), bench.convention(convention)
-        for hint in bench.check_filters(**filters):
+        for hint in bench.hints(**filters):
             warn(hint)
     if frame.empty or form in (Format.CSV, Format.JSON):
         print_frame(frame, form)
@@ -66,6 +65,8 @@ def summarize_perf(
 
     Example: benchlens summarize-perf artifacts --amp
     """
+    from benchlens.ingest import describe  # late, since the other commands here need no reader
+
     with Store().temporary() as bench:
         summary, skipped = bench.perf_summary(directory, perf_compare=perf_compare)
     for file in skipped:
@@ -122,7 +123,7 @@ def report(
     if markdown and not out:
         say(text.rstrip())
         return
-    save(text.encode(), out := out or Path("report.html"))
+    save_as(out := out or Path("report.html"), text.encode())
     warn(f"Wrote {out}.")
 
 
@@ -153,4 +154,4 @@ def export(
         raise BenchlensError("Parquet is not text. Name a file with --out.")
     with source.opened(paths) as bench:
         data = bench.export(form, **filters)
-    save(data, out) if out else sys.stdout.buffer.write(data)
+    save_as(out, data) if out else sys.stdout.buffer.write(data)

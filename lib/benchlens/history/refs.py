@@ -116,8 +116,8 @@ def with_commits_resolved(snapshot: Snapshot, selection: Selection) -> Selection
     selection = with_params_resolved(snapshot, selection)
     if (names := selection.get("commit")) is None:
         return selection
-    others, known, commits = selection.without("commit"), {run.commit for run in snapshot.runs}, list(names)
-    for name in [name for name in names if name not in known]:
+    others, commits = selection.without("commit"), list(names)
+    for name in [name for name in names if name not in snapshot.commits]:
         found = {one.name: resolve(snapshot, one, name, others) for one in snapshot.projects(selection)}
         points = {project: point for project, point in found.items() if point}
         if name == LATEST:

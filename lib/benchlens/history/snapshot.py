@@ -117,6 +117,10 @@ class Snapshot:
     def project_names(self) -> list[str]:
         return sorted({run.project for run in self.runs}, key=lambda name: (name != INDUCTOR, name))
 
+    @cached_property
+    def commits(self) -> set[str]:
+        return {run.commit for run in self.runs}
+
     @property
     def damage(self) -> list[str]:
         damaged = self.context.storage.table.damaged

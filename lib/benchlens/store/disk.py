@@ -90,13 +90,16 @@ def replace_files(files: Mapping[Path, bytes]) -> None:
 
 
 def save_as(path: Path, data: bytes) -> None:
-    """Write a file that the user named, so that a failure leaves the old one whole. Raises OSError."""
-    is_device = not path.is_file() or path.absolute().parent in (Path("/dev"), Path("/dev/fd"))
-    is_protected = not all(os.access(one, os.W_OK) for one in (path, path.resolve().parent))
-    if path.exists() and (is_device or is_protected):  # neither can be replaced
-        path.write_bytes(data)
-    else:
-        replace_files({path: data})
+    """Write a file that the user named, so that a failure leaves the old one whole."""
+    try:
+        is_device = not path.is_file() or path.absolute().parent in (Path("/dev"), Path("/dev/fd"))
+        is_protected = not all(os.access(one, os.W_OK) for one in (path, path.resolve().parent))
+        if path.exists() and (is_device or is_protected):  # neither can be replaced
+            path.write_bytes(data)
+        else:
+            replace_files({path: data})
+    except OSError as error:
+        raise BenchlensError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def delete_leftovers(store_folder: Path) -> None:
