@@ -205,13 +205,13 @@ class ProjectView:
         return weekly_report(self._snapshot, self.selection.without("project"), self.convention, options)
 
     def metrics(self) -> dict[str, str]:
-        return overview.metrics_of(*self._where, self.selection)
+        return dict(self.board().history.units)
 
     def since_start(self, metric: Metric) -> overview.RangeChanges:
-        return overview.since_start(*self._where, self.selection, metric)
+        return overview.since_start(self.board(), metric)
 
     def stability(self, metric: Metric) -> pd.DataFrame:
-        return overview.stability(*self._where, self.selection, metric)
+        return overview.stability(self.board(), metric)
 
     def with_sparks(self, head: Point, metric: str, rows: pd.DataFrame) -> pd.DataFrame:
         return overview.with_sparks(*self._where, head, rows, metric)

@@ -3,7 +3,7 @@
 import pytest
 
 from benchlens.history.selection import EVERYTHING
-from benchlens.overview import since_start
+from benchlens.overview import Board, since_start
 from benchlens.workspace import open_context
 from command_kit import only, run
 from helpers import PERFORMANCE, add_night, add_series, day, phone
@@ -124,7 +124,8 @@ def test_a_year_lists_slow_drift_a_step_and_a_weekly_series(bench, tmp_path):
     add_series(bench, tmp_path, series, "speedup")
     snapshot = open_context(tmp_path / "store").snapshot()
     [project] = snapshot.projects()
-    worse = since_start(snapshot, project, EVERYTHING, snapshot.settings.metric("speedup")).moved
+    board = Board(snapshot, project, EVERYTHING, snapshot.context.convention())
+    worse = since_start(board, snapshot.settings.metric("speedup")).moved
     assert worse["model"].tolist() == ["weekly", "drifts", "drops"]
     drifts, drops = only(worse, model="drifts"), only(worse, model="drops")
     assert (drifts["change"], drifts["drift"]) == (pytest.approx(-0.17, abs=0.02), True)

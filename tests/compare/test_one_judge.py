@@ -165,7 +165,7 @@ def test_the_gate_the_period_and_alerts_agree_on_any_history(tmp_path, seed):
 def test_the_samples_android_week_is_not_green_above_its_new_crash(sample_host):
     period = benchlens.Workspace(sample_host.context).period(project="executorch", platform="android")
     assert period.tone != Tone.GOOD
-    assert "failed its last run, unconfirmed" in period.headline
+    assert "failed its last run (unconfirmed)" in period.headline
 
 
 def test_a_project_that_stopped_a_month_ago_has_no_green_period(bench, tmp_path):

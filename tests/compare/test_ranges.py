@@ -50,8 +50,8 @@ def test_each_run_is_a_measurement_and_a_bad_last_one_is_said(bench, tmp_path):
     row = only(comparison.rows, model="a")
     assert (row["base_runs"], row["head_runs"]) == (7, 7)
     assert row["reason"] == "Its last run is 70% worse; unconfirmed"
-    assert "1 got worse in the last run, unconfirmed" in comparison.headline
-    assert "1 model got worse in the last run, unconfirmed" in bench.period().headline
+    assert "1 got worse in the last run (unconfirmed)" in comparison.headline
+    assert "1 model got worse in the last run (unconfirmed)" in bench.period().headline
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def sentence(page):
         ([5] * 3, "Better than a week ago: of 1 config, 1 better."),
         ([20, 10, 10], "Flat against a week ago: of 1 config, 1 flat."),
         ([10, "failed", "failed"], "Worse than a week ago: of 1 config, 1 worse."),
-        ([10, 10, "failed"], "Cannot judge. 1 model failed its last run, unconfirmed."),
+        ([10, 10, "failed"], "Cannot judge. 1 model failed its last run (unconfirmed)."),
     ],
 )
 def test_the_first_sentence_says_better_worse_or_flat(bench, tmp_path, report, last, words):
@@ -49,7 +49,7 @@ def test_a_store_younger_than_the_period_is_not_called_flat(bench, tmp_path, rep
 def test_an_incomplete_run_is_judged_but_left_out_of_the_trends(bench, tmp_path, report):
     add_series(bench, tmp_path, {"a": [10] * 14 + [50], "b": [40] * 14 + [None]})
     page = report()
-    assert "1 model has no result and 1 model got worse in the last run, unconfirmed" in sentence(page)
+    assert "1 model has no result and 1 model got worse in the last run (unconfirmed)" in sentence(page)
     assert "Incomplete runs left out: 1 of 15" in page
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchlens.stats.noise import Basis, estimate_noise, judge
+from benchlens.stats.noise import estimate_noise, judge
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,7 +41,7 @@ def judge_all(past, heads, **options):
 def test_a_move_is_judged_against_the_series_own_noise(past, head, moved):
     judged = judge_all(past, [head])
     assert judged.moved[0] == moved
-    assert (judged.basis[0], judged.runs[0]) == (Basis.OWN_NOISE, len(past))
+    assert (np.isfinite(judged.noise[0]), judged.runs[0]) == (True, len(past))
 
 
 def test_a_scattered_series_is_unchanged_and_noisy():
@@ -54,7 +54,6 @@ def test_short_history_falls_back_to_strictly_more_than_the_fixed_threshold():
     judged = judge_all([100, 100], [130, 105, 105.1, 100 / 1.05, 95])
     assert judged.moved.tolist() == [True, False, True, False, True]
     assert judged.threshold[0] == pytest.approx(0.05)
-    assert (judged.basis == Basis.SHORT_HISTORY).all()
     assert np.isnan(judged.noise).all()
 
 
@@ -80,7 +79,7 @@ def test_a_return_from_an_outlier_is_no_news():
 def test_repeats_that_disagree_raise_the_threshold():
     judged = judge_all([100], [112, 112], spread=np.array([0.08, NAN]))
     assert judged.moved.tolist() == [False, True]
-    assert judged.basis.tolist() == [Basis.REPEATS, Basis.SHORT_HISTORY]
+    assert judged.noise == pytest.approx([0.08, NAN], nan_ok=True)
     assert not judge_all(QUIET, [112], spread=np.array([0.08])).moved[0]
 
 

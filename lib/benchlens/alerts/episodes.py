@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchlens.settings import Disabled
 from benchlens.stats.cadence import BRIEF_RUNS, flakiness, overdue
-from benchlens.stats.history import Flags, History, Ints, JobStatus
+from benchlens.stats.history import History, Ints, JobStatus
 from benchlens.stats.levels import NEVER, SeriesRuns, stretches
 from benchlens.stats.noise import WINDOW
 from benchlens.status_codes import State, state_of
@@ -108,9 +108,8 @@ def overdue_configs(
     history: History, disabled: Sequence[Disabled], confirm_after: int, since: int
 ) -> pd.DataFrame:
     """Return an episode for each model of a config that is overdue, or was so after commit `since`."""
-    times, reported = history.commits["time"], history.per_config(history.reported) > 0
-    frames = []
-    for at, configs in _ends_of_pauses(history, reported, since).items():
+    times, frames = history.commits["time"], []
+    for at, configs in _ends_of_pauses(history, since).items():
         rows = np.flatnonzero(np.isin(history.config_of, configs))
         late = overdue(history.take(rows), at, disabled)
         for place, seen, gap, missed in late[["config", "last_seen", "usual_gap", "missed"]].to_numpy():
@@ -131,12 +130,12 @@ def overdue_configs(
     return pd.concat(frames) if frames else episodes_frame(row=np.empty(0, int))
 
 
-def _ends_of_pauses(history: History, reported: Flags, since: int) -> dict[int, list[int]]:
+def _ends_of_pauses(history: History, since: int) -> dict[int, list[int]]:
     """Return the configs that may have been overdue, by the last commit of their pause."""
     seconds = (history.commits["time"] - history.commits["time"].iloc[0]).dt.total_seconds().to_numpy()
     pauses: dict[int, list[int]] = {}
-    for config in np.flatnonzero(reported.any(axis=1) & ~reported.all(axis=1)):
-        seen = np.flatnonzero(reported[config])
+    for config in np.flatnonzero(history.ran.any(axis=1) & ~history.ran.all(axis=1)):
+        seen = np.flatnonzero(history.ran[config])
         ends = np.append(seen[1:], len(seconds)) - 1
         usual = np.median(np.diff(seconds[seen])) if len(seen) > 1 else np.inf
         long = (seconds[ends] - seconds[seen] >= usual) | (ends == len(seconds) - 1)

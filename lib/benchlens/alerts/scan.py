@@ -22,6 +22,7 @@ from benchlens.settings import Settings
 from benchlens.stats.cadence import disabled_issues, flakiness
 from benchlens.stats.history import History
 from benchlens.stats.levels import NEVER, NO_COMMIT
+from benchlens.stats.robust import last_marked
 from benchlens.store.notes import Scope, SeenSeries
 from benchlens.table import SERIES
 
@@ -125,9 +126,7 @@ def find_episodes(history: History, settings: Settings, since: int) -> pd.DataFr
 def _switched_off(history: History, found: pd.DataFrame, settings: Settings) -> np.ndarray:
     """A disabled series is watched only while it still reports."""
     listed = disabled_issues(history.series, settings.disabled) != ""
-    ran = history.per_config(history.reported) > 0
-    newest = ran.shape[1] - 1 - ran[:, ::-1].argmax(axis=1)
-    reports = history.reported[np.arange(len(listed)), newest[history.config_of]]
+    reports = history.reported[np.arange(len(listed)), last_marked(history.ran)[history.config_of]]
     row = found["row"].to_numpy()
     silent = ~reports[row] | found["kind"].isin([AlertKind.MISSING, AlertKind.STALE]).to_numpy()
     return np.asarray(listed[row] & silent & (found["count"] == 0))
@@ -212,6 +211,6 @@ def _flaky_series(history: History) -> pd.DataFrame:
     rows = np.flatnonzero(history.failed.any(axis=1))
     failed, reported = history.failed[rows], history.reported[rows]
     found = flakiness(history.ok[rows], failed)
-    failing = failed[np.arange(len(rows)), -1 - reported[:, ::-1].argmax(axis=1)]
+    failing = failed[np.arange(len(rows)), last_marked(reported)]
     frame = history.series[SERIES].take(rows).assign(flips=found.flips, failing=failing)
     return frame[found.flaky].sort_values("flips", ascending=False, kind="stable")

@@ -1,6 +1,5 @@
 """`compare`, `diff` and `best`: two sides or more, printed in any format."""
 
-import sys
 from textwrap import indent
 from typing import Annotated
 
@@ -23,19 +22,16 @@ from benchlens.compare import (
     WINNER_COLUMNS,
     AmbiguousSideError,
     Comparison,
-    change_table,
     comment,
     comparison_link,
     coverage_line,
-    grouped_table,
     sections,
-    with_config_names,
 )
 from benchlens.errors import BenchlensError
 from benchlens.render.markdown import escape
 from benchlens.settings import Settings
 from benchlens.table import DIMENSIONS
-from benchlens.verdict_types import Gate, Outcome, Verdict
+from benchlens.verdict_types import Gate
 from benchlens.workspace import LATEST
 
 EXIT_CODES = {Gate.CLEAN: 0, Gate.REGRESSED: 1, Gate.CANNOT_JUDGE: 3}
@@ -164,7 +160,7 @@ def print_comparison(
 def _print_tables(comparison: Comparison, settings: Settings, why: str, *, everything: bool) -> None:
     opening = [comparison.headline, coverage_line(comparison), why and f"Why: {why}"]
     say("\n".join(filter(None, [*opening, *comparison.notes_beside(why)])))
-    for section in sections(comparison, settings, sys.maxsize if everything else _ROWS):
+    for section in sections(comparison, settings, None if everything else _ROWS):
         say(f"\n{section.title} ({section.size:,})")
         table = section.table if everything or section.is_news else section.table.head(_MINOR_ROWS)
         print_table(table)
@@ -174,12 +170,3 @@ def _print_tables(comparison: Comparison, settings: Settings, why: str, *, every
             say(f"To reproduce:\n{indent(section.commands, '  ')}")
     if comparison.rerun_commands:
         say("\n  ".join([f"\n{RERUN_ADVICE}", *comparison.rerun_commands]))
-    if not everything:
-        return
-    rows = with_config_names(comparison)
-    if len(unchanged := rows[(rows["verdict"] == Verdict.UNCHANGED) & rows["metric"].notna()]):
-        say(f"\nNo change beyond noise ({len(unchanged):,})")
-        print_table(change_table(unchanged, comparison, settings))
-    if comparison.of_commits and len(not_run := rows[rows["outcome"] == Outcome.NOT_RUN]):
-        say(f"\nNot run ({len(not_run):,})")
-        print_table(grouped_table(not_run, by_config=True))

@@ -16,13 +16,7 @@ from benchlens.compare.gate import PATIENCE
 from benchlens.compare.ranges import judge_ends
 from benchlens.compare.reruns import command_into_folder
 from benchlens.compare.sides import Request, compare_sides, compare_stored, empty_comparison, opened_sides
-from benchlens.compare.tables import (
-    change_table,
-    explain_move,
-    grouped_table,
-    summary_table,
-    with_config_names,
-)
-from benchlens.compare.verdicts import compare_aggregates, fixed_thresholds, moved_by_eager
+from benchlens.compare.tables import explain_move, summary_table, with_config_names
+from benchlens.compare.verdicts import FLIPS, compare_aggregates, fixed_thresholds, moved_by_eager
 from benchlens.compare.window import Window, window_for
 from benchlens.stats.change import ENOUGH_RUNS

@@ -54,9 +54,10 @@ class Best:
         one = labels.records(totals.sort_values(["wins", "loss"], ascending=[False, True]))[0]
         name, cases = labels.config_name(one, [self.by]), timed["case"].nunique()
         gain, lacking = labels.share(-np.expm1(-one["loss"])), cases - one["timed"]
+        gains = "is no faster" if gain == labels.share(0) else f"takes {gain} less time"
         return (
             f"{name} is the fastest, or tied, in {one['wins']:,} of {labels.counted(cases, 'case')}. "
-            f"The fastest {self.by} for each case takes {gain} less time than {name} for all"
+            f"The fastest {self.by} for each case {gains} than {name} for all"
             + (f", not counting {lacking:,} in which it fails or did not run." if lacking else ".")
         )
 
@@ -116,8 +117,7 @@ def _cases(
     commits = list(end.parts) or recent(regular or timeline, end.configs)
     # Only its config's other models show that one has vanished.
     history = snapshot.history(project, commits, selection.without("model"))
-    ran = (history.per_config(history.reported) > 0)[history.config_of]
-    last = ran.shape[1] - 1 - ran[:, ::-1].argmax(axis=1)
+    ran, last = history.ran[history.config_of], robust.last_marked(history.ran)[history.config_of]
     own = ran if end.parts else ran & (np.arange(len(commits)) == last[:, None])
     if not (parts := [(at, run) for at in np.flatnonzero(own.any(axis=0)) for run in commits[at].each_run]):
         return []

@@ -40,34 +40,34 @@ class ComparisonSection(NamedTuple):
     commands: str = ""  # shell lines that reproduce the first failures
 
 
-def sections(comparison: Comparison, settings: Settings, most: int) -> list[ComparisonSection]:
-    """Return what there is to tell, the worst first. What fails the gate leads its section."""
+def sections(comparison: Comparison, settings: Settings, most: int | None) -> list[ComparisonSection]:
+    """Return what there is to tell, the worst first. What fails the gate leads its section.
+
+    With no limit on a section's lines, what did not change or run is listed too.
+    """
     rows, names = with_config_names(comparison), comparison.outcome_names
     if comparison.of_commits:
         rows = rows.sort_values("fails_gate", ascending=False, kind="stable")
 
     def news(outcome: str) -> ComparisonSection:
         chosen = rows[rows["outcome"] == outcome]
-        table = outcome_table(chosen.head(most), comparison)
+        table = outcome_table(chosen[:most], comparison)
         return ComparisonSection(names[outcome], len(chosen), table, len(chosen), True, _commands(chosen))
 
     def changes(title: str, chosen: pd.DataFrame, *, is_news: bool = False) -> ComparisonSection:
-        table = change_table(chosen.head(most), comparison, settings)
+        table = change_table(chosen[:most], comparison, settings)
         return ComparisonSection(title, len(chosen), table, len(chosen), is_news)
 
     def whole(title: str, count: int, table: pd.DataFrame) -> ComparisonSection:
-        return ComparisonSection(title, count, table.head(most), len(table))
+        return ComparisonSection(title, count, table[:most], len(table))
 
-    def grouped(outcome: str) -> ComparisonSection:
-        chosen = rows[rows["outcome"] == outcome]
+    def grouped(outcome: str, listed: "pd.Series[bool] | bool" = True) -> ComparisonSection:
+        chosen = rows[(rows["outcome"] == outcome) & listed]
         table = grouped_table(chosen, by_config=outcome in (Outcome.NEW, Outcome.NOT_RUN))
         return whole(names[outcome], len(chosen), table)
 
-    doubted = rows["in_doubt"] & rows["delta"].notna()
-    verdict, unexcused = (
-        rows["verdict"].mask(doubted),
-        rows[rows["in_doubt"] & (rows["outcome"] == Outcome.NOT_RUN)],
-    )
+    doubted, everything = rows["in_doubt"] & rows["delta"].notna(), most is None
+    verdict, unchanged = rows["verdict"].mask(doubted), rows["metric"].notna() & everything
     one_sided = rows[rows["verdict"] == Verdict.NOT_REPORTED]
     listed = rows[(rows["issue"] != "") & (rows["outcome"] != Outcome.DISABLED)].drop_duplicates(SERIES)
     configs = aggregate_table(comparison, settings)
@@ -81,11 +81,10 @@ def sections(comparison: Comparison, settings: Settings, most: int) -> list[Comp
         changes("Not comparable", rows[verdict == Verdict.NOT_COMPARABLE]),
         whole("Measured on one side only", len(one_sided), one_sided_table(one_sided, settings)),
         *map(grouped, [Outcome.FIXED, Outcome.FAILING, Outcome.DISABLED, Outcome.NEW]),
-        whole(names[Outcome.NOT_RUN], len(unexcused), grouped_table(unexcused, by_config=True))
-        if comparison.of_commits
-        else grouped(Outcome.NOT_RUN),
+        grouped(Outcome.NOT_RUN, rows["in_doubt"] | (everything or not comparison.of_commits)),
         whole("Still on the disabled list", len(listed), grouped_table(listed.assign(reason="It ran"))),
         whole("By config, on the models that count on both sides", len(configs), configs),
+        changes("No change beyond noise", rows[unchanged & (verdict == Verdict.UNCHANGED)]),
     ]
     return [section for section in found if section.size]
 

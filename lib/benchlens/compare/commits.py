@@ -228,12 +228,8 @@ def _absences(
 
 def _overdue(window: Window, head: Point, settings: Settings) -> list[str]:
     """Return the names of the configs that were due at head."""
-    if (
-        head.branch != settings.main_branch
-        or head.on_demand
-        or window.history.series.empty
-        or window.past < 2
-    ):
+    regular = head.branch == settings.main_branch and not head.on_demand
+    if not regular or window.history.series.empty or window.past < 2:
         return []
     late = overdue(*window.timeline, settings.disabled)
     columns = labels.telling_columns(window.history.configs)

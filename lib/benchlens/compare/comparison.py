@@ -150,13 +150,11 @@ class Comparison:
     @cached_property
     def telling_columns(self) -> list[str]:
         """The config columns that differ between the rows that were paired."""
-        paired = self.rows[self.rows["outcome"] != (Outcome.DISABLED if self.of_commits else Outcome.NOT_RUN)]
-        if self.of_commits and len(paired) < len(self.rows):  # a disabled entry leaves most columns blank
-            named = labels.telling_columns(paired)
-            listed = self.rows[self.rows["outcome"] == Outcome.DISABLED]
-            other = [one for one in CONFIG if not listed[one].isin(["", *paired[one].unique()]).all()]
-            return [column for column in CONFIG if column in named or column in other]
-        return labels.telling_columns(paired)
+        apart = self.rows["outcome"] == (Outcome.DISABLED if self.of_commits else Outcome.NOT_RUN)
+        paired, listed = self.rows[~apart], self.rows[apart & self.of_commits]
+        # A disabled entry leaves most columns blank.
+        other = [one for one in CONFIG if not listed[one].isin(["", *paired[one].unique()]).all()]
+        return sorted({*labels.telling_columns(paired), *other}, key=CONFIG.index)
 
     @property
     def outcome_names(self) -> dict[str, str]:
@@ -171,6 +169,12 @@ class Comparison:
             Outcome.NEW: f"Ran only with {head}",
             Outcome.NOT_RUN: f"Ran only with {base}",
         }
+
+    @cached_property
+    def has_several_configs(self) -> bool:
+        """In a difference, what ran on the base side alone still carries that side's names."""
+        paired = self.rows[(self.rows["outcome"] != Outcome.NOT_RUN) | self.of_commits]
+        return len(paired[CONFIG].drop_duplicates()) > 1
 
     @property
     def doubts_name(self) -> str:
@@ -188,14 +192,10 @@ def news_in(rows: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
     if 0 < gating < rows.loc[worse, "model"].nunique():
         got_worse += f" ({gating} enough to fail the gate)"
     by_eager = rows["reason_code"] == Reason.EAGER_FASTER
-    certain = ~rows["in_doubt"]
+    certain, flaky = ~rows["in_doubt"], new_failure & rows["flaky"]
     kinds = [
-        (new_failure & ~rows["flaky"] & certain, "newly fails", "newly fail"),
-        (
-            new_failure & rows["flaky"] & certain,
-            "fails but is known to be flaky",
-            "fail but are known to be flaky",
-        ),
+        (new_failure & ~flaky & certain, "newly fails", "newly fail"),
+        (flaky & certain, "fails but is known to be flaky", "fail but are known to be flaky"),
         ((outcome == Outcome.MISSING) & certain, "has no result", "have no result"),
         (worse, got_worse, got_worse),
         (verdict == Verdict.IMPROVED, "improved", "improved"),
@@ -229,21 +229,17 @@ def _doubts(rows: pd.DataFrame) -> list[_Kind]:
         (in_doubt & absent & ran_elsewhere, "has no result in some config", "have no result in some config"),
         *unchecked,
         (unproven, "may be worse", "may be worse"),
-        (failure, "failed its last run, unconfirmed", "failed their last run, unconfirmed"),
-        (late, "got worse in the last run, unconfirmed", "got worse in the last run, unconfirmed"),
+        (failure, "failed its last run (unconfirmed)", "failed their last run (unconfirmed)"),
+        (late, "got worse in the last run (unconfirmed)", "got worse in the last run (unconfirmed)"),
         (move & ~late & ~unproven, "needs a rerun", "need a rerun"),
     ]
 
 
 def _unchecked(rows: pd.DataFrame, among: "pd.Series[bool]") -> list[_Kind]:
     lost = among & (rows["reason_code"] == Reason.NOT_AT_HEAD)
-    cached = rows["reason_code"] == Reason.COMPILE_CACHE
+    other_setup = among & (rows["reason_code"] == Reason.OTHER_SETUP)
     return [
-        (
-            among & ~cached & (rows["verdict"] == Verdict.NOT_COMPARABLE),
-            "is not comparable",
-            "are not comparable",
-        ),
+        (other_setup, "is not comparable", "are not comparable"),
         _naming_metrics(rows, lost, "no longer reports {}", "no longer report {}"),
     ]
 
@@ -266,10 +262,8 @@ def _news_between_configs(rows: pd.DataFrame, base: str, head: str) -> list[str]
         (otherwise_worse, "is worse in another way", "are worse in another way"),
         (rows["verdict"] == Verdict.NOT_COMPARABLE, "is not comparable", "are not comparable"),
     ]
-    better = rows["verdict"] == Verdict.IMPROVED
-    news = _phrases(rows, kinds) or _phrases(
-        rows, [(better, "is better in another way", "are better in another way")]
-    )
+    better = rows["verdict"] == Verdict.IMPROVED, "is better in another way", "are better in another way"
+    news = _phrases(rows, kinds) or _phrases(rows, [better])
     return news + _moves_without_direction(rows, alone=not news)
 
 

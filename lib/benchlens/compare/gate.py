@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from benchlens.compare.verdicts import WHOLE_RUN, Moves, fixed_thresholds, judge_moves
+from benchlens.compare.verdicts import WHOLE_RUN, Columns, Moves, fixed_thresholds, judge_moves
 from benchlens.compare.window import Window
 from benchlens.metrics import LATENCY, PARTNERS, Metric
 from benchlens.stats import robust
@@ -56,11 +55,11 @@ class _Weighed(NamedTuple):
     detectable: Floats  # the smallest regression that would not have passed
 
 
-def add_gate(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.DataFrame]) -> None:
+def add_gate(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, Columns]) -> None:
     """Fill in the gate's columns of each metric's `rows`, which have an entry per series."""
     gated = [name for name, one in moves.items() if one.metric.gated and one.metric.sign]
     needed = [name for name in moves if name in gated or PARTNERS.get(name) in gated]
-    models = {name: _evidence(window, moves[name], rows[name]["worse"].to_numpy()) for name in needed}
+    models = {name: _evidence(window, moves[name], rows[name]["worse"]) for name in needed}
     configs = {name: _median_models(window, models[name]) for name in needed}
     config_of = window.history.config_of
     for name in gated:
@@ -74,10 +73,10 @@ def add_gate(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.D
         # A config's failure is shown on the models that carry it.
         least = np.where(median.moves.runs_a_side >= ENOUGH_RUNS, of_config.repeated, of_config.fails)
         fails = model.fails | config.fails & (models[name].size >= least[config_of])
-        compared, verdict = own["worse"].notna(), own["verdict"]
+        compared, verdict = ~np.isnan(own["worse"]), own["verdict"]
         confirmed = fails & (verdict != Verdict.CHANGED) & (not window.same_commit)
         carried = confirmed & (verdict != Verdict.REGRESSED)
-        own.loc[carried, ["verdict", "reason_code"]] = [Verdict.REGRESSED, Reason.WITH_ITS_CONFIG]
+        verdict[carried], own["reason_code"][carried] = Verdict.REGRESSED, Reason.WITH_ITS_CONFIG
         in_doubt = model.in_doubt | config.in_doubt | fails & window.same_commit
         own["fails_gate"], own["in_doubt"] = confirmed, in_doubt & compared & ~confirmed
         own["settled"] = (model.settled | config.fails) & config.settled | ~compared

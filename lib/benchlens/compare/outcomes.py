@@ -1,13 +1,20 @@
 """What became of each series, and the table of a comparison: a row per series and metric."""
 
-from collections.abc import Sequence
+from collections.abc import Reversible, Sequence
 
 import numpy as np
 import pandas as pd
 
 from benchlens.compare.gate import add_gate
 from benchlens.compare.ranges import add_doubts
-from benchlens.compare.verdicts import Rule, first_that_applies, judge_series, series_verdicts
+from benchlens.compare.verdicts import (
+    Columns,
+    Rule,
+    first_that_applies,
+    judge_series,
+    series_verdicts,
+    stacked,
+)
 from benchlens.compare.window import Window
 from benchlens.history import Point
 from benchlens.metrics import Metric
@@ -25,8 +32,9 @@ _VERDICT_RANK = {
     Verdict.NOT_COMPARABLE: 2,
     Verdict.NOT_REPORTED: 2,
 }
-_GATE = {"fails_gate": False, "in_doubt": False, "settled": True}
-_SENSITIVITY = {"detectable": np.nan, "config_detectable": np.nan, "noise_hides": False}
+_UNGATED: Columns = {"fails_gate": False, "in_doubt": False, "settled": True, "noise_hides": False}
+_UNGATED |= dict.fromkeys(["detectable", "config_detectable"], np.nan)
+_OF_A_MOVE = ["delta", "change", "low", "high", "threshold", "noise", "runs", "worse"]
 
 
 def compare_rows(
@@ -38,24 +46,19 @@ def compare_rows(
     """
     history, by_series = window.history, _outcomes(window, disabled, excused)
     moves = {metric.name: judge_series(window, metric) for metric in metrics}
-    by_metric = {
-        name: series_verdicts(window, one).assign(**_GATE, **_SENSITIVITY) for name, one in moves.items()
-    }
+    by_metric = {name: _UNGATED | series_verdicts(window, one) for name, one in moves.items()}
     add_gate(window, moves, by_metric)
     if window.each_commit:
         add_doubts(window, moves, by_metric)
-    passed, judged = history.ok[:, window.base] & history.ok[:, window.head], []
-    for metric, rows in zip(metrics, by_metric.values(), strict=True):
-        unchecked = rows["base"].notna() & rows["delta"].isna() & metric.gated
-        unchecked &= rows["reason_code"] != Reason.COMPILE_CACHE  # the verdict rests on the other metrics
-        rows["in_doubt"] |= unchecked & (by_series["issue"] == "")
-        judged.append(rows[passed & rows[["base", "head"]].notna().any(axis=1)])
-    with_metrics = np.concatenate([[], *(part.index for part in judged)])
-    by_series = by_series[by_series["outcome"].notna()]
-    others = _one_row_each(window, by_series[~by_series.index.isin(with_metrics)], metrics)
-    rows = pd.concat([others, *judged]).join(by_series.drop(columns=["reason_code", *_GATE]))
-    rows["in_doubt"] |= by_series["in_doubt"].loc[rows.index].to_numpy()
-    rows["settled"] &= by_series["settled"].loc[rows.index].to_numpy()
+    passed, parts = history.ok[:, window.sides].all(axis=1), []
+    for metric, own in zip(metrics, by_metric.values(), strict=True):
+        unchecked = ~np.isnan(own["base"]) & np.isnan(own["delta"]) & metric.gated
+        unchecked &= own["reason_code"] != Reason.COMPILE_CACHE  # the verdict rests on the other metrics
+        own["in_doubt"] = own["in_doubt"] | unchecked & (by_series["issue"] == "") | by_series["in_doubt"]
+        own["settled"] = own["settled"] & by_series["settled"]
+        parts.append((by_series | own, passed & ~np.isnan(np.fmax(own["base"], own["head"]))))
+    alone = pd.notna(by_series["outcome"]) & ~np.any([kept for _, kept in parts], axis=0)
+    rows = stacked([(_leading_metric(window, by_metric.values()) | _UNGATED | by_series, alone), *parts])
     verdict_rank = rows["verdict"].map(_VERDICT_RANK).fillna(0)
     order = np.lexsort(np.array([rows.index, -rows["worse"].fillna(0), verdict_rank, outcome_rank(rows)]))
     return rows.take(order).join(history.series).astype({"runs": "Int64"})
@@ -74,11 +77,11 @@ def excused_at(window: Window, head: Point, disabled: Sequence[Disabled]) -> Fla
     known = cadences(*window.timeline, disabled)
     not_due = known.loc[(known["missed"] <= 0) & ~known["every_commit"].astype(bool), "config"]
     left_out = head.on_demand | np.isin(history.config_of, not_due)
-    return np.asarray(unplanned | left_out & (history.per_config(ran)[history.config_of] == 0))
+    return np.asarray(unplanned | left_out & ~history.ran[history.config_of, window.head])
 
 
-def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> pd.DataFrame:
-    """Return a row per series; `outcome` is null for one that has no part in the comparison.
+def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> Columns:
+    """Return an entry per series; `outcome` is null for one that has no part in the comparison.
 
     `last_commit` and `last_failed` describe its result at base or, without one, its last before head.
     """
@@ -87,8 +90,7 @@ def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> p
     issue = disabled_issues(history.series, disabled)
     planned = state_of(history.status_codes[:, head]) == State.PLANNED
     job = np.where(reported[:, base], history.job[:, head], JobStatus.UNKNOWN)
-    last_before_head = np.where(reported[:, :head], np.arange(head), -1).max(axis=1, initial=-1)
-    last = np.where(reported[:, base], base, last_before_head)
+    last = np.where(reported[:, base], base, robust.last_marked(reported[:, :head]))
     last_failed = (last >= 0) & failed[np.arange(len(last)), last]
     if window.each_commit:  # an outage in base does not excuse another, after it passed before and between
         spans = range(window.past - 1)[-ENOUGH_RUNS:], window.head_runs
@@ -119,17 +121,21 @@ def _outcomes(window: Window, disabled: Sequence[Disabled], excused: Flags) -> p
         was_due &= (window.missed > 1) | ~reported[:, window.head_runs].any(axis=1)
     fails = broke & failures["lasts"] | missing & was_due
     in_doubt = (broke | missing | failures["newly_flaky"] | (outcome == Outcome.NOT_RUN) & ~excused) & ~fails
-    return pd.DataFrame({"outcome": outcome, "reason_code": reason, "issue": issue}).assign(
-        flaky=failures["flaky"] | failures["newly_flaky"],
-        fails_gate=fails,
-        in_doubt=in_doubt,
-        settled=failures["settled"] & ~in_doubt,
-        failed_runs=failed[:, window.head_runs].sum(axis=1),
-        reported_runs=reported[:, window.head_runs].sum(axis=1),
-        failed_side=pd.array(np.where(failed[:, head], "head", np.where(failed[:, base], "base", "")), "str"),
-        last_commit=history.commits["commit"].array.take(last, allow_fill=True),
-        last_failed=last_failed,
-    )
+    return {
+        "outcome": outcome,
+        "reason_code": reason,
+        "verdict": np.where(outcome == Outcome.COMPARED, Verdict.UNCHANGED, np.array(None)),
+        "issue": issue,
+        "flaky": failures["flaky"] | failures["newly_flaky"],
+        "fails_gate": fails,
+        "in_doubt": in_doubt,
+        "settled": failures["settled"] & ~in_doubt,
+        "failed_runs": failed[:, window.head_runs].sum(axis=1),
+        "reported_runs": reported[:, window.head_runs].sum(axis=1),
+        "failed_side": np.select([failed[:, head], failed[:, base]], ["head", "base"], ""),
+        "last_commit": np.array([*history.commits["commit"], None])[last],
+        "last_failed": last_failed,
+    }
 
 
 def _failures(window: Window) -> dict[str, Flags]:
@@ -153,27 +159,12 @@ def _failures(window: Window) -> dict[str, Flags]:
     }
 
 
-def _one_row_each(window: Window, chosen: pd.DataFrame, metrics: Sequence[Metric]) -> pd.DataFrame:
-    """Give the series with nothing to compare one row each, with their leading metric as context."""
-    history, both, series = window.history, [window.base, window.head], chosen.index.to_numpy()
-    values, leading = np.full((len(series), 2), np.nan), np.full(len(series), -1)
-    has_passed = history.ok[series][:, both].any(axis=1)
-    for position, metric in enumerate(metrics):
-        if (leading[has_passed] >= 0).all():
-            break
-        found = history.values(metric.name)[series][:, both]
-        first = (leading < 0) & ~np.isnan(found).all(axis=1)
-        values[first], leading[first] = found[first], position
-    names = [metric.name for metric in metrics]
-    return chosen[["reason_code", *_GATE]].assign(
-        metric=pd.array([*names, None], "str")[leading],
-        unit=pd.array([*(history.units[name] for name in names), ""], "str")[leading],
-        base=values[:, 0],
-        head=values[:, 1],
-        base_runs=history.reported[series][:, window.base_runs].sum(axis=1),
-        head_runs=chosen["reported_runs"],
-        verdict=chosen["outcome"].map({Outcome.COMPARED: Verdict.UNCHANGED}).astype("str"),
-        noisy=False,
-        **_SENSITIVITY,
-        **dict.fromkeys(["delta", "change", "low", "high", "threshold", "noise", "runs", "worse"], np.nan),
-    )
+def _leading_metric(window: Window, metrics: Reversible[Columns]) -> Columns:
+    """A series with nothing to compare still has a row, with its first metric as context."""
+    own: Columns = {"metric": np.array(None), "unit": "", "base": np.nan, "head": np.nan}
+    for metric in reversed(metrics):
+        absent = np.isnan(np.fmax(metric["base"], metric["head"]))
+        own = {name: np.where(absent, later, metric[name]) for name, later in own.items()}
+    runs = {"base_runs": window.base_runs, "head_runs": window.head_runs}
+    own |= {name: window.history.reported[:, columns].sum(axis=1) for name, columns in runs.items()}
+    return own | {"noisy": False} | dict.fromkeys(_OF_A_MOVE, np.nan)

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from benchlens.compare.gate import CONFIG, add_gate
-from benchlens.compare.verdicts import Moves, fixed_thresholds, judge_moves
+from benchlens.compare.verdicts import Columns, Moves, fixed_thresholds, judge_moves
 from benchlens.compare.window import Window
 from benchlens.metrics import Metric
 from benchlens.stats import robust
 from benchlens.stats.change import ENOUGH_RUNS, worsening
 from benchlens.stats.history import Floats, History
-from benchlens.verdict_types import Reason, Verdict
+from benchlens.verdict_types import Reason
 
 
-def add_doubts(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd.DataFrame]) -> None:
+def add_doubts(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, Columns]) -> None:
     """Keep the doubts that a likely loss or a bad last run gives. A merely wide interval is "too noisy"."""
     has_last_run = len(window.head_runs) > 1 and window.head > window.base and not window.same_commit
     last_runs = _last_run(window, moves) if has_last_run else {}
@@ -23,10 +23,10 @@ def add_doubts(window: Window, moves: Mapping[str, Moves], rows: Mapping[str, pd
         likely = own["worse"] >= np.maximum(np.expm1(moves[name].margin), CONFIG.doubt)
         own["in_doubt"] &= likely | (moves[name].runs_a_side < ENOUGH_RUNS)
         if (last := last_runs.get(name)) is not None:
-            late = last["bad"] & own["worse"].notna() & ~own["fails_gate"]
-            own.loc[late & last["sudden"], "reason_code"] = Reason.UNCONFIRMED
+            late = last["bad"] & ~np.isnan(own["worse"]) & ~own["fails_gate"]
+            own["reason_code"][late & last["sudden"]] = Reason.UNCONFIRMED
             own["in_doubt"], own["last_worse"] = own["in_doubt"] | late, last["worse"]
-        own.loc[own["in_doubt"] & (own["reason_code"] != Reason.UNCONFIRMED), "reason_code"] = Reason.UNPROVEN
+        own["reason_code"][own["in_doubt"] & (own["reason_code"] != Reason.UNCONFIRMED)] = Reason.UNPROVEN
 
 
 def judge_ends(history: History, metric: Metric, spans: Sequence[Floats]) -> pd.DataFrame:
@@ -48,7 +48,7 @@ def judge_ends(history: History, metric: Metric, spans: Sequence[Floats]) -> pd.
     return rows.assign(end=rows["end"].mask(rows["unconfirmed"], robust.latest(last, 1)[:, 0]))
 
 
-def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFrame]:
+def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, Columns]:
     """Put each series' last run through the gate by itself, with base's runs as part of its history.
 
     Where all of base was an outage, it is held against the level before that.
@@ -64,10 +64,10 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, pd.DataFr
             kept[:, window.base_runs] &= ~(worsening(level, one.base, metric) >= metric.gate)[:, None]
             values = np.column_stack([np.where(kept, one.values, np.nan)[:, history], level, last])
             judged[name] = judge_moves(alone, values, metric, one.fixed)
-            blank = {"verdict": Verdict.UNCHANGED, "reason_code": ""}
+            blank = {name: np.full(len(last), None) for name in ("verdict", "reason_code")}
             worse = worsening(level, last, metric)
             sudden = worse > 2 * worsening(level, one.head, metric)  # the runs before it have under half
-            rows[name] = pd.DataFrame({"worse": worse, "sudden": sudden} | blank)
+            rows[name] = {"worse": worse, "sudden": sudden} | blank
     add_gate(alone, judged, rows)
     for name, own in rows.items():
         own["bad"] = (own["fails_gate"] | own["in_doubt"]) & (own["worse"] >= moves[name].metric.min_effect)

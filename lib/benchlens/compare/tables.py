@@ -16,7 +16,6 @@ from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG
 from benchlens.verdict_types import Outcome, Reason
 
-FAILS_GATE = "fails"
 _SMALLEST_CONTRIBUTION = 0.001
 # The threshold's cell already says these.
 _USUAL = {Reason.BEYOND_NOISE, Reason.WITHIN_NOISE, Reason.PAST_FIXED, Reason.WITHIN_FIXED}
@@ -24,22 +23,16 @@ _USUAL = {Reason.BEYOND_NOISE, Reason.WITHIN_NOISE, Reason.PAST_FIXED, Reason.WI
 
 def with_config_names(comparison: Comparison) -> pd.DataFrame:
     """Return the rows with a `config` column that names what differs between them; "" when nothing does."""
-    rows, named = comparison.rows, _has_several_configs(comparison)
+    rows, named = comparison.rows, comparison.has_several_configs
     return rows.assign(config=labels.config_names(rows, comparison.telling_columns) if named else "")
 
 
 def outcome_table(rows: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
     """Return a line per series."""
+    flake = rows["flaky"] & (rows["outcome"] == Outcome.NEW_FAILURE) & comparison.of_commits
+    rows = rows.assign(reason=rows["reason"].mask(flake, rows["reason"] + " (known to be flaky)"))
     return _without_empty_columns(
-        {
-            "Model": row["model"],
-            "Config": row["config"],
-            "Gate": FAILS_GATE if row["fails_gate"] and comparison.of_commits else "",
-            "What happened": f"{row['reason']} (known to be flaky)"
-            if _is_flake(row, comparison)
-            else row["reason"],
-            "Issue": row["issue"],
-        }
+        _named(row, comparison) | {"What happened": row["reason"], "Issue": row["issue"]}
         for row in labels.records(rows)
     )
 
@@ -66,10 +59,7 @@ def grouped_table(rows: pd.DataFrame, *, by_config: bool = False) -> pd.DataFram
 def change_table(rows: pd.DataFrame, comparison: Comparison, settings: Settings) -> pd.DataFrame:
     def describe(row: dict[str, Any]) -> dict[str, str]:
         metric = settings.metric(row["metric"], row["unit"])
-        return {
-            "Model": row["model"],
-            "Config": row["config"],
-            "Gate": FAILS_GATE if row["fails_gate"] and comparison.of_commits else "",
+        return _named(row, comparison) | {
             "Metric": metric.label,
             "Base": labels.quantity(row["base"], metric, row["unit"]),
             "Head": labels.quantity(row["head"], metric, row["unit"]),
@@ -99,18 +89,10 @@ def explain_move(
     else:
         rows["part"] = rows["delta"] / rows["count"] / rows["base"].abs().replace(0, np.nan)
     rows["push"] = rows["part"] * np.sign(rows["change"])
-    top = (
-        rows[rows["push"] >= _SMALLEST_CONTRIBUTION]
-        .sort_values("push", ascending=False)
-        .groupby("place")
-        .head(3)
-    )
-    words = (
-        (top["model"] + " " + top["part"].map(labels.percent).astype("str"))
-        .groupby(top["place"])
-        .agg(", ".join)
-    )
-    return words.reindex(range(len(summary)), fill_value="").tolist()
+    rows = rows[rows["push"] >= _SMALLEST_CONTRIBUTION].sort_values("push", ascending=False)
+    top = rows.groupby("place").head(3)
+    words = top["model"] + " " + top["part"].map(labels.percent).astype("str")
+    return words.groupby(top["place"]).agg(", ".join).reindex(range(len(summary)), fill_value="").tolist()
 
 
 def one_sided_table(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -125,19 +107,18 @@ def aggregate_table(comparison: Comparison, settings: Settings, most_metrics: in
     """Return a line per config, those that moved first: its leading metrics on the shared models."""
     summary = comparison.summary[comparison.summary["count"] > 0]
     summary = summary[summary["metric"].isin(summary["metric"].unique()[:most_metrics])]
-    named = _has_several_configs(comparison)
     table: dict[str, dict[str, str]] = {}
     for row in labels.records(summary):
-        metric, name = (
-            settings.metric(row["metric"], row["unit"]),
-            labels.config_name(row, comparison.telling_columns),
-        )
+        metric = settings.metric(row["metric"], row["unit"])
+        name = labels.config_name(row, comparison.telling_columns)
         base, head = (labels.quantity(row[side], metric, row["unit"]) for side in ("base", "head"))
         if metric.name == PASS_RATE:
             words = head if base == head else f"{base} → {head}"
         else:
             words = f"{head} ({labels.percent(row['change'])})"
-        line = table.setdefault(name, {"Config": name if named else "", "Models": ""})
+        line = table.setdefault(
+            name, {"Config": name if comparison.has_several_configs else "", "Models": ""}
+        )
         line[metric.label] = f"{labels.MARKS.get(row['verdict'], '')} {words}".strip()
         if metric.name != PASS_RATE:
             line["Models"] = line["Models"] or f"{row['count']} of {row['total']}"
@@ -167,15 +148,9 @@ def summary_table(summary: pd.DataFrame, settings: Settings, most_metrics: int =
     return _without_empty_columns(table.values())
 
 
-def _has_several_configs(comparison: Comparison) -> bool:
-    rows = comparison.rows
-    # In a difference, what ran on the base side alone still carries that side's names.
-    rows = rows if comparison.of_commits else rows[rows["outcome"] != Outcome.NOT_RUN]
-    return len(rows[CONFIG].drop_duplicates()) > 1
-
-
-def _is_flake(row: dict[str, Any], comparison: Comparison) -> bool:
-    return bool(row["flaky"] and row["outcome"] == Outcome.NEW_FAILURE and comparison.of_commits)
+def _named(row: dict[str, Any], comparison: Comparison) -> dict[str, str]:
+    gate = "fails" if row["fails_gate"] and comparison.of_commits else ""
+    return {"Model": row["model"], "Config": row["config"], "Gate": gate}
 
 
 def _basis(row: dict[str, Any], comparison: Comparison) -> str:

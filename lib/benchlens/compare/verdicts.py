@@ -23,7 +23,7 @@ from benchlens.stats.change import (
     worsening,
 )
 from benchlens.stats.history import Flags, Floats, Ints
-from benchlens.stats.noise import MIN_RUNS, Basis, Judgement, judge
+from benchlens.stats.noise import MIN_RUNS, Judgement, judge
 from benchlens.stats.summary import (
     Convention,
     Roles,
@@ -38,11 +38,13 @@ from benchlens.table import CONFIG, PHONE_PLATFORMS
 from benchlens.verdict_types import Outcome, Reason, Verdict
 
 Rule = tuple[Flags, Outcome | Verdict, Reason]  # where it applies, what it concludes, and why
+Columns = dict[str, Any]  # arrays of one length. A frame for each metric would take longer than judging it
 
 AGGREGATE_COLUMNS = [
     *(*CONFIG, "metric", "unit", "base", "head", "change", "low", "high", "count", "total", "verdict"),
     *("reason_code", "threshold", "noise", "runs", "base_all", "head_all", "mix_change"),
 ]
+FLIPS = ["broke", "fixed"]  # the models behind a pass rate's move, so that a fix cannot hide a new failure
 WHOLE_RUN = 0.8  # of a config's models. A rerun of the few that looked worse does not speak for the config
 _FEWEST_CHANCES = 5  # timings are not normal, so even a lone series needs more than its 95% interval
 
@@ -77,7 +79,7 @@ def judge_moves(
     levels, medians = levels_in(window, values, metric) if window.of_ranges else None, values
     values = levels.values if levels else values
     base, head = values[:, window.base], values[:, window.head]
-    own = np.full((2, len(base)), np.nan) if errors is None else errors[:, [window.base, window.head]].T
+    own = np.full((2, len(base)), np.nan) if errors is None else errors[:, window.sides].T
     past, earlier, between, later = window.split(values)
     options = {"min_effect": metric.min_effect, "fallback": fixed, "spread": np.fmax(*own), **signs}
     judgement = judge(past, earlier, later, between=between, **options)
@@ -87,8 +89,7 @@ def judge_moves(
     counts = np.array([robust.count(side) for side in sides])
     if levels:
         shift, at_level = shift_at_levels(window, levels, runs)
-        both = [window.base, window.head]
-        counts = np.where((values[:, both] == medians[:, both]).T, counts, at_level)
+        counts = np.where((values[:, window.sides] == medians[:, window.sides]).T, counts, at_level)
     else:
         shift = shift_between(*sides)
     repeated = counts.min(axis=0) >= ENOUGH_RUNS
@@ -103,7 +104,6 @@ def judge_moves(
         judgement,
         moved=np.where(repeated, clear, judgement.moved),
         threshold=np.where(repeated, threshold, judgement.threshold),
-        basis=np.where(repeated, Basis.OWN_NOISE, judgement.basis),
         returned=judgement.returned & ~repeated,
     )
 
@@ -136,8 +136,8 @@ def judge_series(window: Window, metric: Metric) -> Moves:
     )
 
 
-def series_verdicts(window: Window, moves: Moves) -> pd.DataFrame:
-    """Return a row per series, whether or not it was compared."""
+def series_verdicts(window: Window, moves: Moves) -> Columns:
+    """Return an entry per series, whether or not it was compared."""
     metric = moves.metric
     exceptions: list[Rule] = [
         (np.isnan(moves.head), Verdict.NOT_REPORTED, Reason.NOT_AT_HEAD),
@@ -158,25 +158,37 @@ def compare_aggregates(window: Window, convention: Convention, metrics: Sequence
     """
     history = window.history
     if history.series.empty:
-        return pd.DataFrame(columns=AGGREGATE_COLUMNS)
+        return pd.DataFrame(columns=[*AGGREGATE_COLUMNS, *FLIPS])
     roles = roles_in(history, convention)
     parts = [_pass_rates(window, roles), *(_means(window, roles, convention, metric) for metric in metrics)]
-    rows = pd.concat(parts).dropna(subset=["base_all", "head_all"], how="all").sort_index(kind="stable")
+    rows = stacked([(part, ~np.isnan(np.fmax(part["base_all"], part["head_all"]))) for part in parts])
+    rows = rows.sort_index(kind="stable")
     base, head, base_all, head_all = rows[["base", "head", "base_all", "head_all"]].to_numpy().T
     rows["mix_change"] = ratio(head_all * base, base_all * head) - 1
-    return rows.join(history.configs).reset_index(drop=True).reindex(columns=AGGREGATE_COLUMNS)
+    return rows.join(history.configs).reset_index(drop=True).reindex(columns=[*AGGREGATE_COLUMNS, *FLIPS])
 
 
-def first_that_applies(rules: Sequence[Rule]) -> tuple["pd.Series[str]", "pd.Series[str]"]:
-    """Return each entry's conclusion and reason; null where no rule applies."""
+def stacked(parts: Sequence[tuple[Columns, Flags]]) -> pd.DataFrame:
+    """Return the marked entries of each part, indexed by position. A column that a part lacks is null."""
+    columns = {
+        name: np.concatenate(
+            [np.broadcast_to(part.get(name, np.nan), len(kept))[kept] for part, kept in parts]
+        )
+        for name in dict.fromkeys(name for part, _ in parts for name in part)
+    }
+    words = {name: pd.array(own, "str") for name, own in columns.items() if own.dtype.kind in "OU"}
+    return pd.DataFrame(columns | words, np.concatenate([np.flatnonzero(kept) for _, kept in parts]))
+
+
+def first_that_applies(rules: Sequence[Rule]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each entry's conclusion and reason; None where no rule applies."""
     conditions, conclusions, reasons = zip(*rules, strict=True)
     first = np.select(conditions, range(len(rules)), -1)
-    conclusion, reason = (pd.array(list(names), "str") for names in (conclusions, reasons))
-    return pd.Series(conclusion.take(first, allow_fill=True)), pd.Series(reason.take(first, allow_fill=True))
+    return np.array([*conclusions, None])[first], np.array([*reasons, None])[first]
 
 
 def same_setup(window: Window, metric: str) -> Flags:
-    setups = window.history.setup(metric)[:, [window.base, window.head]]
+    setups = window.history.setup(metric)[:, window.sides]
     return np.asarray((setups[:, 0] == setups[:, 1]) | ~setups.all(axis=1))
 
 
@@ -184,7 +196,7 @@ def _by_cache(window: Window, metric: Metric) -> Flags:
     """A warm cache only ever saves time, so a side that took longer in spite of one is still judged."""
     if not (metric.of_compiling and window.warmer):
         return np.zeros(len(window.history.series), bool)
-    base, head = window.history.values(metric.name)[:, [window.base, window.head]].T
+    base, head = window.history.values(metric.name)[:, window.sides].T
     return np.asarray(window.history.series["id"].map(window.warmer).to_numpy(float) * (head - base) <= 0)
 
 
@@ -199,10 +211,11 @@ def fixed_thresholds(series: pd.DataFrame, metric: Metric) -> Floats:
     return np.where(on_phone, max(metric.threshold, PHONE_THRESHOLD), metric.threshold)
 
 
-def _named(window: Window, moves: Moves, exceptions: Sequence[Rule]) -> pd.DataFrame:
+def _named(window: Window, moves: Moves, exceptions: Sequence[Rule]) -> Columns:
     """Give each move a verdict. The first rule that applies decides, starting with `exceptions`."""
     base, head, metric, judgement = moves.base, moves.head, moves.metric, moves.judgement
-    named, short = verdict_of_move(base, head, metric), judgement.basis == Basis.SHORT_HISTORY
+    named, short = verdict_of_move(base, head, metric), np.isnan(judgement.noise)
+    short &= moves.runs_a_side < ENOUGH_RUNS
     rules: list[Rule] = [
         *exceptions,
         ((head != base) & window.same_commit, Verdict.UNCHANGED, Reason.SAME_COMMIT),
@@ -224,13 +237,12 @@ def _named(window: Window, moves: Moves, exceptions: Sequence[Rule]) -> pd.DataF
         np.where(positive, (1 + change) * np.exp(margin) - 1, change + margin)
         for margin in (-moves.margin, moves.margin)
     )
-    return pd.DataFrame(
+    return (
         {"metric": metric.name, "unit": window.history.units[metric.name], "base": base, "head": head}
         | {"verdict": verdict, "reason_code": reason, "delta": comparable - base, "change": change}
         | {"low": low, "high": high, "base_runs": moves.base_runs, "head_runs": moves.head_runs}
         | {name: getattr(judgement, name) for name in ("threshold", "noise", "runs", "noisy")}
-        | {"worse": worsening(base, comparable, metric)},
-        copy=False,
+        | {"worse": worsening(base, comparable, metric)}
     )
 
 
@@ -241,7 +253,7 @@ def _can_blame_eager(window: Window, metric: Metric) -> bool:
 
 def _at_sides(window: Window, latency: Floats) -> Floats:
     values = levels_in(window, latency, METRICS[LATENCY]).values if window.of_ranges else latency
-    return values[:, [window.base, window.head]]
+    return values[:, window.sides]
 
 
 def _eager_rules(speedup: Moves, latencies: Floats) -> list[Rule]:
@@ -255,8 +267,8 @@ def _eager_rules(speedup: Moves, latencies: Floats) -> list[Rule]:
     ]
 
 
-def _pass_rates(window: Window, roles: Roles) -> pd.DataFrame:
-    per_config, both = window.history.per_config, [window.base, window.head]
+def _pass_rates(window: Window, roles: Roles) -> Columns:
+    per_config, both = window.history.per_config, window.sides
     passed, in_total = roles.passed[:, both], roles.in_total[:, both]
     shared = in_total[:, 0] & in_total[:, 1]
     count = per_config(shared)
@@ -267,15 +279,23 @@ def _pass_rates(window: Window, roles: Roles) -> pd.DataFrame:
         [Verdict.NOT_REPORTED, Verdict.REGRESSED, Verdict.IMPROVED],
         Verdict.UNCHANGED,
     )
-    return pd.DataFrame(
-        {"metric": PASS_RATE, "unit": "", "verdict": verdict, "reason_code": ""}
+    broke, fixed = per_config(shared[:, None] & passed & ~passed[:, ::-1]).T
+    return (
+        {
+            "metric": PASS_RATE,
+            "unit": "",
+            "verdict": verdict,
+            "reason_code": "",
+            "broke": broke,
+            "fixed": fixed,
+        }
         | {"base": base, "head": head, "change": relative_change(base, head), "count": count}
         | {"total": per_config(in_total[:, 0] | in_total[:, 1]), "base_all": base_all, "head_all": head_all}
     )
 
 
-def _means(window: Window, roles: Roles, convention: Convention, metric: Metric) -> pd.DataFrame:
-    history, both = window.history, [window.base, window.head]
+def _means(window: Window, roles: Roles, convention: Convention, metric: Metric) -> Columns:
+    history, both = window.history, window.sides
     mean = mean_in(history, convention, metric)
     cells = terms(history.measured(metric.name), roles, mean)
     present = ~np.isnan(cells[:, both])
@@ -296,6 +316,5 @@ def _means(window: Window, roles: Roles, convention: Convention, metric: Metric)
         exceptions += _eager_rules(moves, np.exp(ratio(logs, history.per_config(usable)[:, None])).T)
     base_all, head_all = mean_per_config(history, cells[:, both], mean)[0].T
     total = history.per_config(np.asarray((present | roles.in_total[:, both]).any(axis=1)))
-    return _named(window, moves, exceptions).assign(
-        count=count, total=total, base_all=base_all, head_all=head_all
-    )
+    of_all = {"count": count, "total": total, "base_all": base_all, "head_all": head_all}
+    return _named(window, moves, exceptions) | of_all

@@ -39,21 +39,23 @@ class Window:
     each_commit: History | None = None  # where a side is a range: its commits, and those before, up to head
 
     @property
+    def sides(self) -> list[int]:
+        return [self.base, self.head]
+
+    @property
     def timeline(self) -> tuple[History, int]:
         """Return a history with a column for each commit, and head's last column in it."""
-        return (
-            (self.each_commit, len(self.each_commit.commits) - 1)
-            if self.each_commit
-            else (self.history, self.head)
-        )
+        if self.each_commit:
+            return self.each_commit, len(self.each_commit.commits) - 1
+        return self.history, self.head
 
     @cached_property
     def missed(self) -> Ints:
         """How many of its config's regular runs each series has missed since its last result."""
         history, head = self.timeline
         reported, regular = history.reported[:, : head + 1], ~history.commits["on_demand"][: head + 1]
-        ran = (history.per_config(reported) > 0)[history.config_of] & regular.to_numpy()
-        return np.asarray((ran & ~np.maximum.accumulate(reported[:, ::-1], axis=1)[:, ::-1]).sum(axis=1))
+        ran = history.ran[history.config_of, : head + 1] & regular.to_numpy()
+        return np.asarray((ran & (np.arange(head + 1) > robust.last_marked(reported)[:, None])).sum(axis=1))
 
     def take(self, rows: Ints, suites: "pd.Series[str] | None" = None) -> "Window":
         each_commit = self.each_commit and self.each_commit.take(rows, suites)
@@ -65,8 +67,7 @@ class Window:
 
     @cached_property
     def share_a_config(self) -> bool:
-        ran = self.history.per_config(self.history.reported[:, [self.base, self.head]])
-        return bool(ran.all(axis=1).any())
+        return bool(self.history.ran[:, self.sides].all(axis=1).any())
 
     def split(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the past, the earlier side, the runs between, and the later side.

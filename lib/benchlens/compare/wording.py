@@ -7,6 +7,7 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.compare.comparison import FAILURE_COLUMNS
+from benchlens.compare.verdicts import AGGREGATE_COLUMNS
 from benchlens.compare.window import Window
 from benchlens.metrics import Metric
 from benchlens.stats.history import BATCH_SIZE_BITS
@@ -34,7 +35,7 @@ def worded_for_commits(rows: pd.DataFrame, failures: pd.DataFrame) -> pd.DataFra
 
 
 def worded_summary(summary: pd.DataFrame) -> pd.DataFrame:
-    worded = summary.rename(columns={"reason_code": "reason"})
+    worded = summary[AGGREGATE_COLUMNS].rename(columns={"reason_code": "reason"})
     return worded.assign(reason=worded["reason"].map(labels.REASONS).fillna("").astype("str"))
 
 
@@ -45,11 +46,8 @@ def inferred_directions(rows: pd.DataFrame, metrics: Sequence[Metric]) -> list[s
         f"{one.name} ({one.better} is better)" for one in metrics if one.inferred and one.name in judged
     ]
     advice = "Set `better` under [metrics] in benchlens.toml to confirm or change it."
-    return (
-        [f"Direction inferred from the name or unit: {labels.listed(guesses, 6)}. {advice}"]
-        if guesses
-        else []
-    )
+    named = labels.listed(guesses, 6)
+    return [f"Direction inferred from the name or unit: {named}. {advice}"] if named else []
 
 
 def sensitivity(rows: pd.DataFrame) -> str:
@@ -139,9 +137,7 @@ def nothing_compared(rows: pd.DataFrame, window: Window, metrics: Sequence[Metri
     """
     compared, history = rows[rows["outcome"] == Outcome.COMPARED], window.history
     if compared.empty:
-        return unpaired_configs(
-            window, *(history.series[history.reported[:, at]] for at in (window.base, window.head))
-        )
+        return unpaired_configs(window, *(history.series[history.reported[:, at]] for at in window.sides))
     numbers = compared[compared["metric"].notna()]
     gated = numbers[numbers["metric"].isin([metric.name for metric in metrics if metric.gated])]
     numbers = gated if gated["base"].notna().any() else numbers
@@ -177,7 +173,7 @@ def with_failures(
 
 def _setups(rows: pd.DataFrame, window: Window) -> str:
     metric = rows["metric"].iloc[0]
-    setups = window.history.setup(metric)[rows.index[rows["metric"] == metric]][:, [window.base, window.head]]
+    setups = window.history.setup(metric)[rows.index[rows["metric"] == metric]][:, window.sides]
     sizes = setups.astype(np.int64) % (1 << BATCH_SIZE_BITS)
     if not len(sizes := sizes[sizes[:, 0] != sizes[:, 1]]):
         return f"the units of {metric} measure different things"

@@ -5,18 +5,11 @@ every verdict from `compare`, so no view can disagree with the gate. Read board.
 `Board` and report/ draws it. The other files each serve one table or view.
 """
 
-from benchlens.overview.board import WEEK, Board, Matrix, spotlight
+from benchlens.overview.board import WEEK, Board, Matrix, boards, spotlight
 from benchlens.overview.coverage import CoverageGrid, RunState, coverage_grid, what_ran
-from benchlens.overview.long_range import STEP_COLUMNS, stability_by_device, steps_table
+from benchlens.overview.long_range import STEP_COLUMNS, stability, stability_by_device, steps_table
 from benchlens.overview.model_series import ModelHistory
-from benchlens.overview.model_views import (
-    ConfigPair,
-    config_pairs,
-    metric_of_worst_loss,
-    metrics_of,
-    stability,
-    with_sparks,
-)
+from benchlens.overview.model_views import ConfigPair, config_pairs, metric_of_worst_loss, with_sparks
 from benchlens.overview.periods import Period, lastingly_fixed, period, period_of_projects, period_since
 from benchlens.overview.pivots import (
     STATISTICS,

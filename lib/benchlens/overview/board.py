@@ -1,23 +1,25 @@
 """The overview: every config's newest numbers with their change, its trends, and one model across them."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from benchlens.compare import Window, compare_aggregates, window_for
+from benchlens.compare import FLIPS, Window, compare_aggregates, window_for
+from benchlens.errors import BenchlensError
 from benchlens.history import Point, Project, Selection, Snapshot, as_one, previous_run
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.overview.coverage import Coverage, coverage
 from benchlens.stats.cadence import overdue
 from benchlens.stats.history import Flags, Floats, History, Ints
 from benchlens.stats.lines import at_cells, lines, sparks
+from benchlens.stats.robust import last_marked
 from benchlens.stats.summary import (
     Convention,
-    counts_in,
     like_for_like,
     mean_in,
     mean_per_config,
@@ -30,8 +32,8 @@ from benchlens.table import CONFIG
 
 _LEADING_METRICS = 3
 _STEADY = 0.9  # of a config's runs, for a model to be in its fixed set
-_SPARK_RUNS = 30
 WEEK = timedelta(days=7)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Matrix:
     """`configs` has `base`, `head`, `time`, `reported`, `usual`, `incomplete` and `overdue`.
 
     `cells` has a row per config and metric: a summary's columns, `change`, `verdict`, `count`, `spark`,
-    and the config's numbers of models that `broke` and were `fixed`.
+    and beside a pass rate the numbers of models that `broke` and were `fixed`.
     """
 
     configs: pd.DataFrame
@@ -65,7 +67,9 @@ class Board:
         self.selection, self.convention = selection, convention
         self.points = project.regular_points(selection)
         self.history = snapshot.history(project, self.points, selection)
-        self._key = (project.name, selection, convention.name)
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return self.snapshot.remember((self.project.name, self.selection, self.convention.name, key), compute)
 
     @property
     def is_empty(self) -> bool:
@@ -78,17 +82,15 @@ class Board:
         ]
 
     def coverage(self) -> Coverage:
-        return self.snapshot.remember(("coverage", self._key), lambda: coverage(self.history))
+        return self.remember("coverage", lambda: coverage(self.history))
 
     def matrix(self, cut: datetime | None = None, also: tuple[str, ...] = ()) -> Matrix:
         """Set each config's last run against the one before, or its runs after `cut` against those up to it.
 
         `also` names metrics to show after the leading ones.
         """
-        return self.snapshot.remember(
-            ("matrix", self._key, cut, also),
-            lambda: self._matrix(self.around(cut) if cut else self._last_two(), also),
-        )
+        key = "matrix", cut, also
+        return self.remember(key, lambda: self._matrix(self.around(cut) if cut else self._last_two(), also))
 
     def trend_lines(self, metric: Metric, *, fixed_models: bool, complete_only: bool) -> pd.DataFrame:
         """Return the points to draw, with config columns, `commit`, `time`, `models` and `incomplete`."""
@@ -97,18 +99,18 @@ class Board:
             values, counted = _trend(self.history, self.convention, metric, fixed_models=fixed_models)
             ran = self.coverage()
             values = np.where(ran.incomplete & complete_only, np.nan, values)
-            points = lines(values, marked=ran.incomplete, breaks=(ran.reported > 0) & np.isnan(values))
+            points = lines(values, marked=ran.incomplete, breaks=self.history.ran & np.isnan(values))
             row, column = points["row"].to_numpy(), points["column"].to_numpy()
             frame = points.reset_index(drop=True).join(
                 at_cells(self.history.configs, self.history.commits, row, column)
             )
             return frame.assign(models=counted[row, column], incomplete=ran.incomplete[row, column])
 
-        return self.snapshot.remember(("trend", self._key, metric.name, fixed_models, complete_only), compute)
+        return self.remember(("trend", metric.name, fixed_models, complete_only), compute)
 
     def _last_two(self) -> list[Sides]:
-        ran = self.coverage().reported > 0
-        head, place = _last(ran), {point.commit: column for column, point in enumerate(self.points)}
+        ran = self.history.ran
+        head, place = last_marked(ran), {point.commit: column for column, point in enumerate(self.points)}
 
         def before(config: int) -> int:
             def ran_at(point: Point) -> bool:
@@ -125,9 +127,9 @@ class Board:
 
         A side reaches further back for a config that it would otherwise lack.
         """
-        ran, times = self.coverage().reported > 0, self.history.commits["time"]
+        ran, times = self.history.ran, self.history.commits["time"]
         end, split = times.iloc[-1], int((times <= cut).sum())
-        span, last, last_before = min(end - cut, WEEK), _last(ran), _last(ran[:, :split])
+        span, last, last_before = min(end - cut, WEEK), last_marked(ran), last_marked(ran[:, :split])
         base, head = (int((times <= time - span).sum()) for time in (cut, end))
         base_start = np.where(last >= split, np.minimum(last_before, base), -1)
         return self._sides(
@@ -153,11 +155,9 @@ class Board:
 
     def _matrix(self, compared: list[Sides], also: tuple[str, ...]) -> Matrix:
         history, ran = self.history, self.coverage()
-        head = _last(ran.reported > 0)
-        rows, late = (
-            np.arange(len(head)),
-            overdue(history, len(self.points) - 1, self.snapshot.settings.disabled),
-        )
+        head = last_marked(history.ran)
+        rows = np.arange(len(head))
+        late = overdue(history, len(self.points) - 1, self.snapshot.settings.disabled)
         configs = history.configs.assign(
             base="",
             head="",
@@ -201,24 +201,23 @@ class Board:
         changes = compare_aggregates(
             sides, self.convention, [metric for metric in metrics if metric.name in sides.history.units]
         )
-        cells = cells.merge(changes[[*CONFIG, "metric", "change", "verdict", "count"]], how="left")
-        cells = cells.merge(self._flips(sides), how="left")
+        cells = cells.merge(changes[[*CONFIG, "metric", "change", "verdict", "count", *FLIPS]], how="left")
         return cells.merge(pd.concat(self._sparks(sides, metric) for metric in metrics), how="left")
-
-    def _flips(self, sides: Window) -> pd.DataFrame:
-        """Count both ways, so that a fix cannot hide a new failure."""
-        history, both = sides.history, [sides.base, sides.head]
-        roles = roles_in(history, self.convention)
-        shared, (before, now) = roles.in_total[:, both].all(axis=1), roles.passed[:, both].T
-        broke, fixed = (history.per_config(shared & flipped) for flipped in (before & ~now, now & ~before))
-        return history.configs.assign(broke=broke, fixed=fixed)
 
     def _sparks(self, window: Window, metric: Metric) -> pd.DataFrame:
         recent, head = window.timeline
         values, _ = _trend(recent, self.convention, metric, fixed_models=True)
         shown = np.flatnonzero(~recent.commits["on_demand"].to_numpy()[: head + 1])
-        drawn = pd.Series(sparks(values[:, shown], _SPARK_RUNS), recent.configs.index)
+        drawn = pd.Series(sparks(values[:, shown]), recent.configs.index)
         return recent.configs.assign(metric=metric.name, spark=drawn)
+
+
+def boards(snapshot: Snapshot, selection: Selection, convention: Convention) -> list[Board]:
+    """Return a board for each project that has results within the filters."""
+    every = [Board(snapshot, project, selection, convention) for project in snapshot.projects(selection)]
+    if not (found := [board for board in every if not board.is_empty]):
+        raise BenchlensError("No results match these filters, so there is nothing to report.")
+    return found
 
 
 def _trend(
@@ -230,8 +229,8 @@ def _trend(
     """
     roles = roles_in(history, convention)
     if metric.name == PASS_RATE:
-        counts = counts_in(history, roles)
-        return ratio(counts.passed, counts.total), counts.total
+        total = history.per_config(roles.in_total)
+        return ratio(history.per_config(roles.passed), total), total
     mean = mean_in(history, convention, metric)
     cells = terms(history.measured(metric.name), roles, mean)
     if not fixed_models:
@@ -241,11 +240,6 @@ def _trend(
     most = np.maximum.reduceat(runs, history.config_starts)[history.config_of]
     typical = ratio(cells.sum(axis=1, where=present), runs)
     return like_for_like(history, cells, np.where(runs >= _STEADY * most, typical, np.nan), mean)
-
-
-def _last(cells: Flags) -> Ints:
-    """Return each row's last marked column, or -1."""
-    return np.asarray(np.where(cells, np.arange(cells.shape[1]), -1).max(axis=1, initial=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,7 +261,7 @@ def spotlight(board: Board, model: str | None = None) -> Spotlight | None:
     if not measured:
         return None
     metric = measured[0]
-    newest = own.reported.shape[1] - 1 - own.reported[:, ::-1].argmax(axis=1)
+    newest = last_marked(own.reported)
     cells = np.arange(len(newest)), newest
     rows = own.series.assign(value=own.values(metric.name)[cells], time=own.commits["time"].array[newest])
     rows = rows[rows["value"].notna() | own.failed[cells]]

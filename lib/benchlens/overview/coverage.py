@@ -49,7 +49,7 @@ def _left_out(history: History) -> Flags:
     run before or after.
     """
     runs, reported = coverage(history), history.reported
-    config_ran = (runs.reported > 0)[history.config_of]
+    config_ran = history.ran[history.config_of]
     earlier = np.maximum.accumulate(reported, axis=1)
     later = np.maximum.accumulate(reported[:, ::-1], axis=1)[:, ::-1]
     in_runs = pd.DataFrame(np.where(config_ran, reported, np.nan).T)

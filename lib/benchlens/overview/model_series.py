@@ -1,6 +1,7 @@
 """One model's results through time, in each of its configs."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,23 @@ import pandas as pd
 from benchlens import labels
 from benchlens.history import Point, Project, Selection, Snapshot, environment_marks, matches
 from benchlens.metrics import Metric
-from benchlens.overview.one_series import SeriesHistory, series_history, series_lines
-from benchlens.stats.lines import sparks
+from benchlens.overview.long_range import steps_table
+from benchlens.stats import robust
+from benchlens.stats.history import JobStatus
+from benchlens.stats.levels import levels_of
+from benchlens.stats.lines import at_cells, lines, sparks
+from benchlens.stats.noise import estimate_noise
+from benchlens.stats.steps import trend_of
 from benchlens.table import CONFIG, DIMENSIONS, SERIES
+
+_BAND_DEVIATIONS = 2
+
+
+class SeriesHistory(NamedTuple):
+    points: pd.DataFrame  # commit, time, value, segment, alone, low, high
+    steps: pd.DataFrame  # as `steps_table`
+    absences: pd.DataFrame  # commit, time, and `failed` (else its job ran without it)
+    noise: float  # NaN when there are too few runs
 
 
 class ModelHistory:
@@ -57,10 +72,25 @@ class ModelHistory:
         }
 
     def through_time(self, row: int, metric: Metric) -> SeriesHistory:
-        return series_history(self._history, row, metric)
+        """Return its points, the band that its noise allows, its steps and its failures."""
+        own = self._history.take(np.array([row]))
+        points = self.line(row, metric.name)
+        steps = steps_table(own, [metric] if metric.name in own.units else [])
+        noise = float(estimate_noise(own.values(metric.name))[0])
+        runs = points[["value"]].to_numpy(float).T
+        level = trend_of(runs, levels_of(runs), robust.deviation(runs))[0] if len(points) else np.empty(0)
+        width = _BAND_DEVIATIONS * noise * np.abs(level)
+        # A series is missed only from its first result on, and only where its job ran or a plan names it.
+        expected = (own.job[0] != JobStatus.UNKNOWN) & np.maximum.accumulate(own.reported[0])
+        absent = own.failed[0] | (~own.reported[0] & (expected | (own.status_codes[0] != 0)))
+        absences = own.commits[["commit", "time"]].assign(failed=own.failed[0])[absent]
+        return SeriesHistory(points.assign(low=level - width, high=level + width), steps, absences, noise)
 
     def line(self, row: int, metric: str) -> pd.DataFrame:
-        return series_lines(self._history.take(np.array([row])), metric)
+        """Return every point, with the series' columns, `commit` and `time`."""
+        own = self._history.take(np.array([row]))
+        points = lines(own.values(metric), breaks=own.failed, thin=False)
+        return points.join(at_cells(own.series, own.commits, *points[["row", "column"]].to_numpy().T))
 
     def results(self, row: int, metric: str) -> pd.DataFrame:
         """Return `commit`, `time` and `value` wherever the series reported, if only a failure."""

@@ -1,4 +1,4 @@
-"""What the models page needs beside a comparison: where to open, sparklines and stability."""
+"""What the models page needs beside a comparison: where to open, and sparklines."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,15 +9,12 @@ import pandas as pd
 
 from benchlens import labels
 from benchlens.history import Point, Project, Selection, Snapshot, recent
-from benchlens.metrics import Metric, in_order_of_interest
-from benchlens.overview import long_range
-from benchlens.stats.history import History
+from benchlens.metrics import in_order_of_interest
 from benchlens.stats.lines import sparks
 from benchlens.table import CONFIG, SERIES
 from benchlens.verdict_types import Verdict
 
 # A device brings its platform and OS with it, so a difference in these counts for less than any other.
-_SPARK_RUNS = 30
 _IMPLIED_BY_DEVICE = {"platform": 0, "os": 1}
 _ANY_OTHER = 2
 _MOST_CONFIGS = 3000  # every two are weighed, so of more than this only those with the most models are
@@ -29,28 +26,10 @@ def with_sparks(
     """Add `spark`: each row's values on the main branch, up to and including `head`."""
     earlier = recent([point for point in project.main if point.time < head.time], head.configs)
     history = snapshot.history(project, [*earlier, head.each_commit[-1]])
-    places = pd.MultiIndex.from_frame(history.series[SERIES]).get_indexer(
-        pd.MultiIndex.from_frame(rows[SERIES])
-    )
+    places = rows[SERIES].merge(history.series.reset_index(names="place"), "left")["place"].fillna(-1)
     return rows.assign(
-        spark=pd.Series(sparks(history.values(metric)[places], _SPARK_RUNS), rows.index, object)
+        spark=pd.Series(sparks(history.values(metric)[places.astype(int)]), rows.index, object)
     )
-
-
-def stability(snapshot: Snapshot, project: Project, selection: Selection, metric: Metric) -> pd.DataFrame:
-    def compute() -> pd.DataFrame:
-        history = _in_range(snapshot, project, selection)
-        frame = long_range.stability(history, metric).sort_values("flaky", ascending=False, kind="stable")
-        return frame.assign(
-            spark=pd.Series(sparks(history.values(metric.name)[frame.index]), frame.index, object)
-        )
-
-    return snapshot.remember(("stability", project.name, selection, metric.name), compute)
-
-
-def metrics_of(snapshot: Snapshot, project: Project, selection: Selection) -> dict[str, str]:
-    """Return the metrics in range with their units, in order of interest."""
-    return dict(_in_range(snapshot, project, selection).units)
 
 
 def metric_of_worst_loss(rows: pd.DataFrame) -> str | None:
@@ -63,10 +42,6 @@ def metric_of_worst_loss(rows: pd.DataFrame) -> str | None:
     columns = [*SERIES, "fails_gate"]
     of_worst = losses[(losses[columns] == losses[columns].iloc[0]).all(axis=1)]
     return in_order_of_interest(of_worst["metric"])[0]
-
-
-def _in_range(snapshot: Snapshot, project: Project, selection: Selection) -> History:
-    return snapshot.history(project, project.regular_points(selection), selection)
 
 
 class ConfigPair(NamedTuple):

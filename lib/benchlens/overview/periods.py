@@ -11,7 +11,7 @@ from benchlens import labels
 from benchlens.compare import compare_points, damage_to, doubts_in, empty_comparison, news_in
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
-from benchlens.overview.board import Board, Matrix
+from benchlens.overview.board import Board, Matrix, boards
 from benchlens.stats.change import ENOUGH_RUNS
 from benchlens.stats.summary import Convention
 from benchlens.table import CONFIG, SERIES
@@ -120,14 +120,9 @@ def period_since(board: Board, cut: datetime) -> Period:
     from benchlens.alerts import watchlist
 
     snapshot, end, project = board.snapshot, board.points[-1].time, board.project.name
-    wide = Board(
-        snapshot,
-        board.project,
-        replace(board.selection, since=pd.Timestamp(cut - _LOOK_BACK)),
-        board.convention,
-    )
-    key = "period", project, wide.selection, board.convention.name, cut
-    rows, means, obstacles = snapshot.remember(key, lambda: _compared(wide, cut))
+    selection = replace(board.selection, since=pd.Timestamp(cut - _LOOK_BACK))
+    wide = Board(snapshot, board.project, selection, board.convention)
+    rows, means, obstacles = wide.remember(("period", cut), lambda: _compared(wide, cut))
     gated = [metric.name for metric in wide.metrics if metric.gated]
     worse_means = means[means["metric"].isin(gated) & (means["verdict"] == Verdict.REGRESSED)]
     matrix = wide.matrix(cut, also=tuple(worse_means.groupby(CONFIG)["metric"].first().unique()))
@@ -149,9 +144,7 @@ def period_of_projects(snapshot: Snapshot, selection: Selection, convention: Con
     """Judge each project up to its own newest run, and count their configs together."""
     if days < 1:
         raise BenchlensError(f"A period is one day or more, not {days}.")
-    boards = [Board(snapshot, project, selection, convention) for project in snapshot.projects(selection)]
-    if not (parts := [period(board, days) for board in boards if not board.is_empty]):
-        raise BenchlensError("No results match these filters, so there is no period to judge.")
+    parts = [period(board, days) for board in boards(snapshot, selection, convention)]
     return replace(
         max(parts, key=lambda part: (part.stopped, part.end)),
         rows=pd.concat([part.rows for part in parts], ignore_index=True),

@@ -72,6 +72,11 @@ class History:
     def configs(self) -> pd.DataFrame:
         return self.series[CONFIG].iloc[self.config_starts].reset_index(drop=True)
 
+    @cached_property
+    def ran(self) -> Flags:
+        """Whether each config has any result at each commit."""
+        return self.per_config(self.reported) > 0
+
     def values(self, metric: str) -> Floats:
         """Return the measurements that count: NaN where the series failed or is absent."""
         values = self.measured(metric)

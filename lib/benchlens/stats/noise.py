@@ -1,7 +1,6 @@
 """Whether a series moved by more than its own noise. docs/method.md explains the rule."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +23,6 @@ SIBLING_SHARE = 0.25
 CONFIG_SHARE = 0.5
 
 
-class Basis(IntEnum):
-    """What a threshold rests on."""
-
-    OWN_NOISE = 0
-    REPEATS = 1
-    SHORT_HISTORY = 2
-
-
 @dataclass(frozen=True, eq=False)
 class Judgement:
     """An entry per series."""
@@ -41,7 +32,6 @@ class Judgement:
     noise: Floats  # relative run-to-run deviation; NaN when unknown
     runs: Ints  # the runs of history behind the threshold
     noisy: Flags  # noise alone would often cross the fixed threshold
-    basis: Ints  # a Basis
     returned: Flags  # beyond the threshold from base, but not that far from the usual level
     base_is_outlier: Flags  # base lies well off the usual level, on the side away from head
 
@@ -70,13 +60,14 @@ def judge(
     """
     series = _rescale(past, base, head, between)
     smallest, fixed = series.distance(min_effect), series.distance(fallback)
-    noise, basis = _best_noise(series.evidence, spread)
+    own = _own_noise(series.evidence)
+    noise = own if spread is None else np.fmax(own, spread)
 
     signs = _signs(series, noise, smallest, siblings, configs, implied) + (series.direction * better > 0)
     alone = np.clip(2 * series.furthest_outlier(series.past), ALONE * noise, CEILING * noise)
     needed = np.maximum(np.where(signs >= 2, CORROBORATED * noise, alone), smallest)
     # Repeats miss what varies between machines and days, so they can only raise the fixed threshold.
-    needed = np.where(basis == Basis.OWN_NOISE, needed, np.fmax(fixed, ALONE * noise))
+    needed = np.where(np.isnan(own), np.fmax(fixed, ALONE * noise), needed)
 
     large = np.abs(series.move) > needed + robust.ROUNDING
     # Runs between the sides that had already gone most of the way show a rise that head did not cause alone.
@@ -88,7 +79,6 @@ def judge(
         noise=noise,
         runs=robust.count(series.evidence),
         noisy=is_noisy(noise, fallback),
-        basis=basis,
         returned=large & ~moved,
         base_is_outlier=np.abs(series.move) - series.excess > needed / 2,
     )
@@ -188,14 +178,6 @@ def _own_noise(scaled: Floats) -> Floats:
     runs = robust.count(scaled)
     noise[repeats] = moves[:, :-2].sum(axis=1) / (runs[repeats] - 1)
     return np.where(runs >= MIN_RUNS, noise, np.nan)
-
-
-def _best_noise(scaled: Floats, spread: Floats | None) -> tuple[Floats, Ints]:
-    """Return the larger of the noise in history and in repeats, and the Basis that this gives."""
-    own = _own_noise(scaled)
-    noise = own if spread is None else np.fmax(own, spread)
-    basis = np.select([np.isnan(noise), np.isnan(own)], [Basis.SHORT_HISTORY, Basis.REPEATS], Basis.OWN_NOISE)
-    return noise, basis
 
 
 def _signs(

@@ -49,7 +49,7 @@ def error_of_median(median: Floats, distance: Floats, count: Floats | Ints) -> F
 def running_median(values: Floats, width: int) -> Floats:
     """Return the median of each `width` (odd) neighbouring columns, to seven digits; NaN beside a gap.
 
-    A scan spends much of its time here. Libraries are slower on windows this small: see benchmark_steps.py.
+    A scan spends much of its time here. Libraries are slower on windows this small.
     """
     # The rows lie end to end for speed; the windows that straddle two of them are cut off afterwards.
     flat = np.concatenate([values.ravel(), np.zeros(width)], dtype=np.float32)
@@ -73,6 +73,11 @@ def earliest(values: Floats, width: int) -> Floats:
 def latest(values: Floats, width: int) -> Floats:
     """Return each row's last `width` real points, with the gaps moved to the front."""
     return earliest(values[:, ::-1], width)[:, ::-1]
+
+
+def last_marked(flags: Flags) -> Ints:
+    """Return each row's last marked column, or -1."""
+    return np.asarray(np.where(flags, np.arange(flags.shape[1]), -1).max(axis=1, initial=-1))
 
 
 def is_positive(values: Floats) -> Flags:

@@ -1,6 +1,5 @@
 """How a level changed: in steps, found by binary segmentation, or by drift. See docs/method.md."""
 
-from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +22,7 @@ CHUNK_CELLS = 120_000  # bounds memory
 _LARGEST = 50.0  # keeps exp() finite for a series that is not on a logarithmic scale
 
 
-@dataclass(frozen=True, eq=False)
-class Steps:
+class Steps(NamedTuple):
     """An entry per step, ordered by row and then by time."""
 
     row: Ints
@@ -41,7 +39,7 @@ def find_steps(values: Floats, *, min_effect: float = MIN_EFFECT) -> Steps:
         return Steps(rows, rows, rows, np.empty(0), np.empty(0))
     size = max(CHUNK_CELLS // values.shape[1], 1)
     parts = [_scan(values, rows[first : first + size], min_effect) for first in range(0, len(rows), size)]
-    return Steps(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Steps)))
+    return Steps._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def step_of_each_move(runs: Floats, levels: Floats, min_effect: float) -> Ints:

@@ -12,6 +12,7 @@ from benchlens.errors import BenchlensError
 from benchlens.metrics import PASS_RATE, Metric
 from benchlens.settings import Settings
 from benchlens.stats.history import Flags, Floats, History
+from benchlens.stats.lines import at_cells
 from benchlens.status_codes import (
     Accuracy,
     Codes,
@@ -138,21 +139,13 @@ def convention_named(name: str) -> Convention:
     return CONVENTIONS[name]
 
 
-class Counts(NamedTuple):
-    """Numbers of models, per config and commit."""
-
-    passed: NDArray[Any]
-    total: NDArray[Any]
-    broken_in_eager: NDArray[Any]
-
-
 def summarize(
     history: History, convention: Convention, settings: Settings, metrics: Sequence[str]
 ) -> pd.DataFrame:
     """Return a row per commit, config and metric, for the pass rate and these metrics."""
     roles = roles_in(history, convention)
-    counts = counts_in(history, roles)
-    passed, total, broken = counts
+    set_apart = (state_of(history.status_codes) == State.BROKEN_IN_EAGER) & ~roles.in_total
+    passed, total, broken = map(history.per_config, (roles.passed, roles.in_total, set_apart))
     # Per metric: its value, the number of models behind it, and whether it was reported.
     aggregates = {PASS_RATE: (ratio(passed, total), total, total + broken > 0)}
     for name in metrics:
@@ -166,18 +159,15 @@ def summarize(
 
     value, counted, reported = (np.stack(part).T for part in zip(*aggregates.values(), strict=True))
     commit, config, metric = np.nonzero(reported)
-    named = pd.DataFrame(
-        {"metric": list(aggregates), "unit": [history.units.get(key, "") for key in aggregates]}
-    )
-    names = [
-        history.commits[["commit", "time"]].take(commit),
-        history.configs.take(config),
-        named.take(metric),
-    ]
-    frame = pd.concat([part.reset_index(drop=True) for part in names], axis=1)
-    for name, numbers in counts._asdict().items():
-        frame[name] = numbers[config, commit].astype(int)
-    return frame.assign(value=value[reported], counted=counted[reported].astype(int))[SUMMARY_COLUMNS]
+    return at_cells(history.configs, history.commits, config, commit).assign(
+        metric=pd.array(list(aggregates), "str")[metric],
+        unit=pd.array([history.units.get(key, "") for key in aggregates], "str")[metric],
+        value=value[reported],
+        counted=counted[reported].astype(int),
+        passed=passed[config, commit].astype(int),
+        total=total[config, commit].astype(int),
+        broken_in_eager=broken[config, commit].astype(int),
+    )[SUMMARY_COLUMNS]
 
 
 def roles_in(history: History, convention: Convention) -> Roles:
@@ -187,11 +177,6 @@ def roles_in(history: History, convention: Convention) -> Roles:
 
 def mean_in(history: History, convention: Convention, metric: Metric) -> Mean:
     return convention.for_project(history.project).mean(metric, history.project)
-
-
-def counts_in(history: History, roles: Roles) -> Counts:
-    broken = (state_of(history.status_codes) == State.BROKEN_IN_EAGER) & ~roles.in_total
-    return Counts(*map(history.per_config, (roles.passed, roles.in_total, broken)))
 
 
 def terms(values: Floats, roles: Roles, mean: Mean) -> Floats:

@@ -12,7 +12,7 @@ from benchlens.alerts import RECOVERED_KEPT, Alert, Priority, log_excerpt, watch
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot, end_of
 from benchlens.metrics import Metric
-from benchlens.overview import Board, Period, period, period_since, spotlight
+from benchlens.overview import Board, Period, boards, period, period_since, spotlight
 from benchlens.overview.report.parts import Panel, matrix_rows, trend_panels
 from benchlens.overview.report.release_notes import release_notes
 from benchlens.render import charts
@@ -47,15 +47,11 @@ class ReportOptions:
 def weekly_report(
     snapshot: Snapshot, selection: Selection, convention: Convention, options: ReportOptions
 ) -> str:
-    boards = [Board(snapshot, project, selection, convention) for project in snapshot.projects(selection)]
-    if not (boards := [board for board in boards if not board.is_empty]):
-        raise BenchlensError("No results match these filters, so there is nothing to report.")
+    found = boards(snapshot, selection, convention)
     start = end_of(snapshot, options.since, selection) if options.since else None
-    if start and not (boards := [board for board in boards if board.points[-1].time > start]):
+    if start and not (found := [board for board in found if board.points[-1].time > start]):
         raise BenchlensError(f"Nothing within the filters has run since {options.since}.")
-    periods = {
-        board: period_since(board, start) if start else period(board, options.days) for board in boards
-    }
+    periods = {board: period_since(board, start) if start else period(board, options.days) for board in found}
     if options.markdown:
         return release_notes(periods, options.since)
     sections = [_section(board, judged, options) for board, judged in periods.items()]
