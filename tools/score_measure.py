@@ -40,9 +40,9 @@ MOST_FALSE, FEWEST_CAUGHT = 0.05, 0.9
 
 
 def measured(folder: Path, commands: list[list[str]]) -> Measurement:
-    recipes = [Recipe(one, None, 60, 60, {}, folder / "work", fresh=True) for one in commands]
+    recipe = Recipe(commands, None, 60, 60, {}, folder / "work", True, 200, lambda *_: None)
     snapshot = open_context(folder / "store").snapshot()
-    return measure(snapshot, recipes, None, EVERYTHING, 200, None, lambda *_: None)
+    return measure(snapshot, recipe, EVERYTHING, [], None)
 
 
 def three_a_side(commands: list[list[str]]) -> str:
@@ -70,7 +70,7 @@ def timed(folder: Path, trials: int, reports: str) -> bool:
     for slower in [1, SLOWDOWN] * trials:
         commands = [[*program, str(round(STEPS * times)), reports] for times in (1, slower)]
         found = measured(folder, commands)
-        runs.append(len(found.progress.runs))
+        runs.append(len(found.runs))
         verdicts["measure", slower][str(found.comparison.verdict)] += 1
         verdicts["three runs a side", slower][three_a_side(commands)] += 1
         if shutil.which("hyperfine"):

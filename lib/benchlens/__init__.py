@@ -11,12 +11,12 @@ from benchlens.errors import BenchlensError
 if TYPE_CHECKING:
     from benchlens.compare import Comparison
     from benchlens.ingest import IngestReport
-    from benchlens.runner.recording import record
+    from benchlens.recording import record
     from benchlens.workspace import Workspace, connect
 
 __all__ = ["BenchlensError", "Comparison", "IngestReport", "Workspace", "connect", "record"]
 _HOMES = {"Comparison": "compare", "IngestReport": "ingest", "Workspace": "workspace", "connect": "workspace"}
-_HOMES["record"] = "runner.recording"
+_HOMES["record"] = "recording"
 
 
 def __getattr__(name: str) -> object:

@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from benchlens.logs import Review
     from benchlens.overview import Period
     from benchlens.readers import Options
-    from benchlens.runner import Bisection, Measurement, NextCommit, Recipe, Suggestion
+    from benchlens.runner import Bisection, Measurement, NextCommit, Recipe, Subject
     from benchlens.stats.summary import Convention
 else:
     alerts, compare, explain, ingest, logs, overview, readers, runner = map(
@@ -337,20 +337,16 @@ class AppWorkspace(Workspace):
     def _why(self, alert: Alert) -> str:
         return explain.explain_alert(self._snapshot(), alert).line
 
-    def bisect(
-        self, target: Alert | str, recipe: Recipe, filters: Mapping[str, Any], **how: Any
-    ) -> Bisection:
-        return runner.bisect(self._snapshot(), target, recipe, Selection.of(**filters), **how)
+    def bisect(self, recipe: Recipe, target: Alert | str, **filters: Any) -> Bisection:
+        return runner.bisect(self._snapshot(), recipe, Selection.of(**filters), target)
 
-    def measure(
-        self, recipes: Sequence[Recipe], refs: tuple[str, str] | None, filters: Mapping[str, Any], **how: Any
-    ) -> Measurement:
-        return runner.measure(self._snapshot(), recipes, refs, Selection.of(**filters), **how)
+    def measure(self, recipe: Recipe, refs: Sequence[str], out: Path | None, **filters: Any) -> Measurement:
+        return runner.measure(self._snapshot(), recipe, Selection.of(**filters), refs, out)
 
     def next_commit(self, alert: Alert) -> NextCommit:
         return runner.next_commit(self._snapshot(), alert)
 
-    def suggest_command(self, alert: Alert) -> Suggestion:
+    def suggest_command(self, alert: Alert) -> tuple[Subject, str]:
         return runner.suggest_command(self._snapshot(), alert)
 
     def remove(self, names: Sequence[str], *, dry_run: bool, **filters: Any) -> Removal:

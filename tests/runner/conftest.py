@@ -1,6 +1,9 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 
-from benchlens.runner import bisecting
+from benchlens.runner import bisecting, commands
 
 _READ = {}
 
@@ -23,3 +26,16 @@ def _each_output_is_read_once(monkeypatch):
         return _READ[files]
 
     monkeypatch.setattr(bisecting, "read_output", read_once)
+
+
+@pytest.fixture
+def hang(tmp_path, monkeypatch):
+    """Shell code that uses up its time limit at once, so that other runs can have a long one."""
+    days = tmp_path / "days"
+    days.touch()
+
+    def now():
+        return time.monotonic() + 86_400 * days.stat().st_size
+
+    monkeypatch.setattr(commands, "time", SimpleNamespace(monotonic=now, sleep=time.sleep))
+    return f"echo >> {days}; sleep 300"

@@ -162,12 +162,12 @@ def test_a_failure_is_run_again(bench, base, head, verdict, most_runs):
     ("ending", "said"),
     [
         ("echo HF_TOKEN=hf_secret; exit 139", "exited with 139 (HF_TOKEN=***)"),
-        ("sleep 300", "ran out of time"),
+        ("{hang}", "ran out of time"),
     ],
     ids=["crash", "timeout"],
 )
-def test_what_a_broken_run_wrote_is_no_result(bench, ending, said):
-    answer = bench.measure("", f"[ $n != 1 ] || a=1 after='{ending}'", "--timeout", 3)
+def test_what_a_broken_run_wrote_is_no_result(bench, hang, ending, said):
+    answer = bench.measure("", f"[ $n != 1 ] || a=1 after='{ending.format(hang=hang)}'")
     assert answer["verdict"] == "clean"
     assert {(row["head"], row["base_runs"] - row["head_runs"]) for row in answer["rows"]} == {(100, 1)}
     assert f"1 of the 4 runs of head gave no result: the command {said}." in answer["notes"]
@@ -217,7 +217,7 @@ def test_goes_on_after_an_interruption_unless_the_code_was_edited(bench, monkeyp
         [sys.executable, "-c", "from benchlens.cli.main import main; main()", *arguments]
     )
     try:
-        wait_for(lambda: pid.exists() and pid.read_text())
+        wait_for(lambda: pid.exists() and pid.read_text() and any(bench.root.glob("work/*/processes.json")))
     finally:
         process.send_signal(signal.SIGTERM)
     assert (process.wait(), is_gone(pid.read_text())) == (130, True)

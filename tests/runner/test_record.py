@@ -331,7 +331,7 @@ def test_it_loads_no_pandas_and_names_the_extra_without_pytorch():
         "import sys, benchlens; record = benchlens.record; print(*sys.modules)\n"
         "sys.modules['torch'] = None; record(print, name='m')"
     )
-    assert "benchlens.runner.recording" in done.stdout.split()
+    assert "benchlens.recording" in done.stdout.split()
     assert not {"pandas", "numpy", "pyarrow", "torch", "benchlens.store"} & set(done.stdout.split())
     assert "BenchlensError: record needs PyTorch" in done.stderr
     assert "[torch]" in done.stderr

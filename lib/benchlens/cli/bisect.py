@@ -2,26 +2,17 @@
 
 import json
 import shlex
-from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
 
-from benchlens import labels
 from benchlens.alerts import Action, Alert
 from benchlens.cli.options import AUTHOR_VARIABLES, ConfigOption, Filters, FormatOption, Store
 from benchlens.cli.output import Format, print_frame, print_json, say, warn
-from benchlens.cli.running import Command, Machine, here, running
+from benchlens.cli.running import Command, Machine, here
 from benchlens.errors import BenchlensError
-from benchlens.runner import (
-    Bisection,
-    BisectProgress,
-    BisectResult,
-    bisection_markdown,
-    without_disabled,
-    words,
-)
+from benchlens.runner import Bisection, BisectResult, without_disabled, words
 from benchlens.settings import Settings, load_settings
 from benchlens.table import OUTPUT_VARIABLE
 from benchlens.workspace import AppWorkspace
@@ -62,9 +53,8 @@ def bisect(
             given = {"--store": source.store, "--config": source.config, "--git-repo": source.git_repo}
             _print_suggestion(bench, alert, form, given | {"--build": machine.build})
             return
-        with running() as show:
-            how = {"max_runs": max_runs, "report": _reporter(bench.settings, show)}
-            bisection = bench.bisect(alert or target, machine.recipe(command or [], "bisect"), filters, **how)
+        with machine.running("bisect", [command or []], max_runs) as recipe:
+            bisection = bench.bisect(recipe, alert or target, **filters)
         repository = bench.settings.repository_of(alert.project if alert else "")
         _print_finding(bisection, bench.settings, repository, form)
         if alert:
@@ -77,7 +67,7 @@ def _print_finding(bisection: Bisection, settings: Settings, repository: str | N
     if form == Format.JSON:
         print_json(words.bisection_json(bisection))
     elif form == Format.MARKDOWN:
-        say(bisection_markdown(bisection, settings, repository))
+        say(words.bisection_markdown(bisection, settings, repository))
     else:
         if form == Format.TABLE:
             say("\n".join([*words.finding(bisection, settings), ""]))
@@ -105,29 +95,13 @@ def _print_suggestion(bench: AppWorkspace, alert: Alert, form: Format, options: 
         return
     warn(f"The clearest and cheapest series is {words.subject_name(subject, bench.settings)}.")
     if not command:
-        warn(
-            f"No command is known for it. After --, give one that writes its result into ${OUTPUT_VARIABLE}."
-        )
+        warn(f"No command is known for it. After --, give one that writes into ${OUTPUT_VARIABLE}.")
         return
     if "://" in str(options["--store"]):
         del options["--store"]  # an address may hold a password
     given = [str(word) for name, value in options.items() if value for word in (name, value)]
     warn("Nothing was run. Read this command, add --build if the checkouts need one, and run it:")
     say(shlex.join(["benchlens", "bisect", alert.id, *given, "--", "sh", "-c", command]))
-
-
-def _reporter(settings: Settings, show: Callable[[str, bool], None]) -> Callable[[BisectProgress], None]:
-    """Print a line for each run. A terminal also shows the one that is under way."""
-    introduced = False
-
-    def report(progress: BisectProgress) -> None:
-        nonlocal introduced
-        if not introduced and (done := len(progress.bisection.runs)):
-            warn(f"Going on from {labels.counted(done, 'earlier run')}. --fresh starts anew.")
-        introduced = True
-        show(words.progress_line(progress, settings), progress.run is not None)
-
-    return report
 
 
 def plan(
@@ -138,13 +112,9 @@ def plan(
 
     Example: benchlens plan matrix.json --config benchlens.toml
     """
-    remaining, matches = without_disabled(matrix.read(), load_settings(config).disabled)
-    for match in matches:
-        if match.unstated:
-            columns = labels.listed(match.unstated)
-            warn(f"Keeping {match.job}: it does not state its {columns}, as the entry does: {match.issue}")
-        else:
-            warn(f"Skipping {match.job}: {match.issue}")
+    remaining, said = without_disabled(matrix.read(), load_settings(config).disabled)
+    for line in said:
+        warn(line)
     if not remaining["include"]:
         warn("No job is left. GitHub Actions refuses an empty matrix.")
     print(json.dumps(remaining, separators=(",", ":")))

@@ -8,7 +8,7 @@ import typer
 from benchlens.cli.compare import EXIT_CODES, CheckOption, print_comparison
 from benchlens.cli.options import AllOption, ConfigOption, Filters, FormatOption, Store
 from benchlens.cli.output import Format, print_json
-from benchlens.cli.running import Command, Machine, here, running
+from benchlens.cli.running import Command, Machine, here
 from benchlens.errors import BenchlensError
 
 _HEAD = "The same. HEAD here is the working tree, with its uncommitted changes and untracked files."
@@ -19,9 +19,7 @@ def measure(
     base_ref: Annotated[str | None, typer.Argument(metavar="BASE", help="A commit, branch or tag.")] = None,
     head_ref: Annotated[str | None, typer.Argument(metavar="HEAD", help=_HEAD)] = None,
     command: Command = None,
-    base: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="For a shell, in place of refs.")
-    ] = None,
+    base: Annotated[str | None, typer.Option(metavar="COMMAND", help="For a shell, with no refs.")] = None,
     head: Annotated[str | None, typer.Option(metavar="COMMAND", help="The same, for head.")] = None,
     check: CheckOption = False,
     everything: AllOption = False,
@@ -41,19 +39,17 @@ def measure(
     Example: benchlens measure main HEAD --check -- python bench.py
     """
     if base_ref and head_ref and command and not (base or head):
-        refs, commands = (base_ref, head_ref), [command, command]
+        refs, commands = [base_ref, head_ref], [command, command]
     elif base and head and not (base_ref or machine.build or git_repo):
-        refs, commands = None, [["sh", "-c", base], ["sh", "-c", head]]
+        refs, commands = [], [["sh", "-c", base], ["sh", "-c", head]]
     else:
         raise BenchlensError(_FORMS)
-    recipes = [machine.recipe(one, "measure") for one in commands]
-    with Store(None, config, git_repo).temporary() as bench, running() as report:
-        found = bench.measure(recipes, refs, filters, max_runs=max_runs, out=out, report=report)
+    source = Store(None, config, git_repo)
+    with source.temporary() as bench, machine.running("measure", commands, max_runs) as recipe:
+        found = bench.measure(recipe, refs, out, **filters)
     if form == Format.JSON:
         print_json(found.to_dict())
     else:
-        print_comparison(
-            found.noted(in_full=True), bench.settings, form, everything=everything, why=found.why
-        )
+        print_comparison(found.comparison, bench.settings, form, everything=everything, why=found.why)
     if check:
         raise typer.Exit(EXIT_CODES[found.comparison.verdict])

@@ -28,23 +28,23 @@ def here(text: str, *names: str, **more: Any) -> Any:
 
 @dataclass
 class Machine:
-    build: Annotated[str | None, here("A shell command, run once in each checkout.", metavar="COMMAND")] = (
-        None
-    )
+    build: Annotated[str | None, here("Runs in a shell, once in each checkout.", metavar="COMMAND")] = None
     timeout: Annotated[float, here("A run's limit.", min=0.001, metavar="SECONDS")] = 3600.0
     build_timeout: Annotated[float, here("A build's limit.", min=0.001, metavar="SECONDS")] = 6 * 3600.0
     work_dir: Annotated[Path | None, here("Where the checkouts go, in place of your cache folder.")] = None
     fresh: Annotated[bool, here("Forget the runs and builds of an unfinished call.", "--fresh")] = False
     series: SetOption = None
 
-    def recipe(self, command: Sequence[str], purpose: str) -> Recipe:
+    @contextmanager
+    def running(self, purpose: str, commands: Sequence[Sequence[str]], max_runs: int) -> Iterator[Recipe]:
         home = (self.work_dir or user_cache_path("benchlens") / purpose).expanduser().resolve()
-        series = assignments(self.series)
-        return Recipe(command, self.build, self.timeout, self.build_timeout, series, home, self.fresh)
+        limits, series = (self.timeout, self.build_timeout), assignments(self.series)
+        with _progress() as report:
+            yield Recipe(commands, self.build, *limits, series, home, self.fresh, max_runs, report)
 
 
 @contextmanager
-def running() -> Iterator[Callable[[str, bool], None]]:
+def _progress() -> Iterator[Callable[[str, bool], None]]:
     """Yield a way to print a line that lasts, or to show in a terminal what is under way.
 
     A request to end, or a closed terminal, is treated like Ctrl-C, so that the benchmark is ended too.

@@ -1,77 +1,41 @@
 """A bisection on this machine: the search, laid over git's history and answered by running the command."""
 
 import platform
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
 
 from benchlens import labels
 from benchlens.alerts import Alert
 from benchlens.errors import BenchlensError
 from benchlens.history import Selection, Snapshot
 from benchlens.logs import failures_at
+from benchlens.runner import search, subjects
 from benchlens.runner.commands import Execution, Recipe, Runner
-from benchlens.runner.commit_range import CommitRange, points_until_bad, range_between, range_of
+from benchlens.runner.commit_range import CommitRange, points_until_bad, project_of, range_between, range_of
 from benchlens.runner.likelihood import Bracket, Breakage, Likelihood, Slowdown
 from benchlens.runner.output import Failure, Output, read_output
 from benchlens.runner.record import Bisection, BisectRun, FoundStep, Subject, records_folder
-from benchlens.runner.search import (
-    Activity,
-    Certainty,
-    NoUsableEndError,
-    OutOfRunsError,
-    RunRequest,
-    SkipReason,
-    search,
-)
-from benchlens.runner.subjects import (
-    badness,
-    clearest_change,
-    match_subject,
-    results_of,
-    step_of,
-    subjects_of,
-    value_of,
-)
+from benchlens.runner.search import Activity, Certainty, RunRequest, SkipReason
+from benchlens.runner.words import progress_line
 from benchlens.settings import Settings
 from benchlens.store import write_whole
-from benchlens.table import DEFAULT_PROJECT, OUTPUT_VARIABLE
+from benchlens.table import OUTPUT_VARIABLE
 
 
-class BisectProgress(NamedTuple):
-    """Sent before each run, and again with the `run` when it is over."""
-
-    bisection: Bisection
-    commit: str
-    request: RunRequest
-    max_runs: int
-    run: BisectRun | None = None
-
-
-def bisect(
-    snapshot: Snapshot,
-    target: Alert | str,
-    recipe: Recipe,
-    selection: Selection,
-    *,
-    max_runs: int,
-    report: Callable[[BisectProgress], None],
-) -> Bisection:
+def bisect(snapshot: Snapshot, recipe: Recipe, selection: Selection, target: Alert | str) -> Bisection:
     """Bisect an alert and store the result, or bisect GOOD..BAD. Unfinished work is taken up."""
     if isinstance(target, str):
         good, _, bad = target.partition("..")
-        [project, *_] = selection.get("project") or [DEFAULT_PROJECT]
-        alert, subjects, cause = "", [], ""
-        span = range_between(snapshot, project, good or "HEAD", bad or "HEAD")
+        alert, choices, cause = "", [], ""
+        span = range_between(snapshot, project_of(selection), good or "HEAD", bad or "HEAD")
     else:
-        alert, subjects, cause = target.id, subjects_of(snapshot, target), _cause_in_ci(snapshot, target)
+        alert, choices, cause = target.id, subjects.of_alert(snapshot, target), _cause_in_ci(snapshot, target)
         span = range_of(snapshot, target)
     runner = Runner(recipe, span.git, [str(span.git.folder), alert, span.good, span.bad])
     now = datetime.now(UTC)
     bisection = Bisection(alert=alert, good=span.good, bad=span.bad, machine=platform.node(), time=now)
-    bisector = _Bisector(bisection, span, runner, snapshot.settings, max_runs, report, subjects, cause)
+    bisector = _Bisector(bisection, span, runner, snapshot.settings, choices, cause)
     with runner.held():
         if not alert:
             bisector.choose_subject(selection)
@@ -93,12 +57,9 @@ class _Bisector:
     span: CommitRange
     runner: Runner
     settings: Settings
-    max_runs: int
-    report: Callable[[BisectProgress], None]
-    subjects: list[Subject]  # any of them would do, the first ones best
+    choices: list[Subject]  # any of them would do, the first ones best
     cause: str  # of the failure in CI
     signature: str | None = None  # of that failure on this machine, once it has been seen
-    caught_up: bool = False  # with the runs of an earlier attempt, which are not reported again
 
     def choose_subject(self, selection: Selection) -> None:
         """With no alert to say what changed, run the ends in turn to see."""
@@ -106,27 +67,26 @@ class _Bisector:
         request = RunRequest(0, Activity.REPRODUCING, Bracket(0, len(self.span.commits)))
         outputs: dict[str, list[Output]] = {good: [], bad: []}
         made = []
-        for commit in [good, bad, bad, good, good, bad][: max(self.max_runs, 2)]:
-            progress = BisectProgress(self.bisection, commit, request, self.max_runs)
-            made.append((progress, execution := self._run(progress)))
+        for commit in [good, bad, bad, good, good, bad][: max(self.runner.recipe.max_runs, 2)]:
+            made.append((commit, request, execution := self._run(commit, request)))
             outputs[commit].append(read_output(execution, self.settings, self.runner.recipe.series))
             if not execution.built or not outputs[good][0].series:
                 self._record(*made[-1])
                 raise self._cannot_measure(commit, self.bisection.runs[-1])
-        subject = clearest_change(outputs[good], outputs[bad], self.settings, selection)
+        subject = subjects.clearest_change(outputs[good], outputs[bad], self.settings, selection)
         if subject is None:
             advice = "Check the filters, and say in the settings' [metrics] which way is `better`."
             raise BenchlensError(f"The ends have no result in common that could have got worse. {advice}")
-        self.bisection.subject, self.subjects = subject, [subject]
-        for progress, execution in made:
-            self._record(progress, execution)
+        self.bisection.subject, self.choices = subject, [subject]
+        for one in made:
+            self._record(*one)
 
     def conclude(self) -> None:
         bisection, runs = self.bisection, self.bisection.runs
         try:
             steps = self._steps(bisection.good, bisection.bad)
             works = bool(steps or bisection.subject)
-        except NoUsableEndError:
+        except search.NoUsableEndError:
             steps, fails_otherwise = [], all(run.skipped == SkipReason.OTHER_FAILURE for run in runs)
             works = fails_otherwise and bisection.subject is not None and not bisection.subject.metric
         if not works:  # which must not pass for "not reproduced"
@@ -142,7 +102,7 @@ class _Bisector:
         """Search along one line of descent, and then in a branch whose merge is to blame."""
         line = self.span.git.line_of_descent(good, bad)
         steps = []
-        for step in search(self._likelihood, len(line) - 1, partial(self._measure, line)):
+        for step in search.search(self._likelihood, len(line) - 1, partial(self._measure, line)):
             before, after = (line[position] for position in step.bracket)
             inner = self._within_merge(before, after) if step.is_one_commit else []
             steps += inner or [self._step(before, after, step.certainty, alone=step.is_one_commit)]
@@ -157,7 +117,7 @@ class _Bisector:
                 continue
             try:
                 steps = self._steps(branch[0].parents[0], tip)
-            except NoUsableEndError:
+            except search.NoUsableEndError:
                 return [self._step(parent, commit, Certainty.UNMEASURABLE)]
             if unsure := [step.certainty for step in steps if step.certainty != Certainty.CHECKED]:
                 return [self._step(parent, commit, unsure[0])]
@@ -172,42 +132,41 @@ class _Bisector:
 
     def _likelihood(self) -> Likelihood:
         subject = self.bisection.subject
-        return Slowdown(step_of(subject)) if subject and subject.metric else Breakage()
+        return Slowdown(subjects.step_of(subject)) if subject and subject.metric else Breakage()
 
     def _measure(self, line: list[str], request: RunRequest) -> float | SkipReason:
-        if len(self.bisection.runs) >= self.max_runs:
-            raise OutOfRunsError
-        progress = BisectProgress(self.bisection, line[request.position], request, self.max_runs)
-        return self._record(progress, self._run(progress))
+        if len(self.bisection.runs) >= self.runner.recipe.max_runs:
+            raise search.OutOfRunsError
+        commit = line[request.position]
+        return self._record(commit, request, self._run(commit, request))
 
-    def _run(self, progress: BisectProgress) -> Execution:
-        def on_start() -> None:
-            self.caught_up = True
-            self.report(progress)
+    def _run(self, commit: str, request: RunRequest) -> Execution:
+        return self.runner.run(self.runner.recipe.commands[0], commit, {}, self._line(commit, request))
 
-        return self.runner.run(progress.commit, {}, on_start)
+    def _line(self, commit: str, request: RunRequest, run: BisectRun | None = None) -> str:
+        return progress_line(self.bisection, commit, request, run, self.runner.recipe.max_runs, self.settings)
 
-    def _record(self, progress: BisectProgress, execution: Execution) -> float | SkipReason:
+    def _record(self, commit: str, request: RunRequest, execution: Execution) -> float | SkipReason:
         answer, remark = self._read(execution)
         value, skipped = (None, answer) if isinstance(answer, SkipReason) else (answer, None)
         times = execution.model_dump(include={"seconds", "build_seconds"})
-        run = BisectRun(commit=progress.commit, value=value, skipped=skipped, remark=remark, **times)
+        run = BisectRun(commit=commit, value=value, skipped=skipped, remark=remark, **times)
         self.bisection.runs.append(run)
-        if self.caught_up:
-            self.report(progress._replace(run=run))
+        self.runner.tell(self._line(commit, request, run))
         subject = self.bisection.subject
-        return badness(subject, value) if subject and subject.metric and value is not None else answer
+        if subject and subject.metric and value is not None:
+            return subjects.badness(subject, value)
+        return answer
 
     def _read(self, execution: Execution) -> tuple[float | SkipReason, str]:
         """Return a value and a remark. The exit code is not asked: the harness gives 0 when a model fails."""
-        timed_out = execution.exit_code is None
         if not execution.built:
-            return SkipReason.NO_BUILD, "--build-timeout was reached" if timed_out else execution.last_line
+            return SkipReason.NO_BUILD, execution.last_line
         output = read_output(execution, self.settings, self.runner.recipe.series)
-        subject = self.bisection.subject = self.bisection.subject or match_subject(self.subjects, output)
-        results = results_of(subject, output) if subject else []
+        subject = self.bisection.subject = self.bisection.subject or subjects.best_match(self.choices, output)
+        results = subjects.results_of(subject, output) if subject else []
         failure = next((one.failure for one in results if one.failure), None)
-        if any(not one.metric for one in self.subjects):
+        if any(not one.metric for one in self.choices):
             # A crash or a hang can be the failure itself. So can silence, if the good end has spoken.
             silence = None if self.bisection.alert else Failure("absent", "", output.problem or "no result")
             failure = failure if results else output.failure or silence
@@ -215,9 +174,9 @@ class _Bisector:
                 return 1, failure.text
             if results and not failure:
                 return 0, ""
-        elif subject and (value := value_of(subject, results)) is not None:
+        elif subject and (value := subjects.value_of(subject, results)) is not None:
             return value, ""
-        if timed_out:
+        if execution.exit_code is None:
             return SkipReason.TIMED_OUT, ""
         return (SkipReason.OTHER_FAILURE, failure.text) if failure else (SkipReason.NO_RESULT, output.problem)
 
@@ -237,16 +196,11 @@ class _Bisector:
             case SkipReason.OTHER_FAILURE if self.bisection.subject:
                 advice = "The series fails there."
             case _:
-                metrics = labels.listed(one.metric for one in self.subjects if one.metric) or "a result"
-                models = (
-                    labels.listed(filter(None, (one.series["model"] for one in self.subjects)))
-                    or "the models"
-                )
+                metrics = labels.listed(one.metric for one in self.choices if one.metric) or "a result"
+                models = labels.listed(filter(None, (one.series["model"] for one in self.choices)))
                 advice = (
-                    f"The command must write {metrics} for {models} into the folder ${OUTPUT_VARIABLE}. "
-                    "It runs in a checkout, with no shell: use sh -c '...' to expand the variable."
+                    f"The command must write {metrics} for {models or 'the models'} into the folder "
+                    f"${OUTPUT_VARIABLE}. It runs in a checkout, with no shell: use sh -c '...' to expand it."
                 )
-        end, said = "good" if commit == self.span.good else "bad", f"\n  {last.remark}" if last.remark else ""
-        return BenchlensError(
-            f"Cannot measure the {end} commit, {labels.short_commit(commit)}. {advice}{said}"
-        )
+        end = f"the {'good' if commit == self.span.good else 'bad'} commit, {labels.short_commit(commit)}"
+        return BenchlensError(f"Cannot measure {end}. {advice}\n  {last.remark}".rstrip())

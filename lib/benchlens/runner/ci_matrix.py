@@ -2,39 +2,38 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from benchlens import labels
 from benchlens.errors import BenchlensError
 from benchlens.readers import is_plan_entry, plan_results
 from benchlens.settings import Disabled
 from benchlens.stats.pools import Phone, covers
 from benchlens.table import PHONE_PLATFORMS, SERIES
 
-
-@dataclass(frozen=True)
-class Match:
-    """A job that a disabled entry is about."""
-
-    job: str
-    issue: str
-    unstated: list[str]  # the entry's columns that the job says nothing of; with any, the job stays
+_NAMING = ("model", "backend", "dtype", "mode", "device")
 
 
-def without_disabled(text: bytes, disabled: Sequence[Disabled]) -> tuple[dict[str, Any], list[Match]]:
-    """Return the matrix without the jobs that are wholly disabled, and every job that an entry is about."""
+def without_disabled(text: bytes, disabled: Sequence[Disabled]) -> tuple[dict[str, Any], list[str]]:
+    """Return the matrix without the jobs that are wholly disabled, and a line on each that an entry fits."""
     matrix = _read(text)
-    kept, matches = [], []
+    kept, said = [], []
     for number, job in enumerate(matrix["include"], 1):
         try:
             series = _series_of(job)
         except BenchlensError as error:
             raise BenchlensError(f"Job {number} of the matrix cannot be read: {error}") from None
-        found = [match for entry in disabled if (match := _match(series, entry))]
-        best = min(found, key=lambda match: len(match.unstated), default=None)
-        matches += [best] if best else []
-        kept += [job] if not best or best.unstated else []
-    return matrix | {"include": kept}, matches
+        found = [(_unstated(series, one.where), one.issue) for one in disabled if _fits(series, one.where)]
+        unstated, issue = min(found, key=lambda match: len(match[0]), default=([], ""))
+        name = " · ".join([series[column] for column in _NAMING if column in series] or series.values())
+        if unstated:
+            columns = labels.listed(unstated)
+            said.append(f"Keeping {name}: it does not state its {columns}, as the entry does: {issue}")
+        elif found:
+            said.append(f"Skipping {name}: {issue}")
+            continue
+        kept.append(job)
+    return matrix | {"include": kept}, said
 
 
 def _read(text: bytes) -> dict[str, Any]:
@@ -54,30 +53,19 @@ def _series_of(job: Mapping[str, Any]) -> dict[str, str]:
     if not is_plan_entry(dict(job)):
         return named
     [planned] = plan_results(dict(job))
-    return (
-        named
-        | {column: value for column, value in planned.config._asdict().items() if value}
-        | {"model": planned.model}
-    )
+    stated = {column: value for column, value in planned.config._asdict().items() if value}
+    return named | stated | {"model": planned.model}
 
 
-def _match(series: Mapping[str, str], entry: Disabled) -> Match | None:
-    where = entry.where
-    stated = [column for column in where if column in series]
-    if not stated or not all(_same(column, series, where) for column in stated):
-        return None
-    job = " · ".join(
-        series[column] for column in ("model", "backend", "dtype", "mode", "device") if column in series
-    )
-    # A matrix belongs to one project, and need not say which.
-    unstated = [column for column, value in where.items() if value and column not in (*stated, "project")]
-    return Match(job or " · ".join(series.values()), entry.issue, unstated)
+def _fits(series: Mapping[str, str], where: Mapping[str, str]) -> bool:
+    """Whether a job agrees with an entry in all that both state. A pool of phones stands for each of them."""
+    same = {column: series[column] == where[column] for column in where if column in series}
+    if "device" in same and series.get("platform") in PHONE_PLATFORMS:
+        phone = Phone(where["device"], where.get("os", ""), series["platform"])
+        same["device"] |= covers(series["device"], phone)
+    return bool(same) and all(same.values())
 
 
-def _same(column: str, series: Mapping[str, str], where: Mapping[str, str]) -> bool:
-    if series[column] == where[column]:
-        return True
-    in_pool = column == "device" and series.get("platform") in PHONE_PLATFORMS
-    return in_pool and covers(
-        series["device"], Phone(where["device"], where.get("os", ""), series["platform"])
-    )
+def _unstated(series: Mapping[str, str], where: Mapping[str, str]) -> list[str]:
+    """A matrix belongs to one project, and need not say which."""
+    return [column for column, value in where.items() if value and column not in (*series, "project")]

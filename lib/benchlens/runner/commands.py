@@ -23,6 +23,7 @@ import psutil
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from benchlens import labels
 from benchlens.errors import BenchlensError
 from benchlens.history import GitRepository, environment_without_repository
 from benchlens.masking import masked
@@ -37,15 +38,17 @@ _CANNOT_START = 127  # as a shell reports it
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the user typed."""
+    """What the user typed, and how to tell them of the progress."""
 
-    command: Sequence[str]
+    commands: Sequence[Sequence[str]]  # one to bisect with, or base's and head's
     build: str | None  # for a shell
     timeout: float
     build_timeout: float
     series: Mapping[str, str]  # columns that the results do not give
     home: Path  # of the checkouts and runs
     fresh: bool  # forget those of an earlier call
+    max_runs: int
+    report: Callable[[str, bool], None]  # gets a line, and whether it lasts or only says what is under way
 
 
 class Execution(BaseModel):
@@ -60,14 +63,15 @@ class Execution(BaseModel):
 
 
 class Runner:
-    """Runs one recipe. Runs are reused only for the same `question`, command and build on this machine."""
+    """Runs one recipe. Runs are reused only for the same `question`, commands and build on this machine."""
 
     def __init__(self, recipe: Recipe, git: GitRepository | None, question: object) -> None:
         self.recipe, self._git = recipe, git
-        self.key = _digest(question, recipe.command, recipe.build, platform.node())
+        self.key = _digest(question, recipe.commands, recipe.build, platform.node())
         self.folder = recipe.home / self.key
         self._checkouts, self._pids = self.folder / "checkouts", self.folder / "processes.json"
         self._asked: Counter[str] = Counter()
+        self.going_on, self._has_run = "", False  # a sentence, if it has taken up the runs of an earlier call
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -93,66 +97,65 @@ class Runner:
         if self._git:
             self._git.remove_worktrees(self._checkouts)
 
-    def run(
-        self, commit: str | None, variables: Mapping[str, str], on_start: Callable[[], None]
-    ) -> Execution:
-        """Return the commit's next run; with no commit, one in the working folder.
-
-        `on_start` is called unless an earlier runner has finished this run.
-        """
-        request = _digest(commit, variables)
+    def run(self, command: Sequence[str], commit: str, variables: Mapping[str, str], news: str) -> Execution:
+        """Return the commit's next run; with no commit, one in the working folder. `news` announces it."""
+        request = _digest(command, commit, variables)
         self._asked[request] += 1
         # Paths are equally long in every run: the size of the environment can change a program's speed.
         folder = self.folder / "runs" / f"{request}-{self._asked[request]:04}"
         record, output = folder.with_suffix(".json"), folder / "output"
         with suppress(FileNotFoundError, ValueError):
             return Execution.model_validate_json(record.read_bytes())
-        on_start()
+        if not self._has_run and (earlier := self._asked.total() - 1):
+            self.going_on = f"Going on from {labels.counted(earlier, 'earlier run')}; --fresh starts anew."
+            self.recipe.report(self.going_on, True)
+        self._has_run = True
+        self.recipe.report(news, False)
         shutil.rmtree(folder, ignore_errors=True)
         with explained(self.folder):
             output.mkdir(parents=True)
-        build = self._build(commit, folder) if commit else Execution(folder=folder)
-        if build.exit_code == 0:
+        execution = build = self._build(commit, folder)
+        if build.built:
             variables = {**variables, OUTPUT_VARIABLE: str(output)}
-            execution = self._execute(self.recipe.command, commit, folder, self.recipe.timeout, variables)
-        else:
-            execution = build.model_copy(update={"built": False, "seconds": 0})
-        execution.build_seconds = build.seconds
+            execution = self._execute(command, commit, folder, self.recipe.timeout, **variables)
+            execution.build_seconds = build.build_seconds
         write_whole(record, execution.model_dump_json().encode())
         return execution
+
+    def tell(self, line: str) -> None:
+        """Report how a run ended, unless an earlier call made it and has done so."""
+        if self._has_run:
+            self.recipe.report(line, True)
 
     def _build(self, commit: str, folder: Path) -> Execution:
         """Check the commit out and build it, unless that is done."""
         tree, build = self._tree(commit), Execution(folder=folder)
-        ready = tree.with_suffix(".ready")
-        if self._git is None or (ready.exists() and tree.exists()):
+        if self._git is None or ((ready := tree.with_suffix(".ready")).exists() and tree.exists()):
             return build
         shutil.rmtree(tree, ignore_errors=True)
         self._git.add_worktree(tree, commit)
         if self.recipe.build is not None:
-            words = ["sh", "-c", self.recipe.build]
-            build = self._execute(words, commit, folder, self.recipe.build_timeout, {})
-        if build.exit_code == 0:
+            build = self._execute(["sh", "-c", self.recipe.build], commit, folder, self.recipe.build_timeout)
+        if built := build.exit_code == 0:
             ready.touch()
-        return build
+        said = "--build-timeout was reached" if build.exit_code is None else build.last_line
+        return Execution(folder=folder, built=built, last_line=said, build_seconds=build.seconds)
 
-    def _tree(self, commit: str | None) -> Path:
+    def _tree(self, commit: str) -> Path:
         return self._checkouts / commit[:12] if commit else Path.cwd()
 
-    def _execute(
-        self, words: Sequence[str], commit: str | None, folder: Path, timeout: float, more: Mapping[str, str]
-    ) -> Execution:
-        tree, log, start = self._tree(commit), folder / "command.log", time.monotonic()
-        environment = environment_without_repository() | {"BENCHLENS_COMMIT": commit or "", "PWD": str(tree)}
+    def _execute(self, words: Sequence[str], commit: str, into: Path, limit: float, **more: str) -> Execution:
+        tree, log, start = self._tree(commit), into / "command.log", time.monotonic()
+        environment = environment_without_repository() | {"BENCHLENS_COMMIT": commit, "PWD": str(tree)}
         # A script that ends by ingesting its results must not add this machine's to CI's history.
         environment.pop("BENCHLENS_STORE", None)
         environment.pop(MODELS_VARIABLE, None)
-        code = _run_to_end(words, tree, {**environment, **more}, log, timeout, self._pids)
+        code = _run_to_end(words, tree, {**environment, **more}, log, limit, self._pids)
         seconds = time.monotonic() - start
         with log.open("rb") as file:
             file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
             last_line = masked(file.read().decode(errors="replace")).strip().rpartition("\n")[2].strip()
-        return Execution(folder=folder, exit_code=code, last_line=last_line, seconds=seconds)
+        return Execution(folder=into, exit_code=code, last_line=last_line, seconds=seconds)
 
 
 def _digest(*parts: object) -> str:
@@ -163,6 +166,7 @@ def _run_to_end(
     words: Sequence[str], folder: Path, environment: Mapping[str, str], log: Path, timeout: float, pids: Path
 ) -> int | None:
     """Return the exit code, or None if time ran out. `pids` lists the processes while they may be alive."""
+    deadline = time.monotonic() + timeout
     with log.open("wb") as output:
         try:
             process = subprocess.Popen(
@@ -179,7 +183,6 @@ def _run_to_end(
             return _CANNOT_START
     # Ending the process group is not enough: launchers such as torchrun give each worker its own.
     family: dict[psutil.Process, float] = {}
-    deadline = time.monotonic() + timeout
     # Waiting with a time limit would poll, which disturbs the benchmark and notices its end late.
     waiter = threading.Thread(target=process.wait, daemon=True)
     try:
@@ -187,7 +190,9 @@ def _run_to_end(
         waiter.start()
         while (left := deadline - time.monotonic()) > 0:
             family = _with_descendants(family)
-            pids.write_text(json.dumps([(one.pid, started) for one, started in family.items()]))
+            # Renamed into place, since a runner that is killed halfway must not lose the list.
+            pids.with_suffix(".new").write_text(json.dumps([(one.pid, family[one]) for one in family]))
+            pids.with_suffix(".new").replace(pids)
             waiter.join(min(left, _LOOK_EVERY_SECONDS))
             if process.returncode is not None:
                 return process.returncode

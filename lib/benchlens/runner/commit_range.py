@@ -6,8 +6,9 @@ from typing import NamedTuple
 from benchlens import labels
 from benchlens.alerts import Alert, AlertKind
 from benchlens.errors import BenchlensError
-from benchlens.history import GitCommit, GitRepository, Point, Snapshot
+from benchlens.history import GitCommit, GitRepository, Point, Selection, Snapshot
 from benchlens.runner.record import BisectResult, Candidate
+from benchlens.table import DEFAULT_PROJECT
 
 MOST_COMMITS = 5000
 _TOO_SHALLOW = "The clone is too shallow: deepen it with git fetch --unshallow."
@@ -37,6 +38,11 @@ class NextCommit(NamedTuple):
     @property
     def result(self) -> BisectResult:
         return BisectResult.FOUND if len(self.candidates) == 1 else BisectResult.RANGE
+
+
+def project_of(selection: Selection) -> str:
+    """Return the project whose repository is meant where there is no alert to say."""
+    return str((selection.get("project") or [DEFAULT_PROJECT])[0])
 
 
 def range_of(snapshot: Snapshot, alert: Alert) -> CommitRange:

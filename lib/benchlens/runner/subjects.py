@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,12 +30,7 @@ _OF_THE_MACHINE = {"project", "device", "platform", "os"}  # these may well be n
 _Values = dict[tuple[tuple[tuple[str, str], ...], str], list[tuple[float, str]]]
 
 
-class Suggestion(NamedTuple):
-    subject: Subject
-    command: str  # for a shell; empty when none is known
-
-
-def subjects_of(snapshot: Snapshot, alert: Alert) -> list[Subject]:
+def of_alert(snapshot: Snapshot, alert: Alert) -> list[Subject]:
     """Return the alert's series, those that would be bisected soonest first, and then its means."""
     check_bisectable(alert)
     project = snapshot.project(alert.project)
@@ -121,16 +115,17 @@ def step_of(subject: Subject) -> float:
     return max(badness(subject, subject.after) - badness(subject, subject.before), 1e-3)
 
 
-def suggest_command(snapshot: Snapshot, alert: Alert) -> Suggestion:
-    subject = subjects_of(snapshot, alert)[0]
+def suggest_command(snapshot: Snapshot, alert: Alert) -> tuple[Subject, str]:
+    """Return the best series to bisect, and a shell's command for it if one is known."""
+    subject = of_alert(snapshot, alert)[0]
     members = labels.records(alert.members)
     stages = (member["stage"] for member in members if subject.series.items() <= member.items())
     stage = next(stages, "")
     project, points = snapshot.project(alert.project), points_until_bad(snapshot, alert)
-    return Suggestion(subject, command_into_folder(snapshot, project, points, subject.series, stage))
+    return subject, command_into_folder(snapshot, project, points, subject.series, stage)
 
 
-def match_subject(subjects: Sequence[Subject], output: Output) -> Subject | None:
+def best_match(subjects: Sequence[Subject], output: Output) -> Subject | None:
     """Return the best of the alert's series that the run has, tied to its name in these results."""
     pairs = [
         (subject, series)

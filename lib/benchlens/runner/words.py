@@ -12,7 +12,6 @@ from benchlens.alerts import Alert, alert_records
 from benchlens.history import Snapshot
 from benchlens.render.links import commit_link
 from benchlens.render.markdown import escape, link, markdown_table
-from benchlens.runner.bisecting import BisectProgress
 from benchlens.runner.commit_range import NextCommit
 from benchlens.runner.record import (
     Bisection,
@@ -23,7 +22,7 @@ from benchlens.runner.record import (
     Subject,
     newest_bisection,
 )
-from benchlens.runner.search import Activity, Certainty, SkipReason, runs_left
+from benchlens.runner.search import Activity, Certainty, RunRequest, SkipReason, runs_left
 from benchlens.runner.suspects import Suspect, suspects_of
 from benchlens.settings import Settings
 from benchlens.verdict_types import Tone
@@ -140,24 +139,24 @@ def outcome(run: BisectRun, bisection: Bisection, settings: Settings) -> str:
     return _level(run.value, bisection, settings)
 
 
-def progress_line(progress: BisectProgress, settings: Settings) -> str:
-    done, request = progress.bisection.runs, progress.request
-    commits = request.bracket.bad - request.bracket.good
+def progress_line(
+    so_far: Bisection, commit: str, request: RunRequest, run: BisectRun | None, most: int, settings: Settings
+) -> str:
+    """With no `run`, it is about to start."""
+    done, commits = so_far.runs, request.bracket.bad - request.bracket.good
     doing = {
         Activity.REPRODUCING: "comparing the ends",
         Activity.SEARCHING: labels.counted(commits, "likely commit"),
         Activity.CHECKING: "checking the last pair",
     }[request.activity]
-    run, commit = progress.run, labels.short_commit(progress.commit)
-    number = len(done) + (run is None)
-    said = f"{commit}: {outcome(run, progress.bisection, settings)}" if run else f"{commit} is running"
+    said = labels.short_commit(commit) + (f": {outcome(run, so_far, settings)}" if run else " is running")
     remark = f" ({run.remark})" if run and run.skipped and run.remark else ""
-    left = min(runs_left(request), progress.max_runs - len(done))
+    left = min(runs_left(request), most - len(done))
     to_go = f"about {labels.counted(left, 'run')}"
     if run_times := [one.seconds for one in done if one.seconds]:
         build_time = mean([one.build_seconds for one in done if one.build_seconds] or [0])
         to_go += f", {rough_time(left * mean(run_times) + math.ceil(math.log2(commits)) * build_time)}"
-    return f"{number:>3}. {said}{remark}  [{doing}; {to_go} to go]"
+    return f"{len(done) + (run is None):>3}. {said}{remark}  [{doing}; {to_go} to go]"
 
 
 def next_commit_sentence(advice: NextCommit) -> str:

@@ -1,7 +1,7 @@
 """`record`: time a user's model with and without `torch.compile`, into a folder that every command reads.
 
 This file lays out the folder, and `timing.py` measures. Both run in every measured process, and so they load
-neither pandas nor the store.
+neither pandas nor the store, nor `runner`, which starts those processes.
 """
 
 import csv
@@ -44,7 +44,7 @@ def record(
         return {}
     if find_spec("torch") is None:
         raise BenchlensError("record needs PyTorch. Install it, or Benchlens with its extra [torch].")
-    from benchlens.runner.recording import timing
+    from benchlens.recording import timing
 
     step = timing.Step(model, inputs, train, options)
     series = _series(name, "training" if train else "inference", step.device.type, options)
