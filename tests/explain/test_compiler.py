@@ -147,6 +147,15 @@ def test_a_cause_of_some_models_gives_their_count(bench, tmp_path):
     assert "rose 100% in d and e: neither side has a trace" in summary
 
 
+@pytest.mark.parametrize(("earlier", "alerts"), [("hit", 0), ("miss", 1)])
+def test_a_cache_that_stopped_hitting_raises_no_alert(bench, tmp_path, earlier, alerts):
+    for night in range(8):
+        outcome, seconds = (earlier, 10) if night < 6 else ("miss", 40)
+        folder = write(tmp_path / f"n{night}", with_log(cache(outcome), compile_time=seconds))
+        bench.ingest(folder, commit=f"c{night}", commit_time=f"2026-03-0{night + 1}")
+    assert len(bench.alerts()) == alerts
+
+
 @pytest.mark.parametrize("sides", [("base", "warm"), ("warm", "base")])
 def test_a_warm_cache_is_neither_a_gain_nor_a_regression(bench, sides):
     folders = [OWN_MODELS / side for side in sides]

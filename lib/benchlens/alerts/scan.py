@@ -15,7 +15,7 @@ from benchlens.alerts.episodes import AlertKind
 from benchlens.alerts.grouping import BROAD, NAMING, alert_id, digest, group
 from benchlens.alerts.priority import usual_days
 from benchlens.alerts.regressions import regressions
-from benchlens.history import Point, Project, Snapshot
+from benchlens.history import Point, Project, Snapshot, warmer_sides
 from benchlens.logs import UNCLASSIFIED, causes_at
 from benchlens.metrics import unit_factor
 from benchlens.settings import Settings
@@ -37,6 +37,7 @@ class Scan:
     def __init__(self, snapshot: Snapshot, project: Project, points: Sequence[Point], since: int) -> None:
         history, settings = snapshot.history(project, points), snapshot.settings
         found = find_episodes(history, settings, since)
+        found = found[~_by_cache(snapshot, project, points, history, found)]
         usual = usual_days(history, found, settings)
         found = found[found.groupby(["kind", "first"])["end"].transform("max") >= since].reset_index(
             drop=True
@@ -130,6 +131,22 @@ def _switched_off(history: History, found: pd.DataFrame, settings: Settings) -> 
     row = found["row"].to_numpy()
     silent = ~reports[row] | found["kind"].isin([AlertKind.MISSING, AlertKind.STALE]).to_numpy()
     return np.asarray(listed[row] & silent & (found["count"] == 0))
+
+
+def _by_cache(
+    snapshot: Snapshot, project: Project, points: Sequence[Point], history: History, found: pd.DataFrame
+) -> "pd.Series[bool]":
+    """A compile time that rose as the compile cache stopped hitting is not comparable, as for the gate."""
+    of_compiling = [
+        name for name, unit in history.units.items() if snapshot.settings.metric(name, unit).of_compiling
+    ]
+    excused = pd.Series(False, found.index)
+    for (good, first), own in found[found["metric"].isin(of_compiling)].groupby(["good", "first"]):
+        if warmer := warmer_sides(snapshot, project, points[good], points[first]):
+            colder = history.series["id"].map(warmer).to_numpy() < 0
+            most = history.per_config(colder)[history.config_of[own["row"]]] > own["count"] / 2
+            excused[own.index] = np.where(own["count"] > 0, most, colder[own["row"]])
+    return excused
 
 
 def _count_reruns(
