@@ -1,60 +1,50 @@
 #!/bin/sh
-# Makes the synthetic project that docs/bisect.md walks through, in a new folder:
-#   repo/     a git repository of a small program. One commit slows it down, and one does not build
-#   nights/   its benchmark's results on six nights, as CI would have left them
+# Makes the git repository that docs/walkthrough.md bisects, in a new folder. It stands in for the commits
+# between two nights of the synthetic sample: one loses the fused attention, and one does not build.
+# Its benchmark times nothing. It makes up a noisy latency, the same for every reader.
 set -eu
 mkdir "$1"
 cd "$1"
-git init --quiet --initial-branch main repo
-cd repo
-mkdir kernels docs
-now=$(date +%s)
+git init --quiet --initial-branch main --object-format sha1
 
 cat > bench.py <<'PYTHON'
 import os
-import timeit
+import random
+from pathlib import Path
 
-from kernels.tokens import count_words
+from attention import FUSED
 
-text = "the quick brown fox " * 2000
-seconds = min(timeit.repeat(lambda: count_words(text), number=1, repeat=30))
-with open(os.path.join(os.environ["BENCHLENS_OUTPUT"], "results.csv"), "w") as file:
-    file.write(f"model,metric,value,unit\ncount_words,latency,{seconds * 1000:.4f},ms\n")
+earlier = Path("runs.txt")
+with earlier.open("a") as file:
+    file.write("x")
+noise = random.Random(os.environ["BENCHLENS_COMMIT"] + earlier.read_text()).random()
+latency = (41.2 if FUSED else 50.3) * (0.99 + 0.02 * noise)
+results = Path(os.environ["BENCHLENS_OUTPUT"], "results.csv")
+results.write_text(f"model,metric,value\nBertForMaskedLM,latency(ms),{latency:.2f}\n")
 PYTHON
 
-# commit TITLE [BODY OF count_words]
+# commit TITLE [CONTENT OF attention.py]. Fixed names and dates give fixed hashes.
 commit() {
     number=$((${number:-0} + 1))
-    [ $# -lt 2 ] || printf 'def count_words(text):\n    %s\n' "$2" > kernels/tokens.py
-    echo "$1" >> docs/changes.txt
-    when="$((now - (22 - number) * 21600)) +0000"
+    [ $# -lt 2 ] || echo "$2" > attention.py
+    echo "$1" >> changes.txt
     git add .
-    GIT_AUTHOR_DATE=$when GIT_COMMITTER_DATE=$when \
-        git -c user.name=Demo -c user.email=demo@example.com commit --quiet --no-gpg-sign --message "$1 (#$number)"
+    when="$((1796860800 + number * 3600)) +0000"
+    GIT_AUTHOR_NAME=Demo GIT_AUTHOR_EMAIL=demo@example.com GIT_AUTHOR_DATE=$when \
+        GIT_COMMITTER_NAME=Demo GIT_COMMITTER_EMAIL=demo@example.com GIT_COMMITTER_DATE=$when \
+        git -c core.hooksPath=/dev/null commit --quiet --no-gpg-sign --message "$1 (#$number)"
 }
 
 chores() {
     for _ in $(seq "$1"); do commit "Update the docs"; done
 }
 
-night() {
-    folder="../nights/$number"
-    mkdir -p "$folder"
-    BENCHLENS_OUTPUT=$folder python3 -B bench.py
-    git log -1 --format='{"commit": "%H", "commit_time": "%cI", "time": "%cI"}' > "$folder/run.json"
-}
-
-commit "Count words" "return len(text.split())"
-for _ in 1 2 3 4; do
-    chores 1
-    night
-done
+commit "Fuse attention" "FUSED = True"
+git tag --no-sign dec-10
 chores 7
-commit "Split on spaces" "return len(text.split(' ')"
-commit "Close the bracket" "return len(text.split(' '))"
+commit "Tidy the attention pass" "FUSED = (True"
+commit "Close the bracket" "FUSED = True"
 chores 2
-commit "Ignore punctuation" "return sum(1 for word in text.split(' ') if any(c.isalpha() for c in word))"
+commit "Allow any attention mask" "FUSED = False"
 chores 4
-night
-chores 1
-night
+git tag --no-sign dec-11
