@@ -35,7 +35,7 @@ _COLOURS = {"unchanged": "#64748b", "regressed": "#dc2626", "improved": "#15803d
 def save(name: str, png: bytes) -> None:
     """A palette makes the file a third of the size."""
     picture = Image.open(io.BytesIO(png)).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE).save(
         PICTURES / f"{name}.png", optimize=True
     )
 
@@ -87,6 +87,19 @@ def take_pages() -> None:
         panel["x"], panel["y"] = panel["x"] - _MARGIN, panel["y"] - _MARGIN
         panel["width"], panel["height"] = panel["width"] + 2 * _MARGIN, panel["height"] + _MARGIN
         save("why", page.screenshot(clip=panel))
+
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.goto(f"{address}/commits")
+        settle(page, "resnet50")
+        save("commits", page.screenshot())
+
+        page.goto(address)
+        settle(page, "Needs attention")
+        page.get_by_role("link", name="Open log").last.click()
+        settle(page, "OutOfMemoryError")
+        page.locator(".st-key-navigation").scroll_into_view_if_needed()
+        settle(page, "OutOfMemoryError")
+        save("logs", page.screenshot())
 
 
 def judged_series(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
