@@ -169,7 +169,7 @@ class ProjectView:
         return explain.why_line_between(self._snapshot, [(self._project, base, head)], self.selection)
 
     def explain_commits(self, base: Point, head: Point) -> explain.Explanation:
-        return explain.explain_points(*self._where, base, head, self.selection)
+        return explain.explain_pairs(self._snapshot, [(self._project, base, head)], self.selection)
 
     def explain_alert(self, alert: alerts.Alert) -> explain.Explanation:
         return explain.explain_alert(self._snapshot, alert)

@@ -21,9 +21,8 @@ def add_delegation(
     sizes = [program.size for program in programs]
     resized = f"{sizes[0]:,} → {sizes[1]:,} bytes" if len(set(sizes)) > 1 else ""
     if resized and abs(sizes[1] - sizes[0]) >= _LEAST_GROWTH * sizes[0]:
-        one.add(
-            [Cause("size", "the size of the .pte changed", "Compare the two exports' quantisation.", resized)]
-        )
+        advice = "Compare the two exports' quantisation."
+        one.add([Cause("size", "the size of the .pte changed", advice, resized)])
 
     # For each operator that is newly outside, whether it is known to have been inside, and is not just new.
     left: dict[str, bool] = {}
@@ -34,10 +33,8 @@ def add_delegation(
             if outside > was_outside and name != "getitem":  # which only picks an output
                 left[name] = inside < was_inside
     if dumps and dumps[0].time["delegates"]:
-        before, least = (
-            {op.name: op.calls for op in dumps[0].operators},
-            _LEAST_SHARE * sum(dumps[1].time.values()),
-        )
+        before = {op.name: op.calls for op in dumps[0].operators}
+        least = _LEAST_SHARE * sum(dumps[1].time.values())
         for op in sorted(dumps[1].operators, key=lambda op: -op.own_ms):
             if op.calls > before.get(op.name, 0) and op.own_ms >= least and op.name != DELEGATE_CALL:
                 times[op.name] = op.own_ms

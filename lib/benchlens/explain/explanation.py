@@ -1,21 +1,22 @@
-"""The answer to "why?", as a sentence, as JSON, as tables and as Markdown."""
+"""The answer to "why?", as a sentence, as JSON, as tables, as Markdown and as a waterfall."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from benchlens import labels
 from benchlens.explain import sentences
-from benchlens.explain.findings import Area, Cause, Findings, Shared, moved_in, shared
+from benchlens.explain.findings import Area, Cause, Findings, Part, Times, moved_in, shared
 from benchlens.history import most_common
 from benchlens.render.markdown import escape, markdown_table
 from benchlens.table import SERIES
 
 _FRAME_COLUMNS = [*SERIES, "kind", "name", "base", "head", "delta", "unit", "base_calls", "head_calls"]
 _SERIES_SHOWN, _FINDINGS_PER_SERIES = 10, 3
+_MOST_STEPS, _MOST_KERNELS = 6, 2
 
 
 @dataclass(eq=False, repr=False)
@@ -39,14 +40,14 @@ class Explanation:
         """The summary of what got worse, with the next step; "" when nothing did."""
         return sentences.one_line(self.findings)
 
-    @cached_property
-    def phases(self) -> list[Shared]:
+    @property
+    def phases(self) -> list[Part]:
         """The phases that moved, across the series, the most responsible first."""
-        return shared(moved_in(self.findings, Area.COMPILE), lambda one: one.phases)
+        return [it.typical for it in shared(moved_in(self.findings, Area.COMPILE), lambda one: one.phases)]
 
-    @cached_property
-    def operators(self) -> list[Shared]:
-        return shared(moved_in(self.findings, Area.RUN), lambda one: one.operators)
+    @property
+    def operators(self) -> list[Part]:
+        return [it.typical for it in shared(moved_in(self.findings, Area.RUN), lambda one: one.operators)]
 
     @property
     def environment(self) -> list[dict[str, Any]]:
@@ -68,13 +69,9 @@ class Explanation:
         """Return a row for each series and cause, phase, operator, counter or change of environment."""
         rows = []
         for one in self.findings:
-            parts = [(area, it) for area in one.moves for it in one.parts_of(area)]
             own: list[tuple[object, ...]] = [
                 *((it.kind, it.text) for it in one.causes),
-                *(
-                    (area.value, it.name, *it.times, it.times.delta, it.unit, *(it.calls or ()))
-                    for area, it in parts
-                ),
+                *((area.value, *_cells(it)) for area in one.moves for it in one.parts_of(area)),
                 *(("counter", it.metric.name, it.base, it.head, it.head - it.base) for it in one.counters),
                 *(("environment", *it) for it in one.environment),
             ]
@@ -121,6 +118,10 @@ def _rank(one: Findings) -> tuple[bool, bool, float]:
     return not one.is_worse, not one.has_cause, -largest
 
 
+def _cells(part: Part) -> tuple[object, ...]:
+    return part.name, *part.times, part.times.delta, part.unit, *(part.calls if any(part.calls) else ())
+
+
 def _series_record(one: Findings) -> dict[str, Any]:
     return {
         **one.columns,
@@ -132,10 +133,28 @@ def _series_record(one: Findings) -> dict[str, Any]:
             {"name": name, "base_ms": round(base, 6), "head_ms": round(head, 6)}
             for name, (base, head) in one.time.items()
         ],
-        "phases": [phase.record() for phase in one.phases],
-        "operators": [operator.record() for operator in one.operators],
+        "phases": list(map(_phase_record, one.phases)),
+        "operators": list(map(_operator_record, one.operators)),
         "counters": [{"name": it.metric.name, "base": it.base, "head": it.head} for it in one.counters],
         "sources": list(dict.fromkeys(one.sources)),
+    }
+
+
+def _phase_record(one: Part) -> dict[str, Any]:
+    return {"name": one.name, **one.times._asdict(), "delta": round(one.times.delta, 6), "own": one.own}
+
+
+def _operator_record(op: Part) -> dict[str, Any]:
+    return {
+        "name": op.name,
+        "label": op.label,
+        "base_calls": op.calls.base,
+        "head_calls": op.calls.head,
+        "base_ms": round(op.times.base, 6),
+        "head_ms": round(op.times.head, 6),
+        "delta_ms": round(op.times.delta, 6),
+        "on_gpu": op.on_gpu,
+        "kernels": list(map(_operator_record, op.kernels)),
     }
 
 
@@ -152,3 +171,37 @@ def _parts_table(series: Sequence[Findings], most: int | None) -> pd.DataFrame:
     if not any(one.model for one in series):  # two traces alone
         table = table.drop(columns=["Model", "Config"])
     return table if table["Calls"].any() else table.drop(columns="Calls")
+
+
+class Step(NamedTuple):
+    label: str
+    detail: str
+    figure: str
+    start: float
+    end: float
+
+
+def waterfalls(one: Findings) -> dict[str, list[Step]]:
+    """Return, by its title, a picture of each time that moved and has evidence on both sides."""
+    found = {}
+    if total := Area.RUN in one.moves and one.totals.get(Area.RUN):
+        # Beside a GPU, the host's operators are a part of its idle time.
+        own = [op for op in one.operators if op.on_gpu == bool(one.idle)]
+        found["Traced time"] = _steps(Part("", total), [*own[:_MOST_STEPS], *filter(None, [one.idle])])
+    if total := Area.COMPILE in one.moves and one.totals.get(Area.COMPILE):
+        found["Compile phases"] = _steps(Part("", total, unit="s"), one.phases[:_MOST_STEPS])
+    return found
+
+
+def _steps(whole: Part, parts: Sequence[Part]) -> list[Step]:
+    level, (first, last, *_) = whole.times.base, whole.in_words()
+    steps = [Step("base", "", first, 0, level)]
+    for part in sorted(parts, key=lambda part: part.times.delta < 0):  # so that no step reaches below zero
+        base, head, change, calls = part.in_words()
+        kernels = (one.label for one in part.kernels if one.name != part.name)
+        details = [f"{base} → {head}", calls and f"calls: {calls}", labels.listed(kernels, _MOST_KERNELS)]
+        start, level = level, level + part.times.delta
+        steps.append(Step(part.label, " · ".join(filter(None, details)), change, start, level))
+    rest = whole._replace(times=Times(level, whole.times.head))
+    steps.append(Step("everything else", "", rest.in_words()[2], *rest.times))
+    return [*steps, Step("head", "", last, 0, whole.times.head)]

@@ -1,19 +1,19 @@
 """What was found for one series, what many have in common, and the control that tells it from noise."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import accumulate
 from statistics import median_high
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 from benchlens import labels
 from benchlens.explain.phase_tree import Component
 from benchlens.history import EnvironmentChange, Point
 from benchlens.metrics import Metric
-
-ComponentChanges = Mapping[Component, float]  # the relative change of each large part of the compiler
 
 _LEAST_IDLING = 0.05  # of the wall time
 _TOO_SMALL_TO_COUNT = 0.003  # of the total; such a part's ratio is mostly timer noise
@@ -67,31 +67,25 @@ class Area(StrEnum):
     OTHER = "other"  # such as memory, or the time to load
 
 
-@dataclass(frozen=True)
-class Part:
-    """A part of a time that moved beyond noise."""
-
-    unit: ClassVar[str] = "ms"
+class Part(NamedTuple):
+    """A part of a time: an operator, a kernel, the GPU's idling or a compile phase."""
 
     name: str
     times: Times  # 0 on a side that did not go through it
-    calls: Times | None = field(default=None, kw_only=True)
-    component: Component | None = field(default=None, kw_only=True)
-
-    @property
-    def label(self) -> str:
-        return self.name
-
-    def record(self) -> dict[str, Any]:
-        """Return its entry in the JSON."""
-        raise NotImplementedError
+    label: str = ""
+    unit: str = "ms"
+    calls: Times = Times(0, 0)  # only operators and kernels have any
+    on_gpu: bool = False
+    kernels: Sequence["Part"] = ()
+    own: bool = False  # whether a phase's times leave out the phases inside it
+    component: Component | None = None
 
     def in_words(self) -> tuple[str, str, str, str]:
         """Return its two times, their difference and its calls."""
         base, head, size = (
             f"{labels.number(time)} {self.unit}" for time in (*self.times, abs(round(self.times.delta, 6)))
         )
-        calls = " → ".join(f"{count:,g}" for count in dict.fromkeys(self.calls or ()))
+        calls = " → ".join(f"{count:,g}" for count in dict.fromkeys(self.calls) if any(self.calls))
         return base, head, f"{'−' if self.times.delta < 0 else '+'}{size}", calls
 
 
@@ -160,7 +154,7 @@ class Findings:
     operators: Sequence[Part] = ()
     idle: Part | None = None  # on a GPU
     phases: Sequence[Part] = ()
-    component_changes: ComponentChanges = field(default_factory=dict)
+    component_changes: Mapping[Component, float] = field(default_factory=dict)  # relative, of the large ones
     missing: dict[Area, str] = field(default_factory=dict)  # why it has no parts, and how to get the evidence
     sources: list[str] = field(default_factory=list)  # head's files that were read
 
@@ -192,11 +186,8 @@ class Findings:
         return [cause for kind in fitting for cause in self.differences if cause.kind == kind]
 
     def parts_of(self, area: Area) -> Sequence[Part]:
-        idle = [
-            one
-            for one in [self.idle]
-            if one and abs(one.times.delta) >= _LEAST_IDLING * max(self.totals[Area.RUN])
-        ]
+        idle = [self.idle] if self.idle else []
+        idle = [one for one in idle if abs(one.times.delta) >= _LEAST_IDLING * max(self.totals[Area.RUN])]
         return {Area.RUN: [*self.operators, *idle], Area.COMPILE: self.phases}.get(area, ())
 
 
@@ -212,15 +203,6 @@ class Shared(NamedTuple):
     total_delta: float
     models: list[str]
 
-    @property
-    def name(self) -> str:
-        return self.typical.name
-
-    @property
-    def folder(self) -> str:
-        """Where PyTorch keeps its code, if that is known."""
-        return self.typical.component.folder if self.typical.component else ""
-
 
 def shared(series: Iterable[Findings], parts_of: Callable[[Findings], Sequence[Part]]) -> list[Shared]:
     """Return the parts across the series, the most responsible first."""
@@ -231,8 +213,8 @@ def shared(series: Iterable[Findings], parts_of: Callable[[Findings], Sequence[P
     found = []
     for members in alike.values():
         models, parts = zip(*members, strict=True)
-        calls = _medians(part.calls for part in parts) if parts[0].calls else None
-        typical = replace(parts[0], times=_medians(part.times for part in parts), calls=calls)
+        times, calls = _medians(part.times for part in parts), _medians(part.calls for part in parts)
+        typical = parts[0]._replace(times=times, calls=calls)
         found.append(Shared(typical, sum(part.times.delta for part in parts), list(dict.fromkeys(models))))
     rose = sum(one.total_delta for one in found) >= 0
     return sorted(found, key=lambda one: ((one.total_delta > 0) != rose, -abs(one.total_delta)))
@@ -266,14 +248,10 @@ class Control(NamedTuple):
             return cls()
         # Long parts are steadier, but the root keeps any one of them from outvoting the rest.
         weighted = sorted((times.move, math.sqrt(min(times))) for times in counted)
-        whole = sum(weight for _, weight in weighted)
-        below, drift = 0.0, 0.0
-        for move, weight in weighted:
-            if below < whole / 2:
-                drift = move
-            below += weight
+        running = list(accumulate(weight for _, weight in weighted))
+        drift, _ = weighted[bisect_left(running, running[-1] / 2)]
         deviations = (min(abs(move - drift), _LARGEST_DEVIATION) * weight for move, weight in weighted)
-        return cls(drift, sum(deviations) / whole, is_known=True)
+        return cls(drift, sum(deviations) / running[-1], is_known=True)
 
     def unexplained_move(self, times: Times) -> float:
         """Return the move less the drift. A part that stood still while the rest moved has none."""

@@ -3,7 +3,7 @@
 import gzip
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
@@ -17,7 +17,6 @@ from benchlens.compare import judged_rows, opened_sides
 from benchlens.errors import BenchlensError
 from benchlens.evidence import Evidence
 from benchlens.explain import causes
-from benchlens.explain.compiler import add_compile_logs
 from benchlens.explain.delegation import add_delegation
 from benchlens.explain.explanation import Explanation
 from benchlens.explain.findings import Area, Findings, Move
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
 
 E = TypeVar("E", bound=Evidence)
 Name = str | os.PathLike[str]
-Moves = Mapping[int, Sequence[Move]]  # by the series' place in `Project.series`
+Pairs = Sequence[tuple[Project, Point, Point]]
 
 _NOT_RUN_TIME = "compression_ratio"
 _TRACED_TIME = Metric("traced_time", "Traced time", "ms", "lower")
@@ -54,10 +53,8 @@ def explain_named(
         if None in profiles:
             other = paths[profiles.index(None)]
             raise BenchlensError(f"{other} is not a profiler trace. Name two traces, or two sets of results.")
-        one, dumps = (
-            Findings(dict.fromkeys(SERIES, "")),
-            [it for it in profiles if isinstance(it, delegation.Profile)],
-        )
+        one = Findings(dict.fromkeys(SERIES, ""))
+        dumps = [it for it in profiles if isinstance(it, delegation.Profile)]
         add_profiles(one, *profiles)
         add_delegation(one, dumps if dumps[1:] else [], [], [])
         one.moves[Area.RUN] = Move(_TRACED_TIME, *one.totals[Area.RUN])
@@ -65,20 +62,31 @@ def explain_named(
             one.moves.clear()
         return Explanation([one])
     with opened_sides(snapshot, base, head, selection, options) as sides:
-        parts = [explain_points(sides.snapshot, *pair, sides.selection) for pair in sides.pairs]
-        notes = [*sides.hints, *sides.base.notes, *sides.head.notes]
-        if base is None:
-            notes += [f"Compared with {labels.short_commit(pair.base.commit)}." for pair in sides.pairs]
-    broken = [model for part in parts for model in part.broken]
-    return Explanation([one for part in parts for one in part.findings], notes, broken=broken)
+        found = explain_pairs(sides.snapshot, sides.pairs, sides.selection)
+        chosen = [f"Compared with {labels.short_commit(pair.base.commit)}." for pair in sides.pairs]
+        found.notes = [*sides.hints, *sides.base.notes, *sides.head.notes, *(chosen if base is None else [])]
+    return found
 
 
-def explain_points(
-    snapshot: Snapshot, project: Project, base: Point, head: Point, selection: Selection
+def explain_pairs(
+    snapshot: Snapshot, pairs: Pairs, selection: Selection, *, only_worse: bool = False
 ) -> Explanation:
-    commits = _two_commits(snapshot, project, base, head)
-    moves = commits.moves_within(selection)
-    return Explanation(commits.findings(moves), broken=commits.broken_models(moves))
+    """Explain the series within the filters, from each base to its head."""
+    findings, broken, metrics = [], [], selection.get("metric")
+    for project, base, head in pairs:
+        commits = _two_commits(snapshot, project, base, head)
+        places = snapshot.choose(project, (base, head), selection).rows.tolist()
+        every = ((place, commits.moves.get(place, {})) for place in places)
+        moves = {at: [own[name] for name in own if not metrics or name in metrics] for at, own in every}
+        if only_worse:
+            moves = {place: own for place, own in moves.items() if any(move.is_worse for move in own)}
+        findings += commits.findings(moves)
+        broken += project.series["model"].take(sorted(commits.broken.intersection(places))).tolist()
+    return Explanation(findings, broken=broken)
+
+
+def why_line_between(snapshot: Snapshot, pairs: Pairs, selection: Selection) -> str:
+    return explain_pairs(snapshot, pairs, selection, only_worse=True).line
 
 
 def explain_alert(snapshot: Snapshot, alert: "Alert", selection: Selection = EVERYTHING) -> Explanation:
@@ -97,34 +105,22 @@ def explain_alert(snapshot: Snapshot, alert: "Alert", selection: Selection = EVE
     return Explanation(findings)
 
 
-def why_line_between(
-    snapshot: Snapshot, pairs: Sequence[tuple[Project, Point, Point]], selection: Selection
-) -> str:
-    """Return the causes of what got worse from each base to its head, in one line of plain text."""
-    findings = []
-    for project, base, head in pairs:
-        commits = _two_commits(snapshot, project, base, head)
-        moves = commits.moves_within(selection).items()
-        findings += commits.findings({place: own for place, own in moves if any(one.is_worse for one in own)})
-    return Explanation(findings).line
-
-
 class _TwoCommits:
-    """The judged results and the evidence of two commits."""
+    """The judged results and the evidence of two commits. Series go by their place in `Project.series`."""
 
     def __init__(self, snapshot: Snapshot, project: Project, base: Point, head: Point) -> None:
-        self._snapshot, self._project, self._points = snapshot, project, (base, head)
+        self._project, self._points = project, (base, head)
         rows = judged_rows(snapshot, project, base, head)
-        self._broken = set(rows.index[rows["outcome"].isin([Outcome.NEW_FAILURE, Outcome.MISSING])].tolist())
+        self.broken = set(rows.index[rows["outcome"].isin([Outcome.NEW_FAILURE, Outcome.MISSING])].tolist())
         rows = rows[rows["outcome"] == Outcome.COMPARED]
         self._incomparable = rows.loc[rows["reason_code"] == Reason.OTHER_SETUP, "reason"].to_dict()
         cached = rows.loc[rows["reason_code"] == Reason.COMPILE_CACHE, ["base", "head"]]
         self._cached = {place: causes.warm_cache(*times) for place, *times in cached.itertuples()}
-        self._moves: dict[int, dict[str, Move]] = {place: {} for place in rows.index.unique().tolist()}
+        self.moves: dict[int, dict[str, Move]] = {place: {} for place in rows.index.unique().tolist()}
         moved = rows.loc[rows["verdict"].isin(MOVED), ["metric", "base", "head"]]
         metrics = {name: snapshot.settings.metric(name) for name in rows["metric"].dropna().unique()}
         for place, name, before, after in moved.itertuples():
-            self._moves[place][name] = Move(metrics[name], before, after)
+            self.moves[place][name] = Move(metrics[name], before, after)
 
         runs = [run_evidence.evidence_at(snapshot, project, point) for point in self._points]
         self._environment = run_evidence.changes_by_series(snapshot, project, base, head)
@@ -133,17 +129,11 @@ class _TwoCommits:
         deltas = rows.loc[rows["metric"].isin(compile_times), "delta"].dropna()
         by_id = dict(zip(project.ids[deltas.index], deltas, strict=True))
         self._phases = PhasesOfCommits(runs, partial(self._both, torch_trace.CompileLog), by_id)
-        self.nbytes = 10_000 * len(self._moves)  # an estimate for the cache
+        self.nbytes = 10_000 * len(self.moves)  # an estimate for the cache
 
-    def moves_within(self, selection: Selection) -> Moves:
-        places = self._snapshot.choose(self._project, self._points, selection).rows.tolist()
-        wanted = selection.get("metric")
-        moves = ((place, self._moves.get(place, {})) for place in places)
-        return {place: [own[name] for name in own if not wanted or name in wanted] for place, own in moves}
-
-    def findings(self, moves: Moves) -> list[Findings]:
+    def findings(self, moves: Mapping[int, Sequence[Move]]) -> list[Findings]:
         """Explain these moves, where the series passed on both sides, by a rule for each kind of evidence."""
-        places, series = [place for place in moves if place in self._moves], self._project.series
+        places, series = [place for place in moves if place in self.moves], self._project.series
         rows = labels.records(series.take(places))
         # All models of a config, so that no answer depends on what the reader has filtered away.
         ids = cache(lambda config: tuple(series["id"][series["config_id"] == config]))
@@ -151,7 +141,7 @@ class _TwoCommits:
         for place, row in zip(places, rows, strict=True):
             one, own = self._judged(row, place, moves[place]), row["id"]
             if logs := self._both(torch_trace.CompileLog, own):
-                add_compile_logs(one, *logs)
+                causes.add_compile_logs(one, *logs)
             kinds = zip(self._stored(traces.Trace), self._stored(delegation.Profile), strict=True)
             add_profiles(one, *(_whole(first.get(own) or second.get(own, [])) for first, second in kinds))
             exports = self._both(delegation.Partition, own), self._both(delegation.Program, own)
@@ -167,29 +157,16 @@ class _TwoCommits:
         both = [side[series][-1].piece for side in self._stored(kind) if series in side]
         return both if both[1:] else []
 
-    def broken_models(self, places: Collection[int]) -> list[str]:
-        """Return the models that newly fail or have no result, and so have no time to explain."""
-        return self._project.series["model"].take(sorted(self._broken.intersection(places))).tolist()
-
     def _judged(self, row: Mapping[str, Any], place: int, moves: Sequence[Move]) -> Findings:
         """Sort the moves by what could account for them. Of each sort, what got worse comes first."""
-        every = self._moves[place]
+        every = self.moves[place]
         counters = [every[name] for name in in_order_of_interest(every) if every[name].metric.kind == "count"]
         news = [move for move in moves if move.metric.sign and move.metric.kind != "count"]
-        news.sort(
-            key=lambda move: (
-                not move.is_worse,
-                not move.metric.gated,
-                move.metric.of_compiling,
-                move.metric.name != _LATENCY,
-            )
-        )
+        news.sort(key=lambda it: (not it.metric.gated, it.metric.of_compiling, it.metric.name != _LATENCY))
         by_area: dict[Area, Move] = {}
-        for move in news:
-            runs = move.metric.gated and move.metric.name != _NOT_RUN_TIME
-            by_area.setdefault(
-                Area.COMPILE if move.metric.of_compiling else Area.RUN if runs else Area.OTHER, move
-            )
+        for move in sorted(news, key=lambda move: not move.is_worse):
+            area = Area.RUN if move.metric.gated and move.metric.name != _NOT_RUN_TIME else Area.OTHER
+            by_area.setdefault(Area.COMPILE if move.metric.of_compiling else area, move)
         return Findings(
             {column: row[column] for column in SERIES},
             by_area,

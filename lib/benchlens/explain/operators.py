@@ -1,13 +1,14 @@
 """Set the operators of two profiles against each other, and find those that account for the difference."""
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple
 
 from benchlens.evidence import FactGroup
 from benchlens.explain.findings import Area, Control, Findings, Part, Times, in_order
-from benchlens.explain.kernels import short_labels
 from benchlens.history import differences
 from benchlens.readers.evidence import DELEGATE_CALL, IDLE, OUTSIDE_OPERATORS, OperatorTotal, Trace
 
@@ -26,36 +27,14 @@ _ON_HOST = _Limits(ratio=1.4, ratio_alone=1.6, share=0.05, ms=0.2)
 _ON_GPU = _Limits(ratio=1.05, ratio_alone=1.05, share=0.02, ms=0.005)
 _LEAST_SHARE_OF_CALLS = 0.01  # a count has no noise, so it only has to matter
 _SAME_TIME = math.log(1.1)
+_LONGEST = 60  # characters of a label. A kernel's name can run to thousands
+_NOISE, _ARGUMENTS = re.compile(r"^void |\(anonymous namespace\)::"), re.compile(r"(?<=\w)[<(].*")
+_IDLE_TIME = "the GPU's idle time"
 _LABELS = {
     OUTSIDE_OPERATORS: "the time outside any operator",
     "CompiledFxGraph": "the time in generated code (CompiledFxGraph)",
     DELEGATE_CALL: "the delegate",
 }
-
-
-@dataclass(frozen=True)
-class Operator(Part):
-    calls: Times = field(kw_only=True)
-    on_gpu: bool
-    kernels: Sequence["Operator"] = ()
-    short_name: str = ""
-
-    @property
-    def label(self) -> str:
-        return self.short_name
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "label": self.label,
-            "base_calls": self.calls.base,
-            "head_calls": self.calls.head,
-            "base_ms": round(self.times.base, 6),
-            "head_ms": round(self.times.head, 6),
-            "delta_ms": round(self.times.delta, 6),
-            "on_gpu": self.on_gpu,
-            "kernels": [kernel.record() for kernel in self.kernels],
-        }
 
 
 def add_operators(one: Findings, base: Trace, head: Trace) -> None:
@@ -77,7 +56,7 @@ def add_operators(one: Findings, base: Trace, head: Trace) -> None:
     host, gpu = ([part for part in every if part.on_gpu == place] for place in (False, True))
     moved = _moved(host, _ON_HOST)
     if idle := one.time.get(IDLE):  # the host's work delays a GPU only by leaving it idle
-        one.idle, least = Part("the GPU's idle time", idle), _ON_HOST.share * max(wall)
+        one.idle, least = Part(_IDLE_TIME, idle, _IDLE_TIME), _ON_HOST.share * max(wall)
         moved = [op for op in moved if idle.delta / op.times.delta >= 0.5 and abs(op.times.delta) >= least]
     by_name = {op.name: op for op in [*moved, *_moved(_without_renamings(gpu), _ON_GPU)]}
     short = short_labels(it.name for op in by_name.values() for it in (op, *op.kernels)) | _LABELS
@@ -96,7 +75,7 @@ def _set_apart(operators: Iterable[OperatorTotal], alone: set[str]) -> list[Oper
     return found
 
 
-def _paired(base: Sequence[OperatorTotal], head: Sequence[OperatorTotal], scale: float) -> list[Operator]:
+def _paired(base: Sequence[OperatorTotal], head: Sequence[OperatorTotal], scale: float) -> list[Part]:
     sides: dict[tuple[str, bool], tuple[list[OperatorTotal], list[OperatorTotal]]] = {}
     for side, operators in enumerate((base, head)):
         for op in operators:
@@ -108,11 +87,11 @@ def _paired(base: Sequence[OperatorTotal], head: Sequence[OperatorTotal], scale:
         before, after = ([kernel for op in side for kernel in op.kernels] for side in (old, new))
         kernels = _paired(before, after, scale)
         kernels.sort(key=lambda kernel: -abs(kernel.times.delta))
-        every.append(Operator(name, times, on_gpu, kernels, calls=calls))
+        every.append(Part(name, times, calls=calls, on_gpu=on_gpu, kernels=kernels))
     return every
 
 
-def _without_renamings(operators: list[Operator]) -> list[Operator]:
+def _without_renamings(operators: list[Part]) -> list[Part]:
     """Leave out a kernel that went and one that came, if they have the same calls and time."""
     kernels = [op for op in operators if all(kernel.name == op.name for kernel in op.kernels)]
     gone, renamed = [op for op in kernels if not op.calls.head], set()
@@ -128,15 +107,15 @@ def _without_renamings(operators: list[Operator]) -> list[Operator]:
     return [op for op in operators if op.name not in renamed]
 
 
-def _labelled(op: Operator, short: dict[str, str]) -> Operator:
-    return replace(op, short_name=short[op.name], kernels=[_labelled(one, short) for one in op.kernels])
+def _labelled(op: Part, short: dict[str, str]) -> Part:
+    return op._replace(label=short[op.name], kernels=[_labelled(one, short) for one in op.kernels])
 
 
-def _moved(changes: list[Operator], limits: _Limits) -> list[Operator]:
+def _moved(changes: list[Part], limits: _Limits) -> list[Part]:
     steady = [one for one in changes if not one.calls.delta]
     whole = Times.sum(one.times for one in changes)
 
-    def got_slower_or_faster(one: Operator) -> bool:
+    def got_slower_or_faster(one: Part) -> bool:
         if abs(one.times.delta) < max(limits.share * max(whole), limits.ms):
             return False
         control = Control.of((other.times for other in steady if other is not one), whole)
@@ -147,10 +126,39 @@ def _moved(changes: list[Operator], limits: _Limits) -> list[Operator]:
     return [one for one in changes if _calls_matter(one, whole) or got_slower_or_faster(one)]
 
 
-def _calls_matter(one: Operator, whole: Times) -> bool:
+def _calls_matter(one: Part, whole: Times) -> bool:
     """Whether the calls that came or went took a notable time, and the operator's time followed them."""
     more = one.calls.delta
     if more * one.times.delta <= 0:
         return False
     ms_per_call = one.times.head / one.calls.head if more > 0 else one.times.base / one.calls.base
     return min(abs(more) * ms_per_call, abs(one.times.delta)) >= _LEAST_SHARE_OF_CALLS * max(whole)
+
+
+def short_labels(names: Iterable[str]) -> dict[str, str]:
+    """Drop the arguments, and add to labels that would be alike the first words that tell them apart."""
+    alike = defaultdict(list)
+    for name in dict.fromkeys(names):
+        stem = name if len(name) <= _LONGEST else _ARGUMENTS.sub("", _NOISE.sub("", name))
+        alike[stem if len(stem) <= _LONGEST else f"{stem[:_LONGEST]}…"].append(name)
+    return {
+        name: f"{stem} [{' '.join(words)}]" if words else stem
+        for stem, own in alike.items()
+        for name, words in _telling_words(own).items()
+    }
+
+
+def _telling_words(names: list[str]) -> dict[str, list[str]]:
+    if len(names) == 1:
+        return {names[0]: []}
+    # A library's name is one long word, of which the parts between underscores differ.
+    words = (re.findall(r"\w+" if "<" in name else r"[^\W_]+", name) for name in names)
+    differing = next((column for column in zip_longest(*words, fillvalue="") if len(set(column)) > 1), None)
+    groups = defaultdict(list)
+    for name, word in zip(names, differing or map(str, range(1, len(names) + 1)), strict=True):
+        groups[word].append(name)
+    return {
+        name: [word[:_LONGEST], *more] if word else more
+        for word, own in groups.items()
+        for name, more in _telling_words(own).items()
+    }

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 from itertools import takewhile
@@ -11,26 +10,8 @@ from typing import NamedTuple
 
 from benchlens.readers.evidence import phases
 
-PhaseTimes = dict[str, float]  # in the order in which they began; NaN for one whose time is not known
-
-
-class Component(Enum):
-    """A part of the compiler, with the place of its code in PyTorch's repository."""
-
-    DYNAMO = "Dynamo", "torch/_dynamo/"
-    AOT_AUTOGRAD = "AOTAutograd", "torch/_functorch/"
-    INDUCTOR = "Inductor", "torch/_inductor/"
-    GRAPH_PASSES = "the graph passes", "torch/_inductor/fx_passes/"
-    LOWERING = "lowering", "torch/_inductor/lowering.py"
-    SCHEDULER = "the scheduler", "torch/_inductor/scheduler.py"
-    CODE_GENERATION = "code generation", "torch/_inductor/codegen/"
-    KERNEL_COMPILATION = "kernel compilation", "torch/_inductor/codecache.py"
-    AUTOTUNING = "autotuning", "torch/_inductor/runtime/"
-    CUDA_GRAPHS = "CUDA graph capture", "torch/_inductor/cudagraph_trees.py"
-
-    def __init__(self, label: str, folder: str) -> None:
-        self.label, self.folder = label, folder
-
+# Seconds by name or, from a trace, by stack ("outer;inner"), in the order of their start. NaN is unknown.
+PhaseTimes = dict[str, float]
 
 FRAME = "_compile.compile_inner"
 _ATTEMPTS = "compile_attempt"  # compile_attempt_0, and _1 and on after a graph break
@@ -42,6 +23,10 @@ _FIRST_BACKWARD = "backward._backward_impl"
 _AUTOTUNING = "CachingAutotuner.benchmark_all_configs"
 _PRE, _JOINT, _POST = (f"_recursive_{kind}_passes" for kind in ("pre_grad", "joint_graph", "post_grad"))
 _TRAINING = ("aot_trace_joint_graph", "min_cut_rematerialization_partition")
+_LOADING = ("GraphLowering.compile_to_module", "AotCodeCompiler.compile")
+_COMPILERS = ("compile_file", "async_compile.precompile")
+_OTHER_TUNING = ("CachingAutotuner.coordinate_descent_tuning", "pad_mm_benchmark")
+_CAPTURING = ("cudagraphify", "CUDAGraphNode.record")
 
 _CHILDREN = {
     FRAME: [_ATTEMPTS, "build_guards"],
@@ -60,31 +45,13 @@ _CHILDREN = {
         "GraphLowering.run",
         "GraphLowering.compile_to_fn",
     ],
-    "GraphLowering.compile_to_fn": ["GraphLowering.compile_to_module", "AotCodeCompiler.compile"],
+    "GraphLowering.compile_to_fn": [*_LOADING],
     "GraphLowering.compile_to_module": ["GraphLowering.codegen", "PyCodeCache.load_by_key_path"],
     "PyCodeCache.load_by_key_path": ["async_compile.wait"],
     "GraphLowering.codegen": ["Scheduler.__init__", "Scheduler.codegen", "PythonWrapperCodegen.generate"],
     "Scheduler.__init__": ["Scheduler.fused_nodes"],
 }
 _PARENT = {child: parent for parent, children in _CHILDREN.items() for child in children}
-# Any other phase belongs where its parent does. Some of these have no place in the tree: they run under
-# several parents, in part outside all of them, or in parallel.
-_PHASES_OF = {
-    Component.DYNAMO: [FRAME, "gc"],
-    Component.AOT_AUTOGRAD: [_AOT, _FIRST_BACKWARD],
-    Component.INDUCTOR: [_BACKEND, _GRAPH_COMPILERS],
-    Component.GRAPH_PASSES: [_PRE, _JOINT, _POST],
-    Component.LOWERING: ["GraphLowering.run"],
-    Component.SCHEDULER: ["Scheduler.__init__", "Scheduler.codegen"],
-    Component.CODE_GENERATION: ["GraphLowering.codegen"],
-    Component.KERNEL_COMPILATION: [
-        *("GraphLowering.compile_to_module", "AotCodeCompiler.compile"),
-        *("compile_file", "async_compile.precompile"),
-    ],
-    Component.AUTOTUNING: [_AUTOTUNING, "CachingAutotuner.coordinate_descent_tuning", "pad_mm_benchmark"],
-    Component.CUDA_GRAPHS: ["cudagraphify", "CUDAGraphNode.record"],
-}
-_COMPONENT = {name: component for component, names in _PHASES_OF.items() for name in names}
 _EARLIER_NAMES = {
     "_compile": FRAME,
     "_compile.<locals>.compile_inner": FRAME,
@@ -95,7 +62,6 @@ _EARLIER_NAMES = {
 _ATTEMPT = re.compile(r"compile_attempt_\d+")
 _PASS = re.compile(r"pass\.((?:pre_grad|joint_graph|post_grad)_passes)\..*")
 
-
 # Every compilation that has these at all begins them in this order, before any phase that is not here.
 _OPENING = {
     *(FRAME, "compile_attempt_0", "bytecode_tracing", _BACKEND, _AOT, _FORWARD, "GraphLowering.run"),
@@ -105,6 +71,31 @@ _LATER_ATTEMPT = re.compile(r"compile_attempt_[1-9]\d*")
 _ENDS_A_FRAME = ("build_guards", "gc")
 _NEST_LOOSELY = {"bytecode_tracing", "variable_builder_call"}  # their children also call each other
 _SLACK, _SLACK_SECONDS = 0.02, 0.01  # children may add up to this much more than their parent
+
+
+class Component(Enum):
+    """A part of the compiler, with the place of its code in PyTorch's repository and its phases.
+
+    Any other phase belongs where its parent does. Some of these have no place in the tree: they run under
+    several parents, in part outside all of them, or in parallel.
+    """
+
+    DYNAMO = "Dynamo", "torch/_dynamo/", FRAME, "gc"
+    AOT_AUTOGRAD = "AOTAutograd", "torch/_functorch/", _AOT, _FIRST_BACKWARD
+    INDUCTOR = "Inductor", "torch/_inductor/", _BACKEND, _GRAPH_COMPILERS
+    GRAPH_PASSES = "the graph passes", "torch/_inductor/fx_passes/", _PRE, _JOINT, _POST
+    LOWERING = "lowering", "torch/_inductor/lowering.py", "GraphLowering.run"
+    SCHEDULER = "the scheduler", "torch/_inductor/scheduler.py", "Scheduler.__init__", "Scheduler.codegen"
+    CODE_GENERATION = "code generation", "torch/_inductor/codegen/", "GraphLowering.codegen"
+    KERNEL_COMPILATION = "kernel compilation", "torch/_inductor/codecache.py", *_LOADING, *_COMPILERS
+    AUTOTUNING = "autotuning", "torch/_inductor/runtime/", _AUTOTUNING, *_OTHER_TUNING
+    CUDA_GRAPHS = "CUDA graph capture", "torch/_inductor/cudagraph_trees.py", *_CAPTURING
+
+    def __init__(self, label: str, folder: str, *phases: str) -> None:
+        self.label, self.folder, self.phases = label, folder, phases
+
+
+_COMPONENT = {name: component for component in Component for name in component.phases}
 
 
 class Nested(NamedTuple):
@@ -118,36 +109,22 @@ class Nested(NamedTuple):
 
 def nested(times: PhaseTimes) -> Nested:
     places = _places_among(tuple(times))
-    whole: dict[str, float] = defaultdict(float)
+    whole = dict.fromkeys(map(node_of, times), 0.0)
+    own, by_node = dict(whole), dict[str, list[str]]()
     for name, seconds in times.items():
-        whole[node_of(name)] += seconds
-    own = dict(whole)
-    for name, above in places.items():
+        node, above = node_of(name), places.get(name, [])
+        whole[node] += seconds * (node not in above)  # a phase can run inside itself
+        own[node] += seconds
         if above:
-            own[above[0]] -= times[name]
+            own[above[0]] -= seconds
+        if name in places:
+            by_node.setdefault(node, [one for one in above if one != node])
     known = {name: seconds for name, seconds in times.items() if not math.isnan(seconds)}
     outermost = sum(known.get(name, 0.0) for name, above in places.items() if not above)
-    by_node = {node_of(name): above for name, above in reversed(places.items())}
-    return Nested(dict(whole), own, by_node, max([outermost, *known.values()]))
+    return Nested(whole, own, by_node, max([outermost, *known.values()]))
 
 
-def from_stacks(stacks: Mapping[str, float], nodes: Collection[str]) -> Nested:
-    """Nest the phases as a trace saw them. The time of one that is not among `nodes` stays in its parent."""
-    whole, own, places = defaultdict[str, float](float), defaultdict[str, float](float), {}
-    for stack, seconds in stacks.items():
-        node, *outer = map(node_of, reversed(stack.split(";")))
-        if node in nodes:
-            above = [one for one in outer if one in nodes]
-            whole[node] += seconds * (node not in above)
-            own[node] += seconds
-            own[above[0] if above else ""] -= seconds
-            places[node] = [one for one in above if one != node]
-    own.pop("", None)
-    total = sum(seconds for stack, seconds in stacks.items() if ";" not in stack)
-    return Nested(dict(whole), dict(own), places, total)
-
-
-def times_in(stacks: Mapping[str, float]) -> PhaseTimes:
+def by_name(stacks: PhaseTimes) -> PhaseTimes:
     times: PhaseTimes = {}
     for stack, seconds in stacks.items():
         *outer, name = stack.split(";")
@@ -160,10 +137,10 @@ def current_name(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def node_of(name: str) -> str:
-    if current_name(name) in (_FORWARD, _BACKWARD):
+def node_of(stack: str) -> str:
+    if (name := current_name(stack.rpartition(";")[2])) in (_FORWARD, _BACKWARD):
         return _GRAPH_COMPILERS
-    return _ATTEMPTS if _ATTEMPT.fullmatch(name) else current_name(name)
+    return _ATTEMPTS if _ATTEMPT.fullmatch(name) else name
 
 
 def ancestors(name: str, *, training: bool = False) -> list[str] | None:
@@ -179,9 +156,8 @@ def ancestors(name: str, *, training: bool = False) -> list[str] | None:
 
 
 def component_of(name: str) -> Component | None:
-    return next(
-        (_COMPONENT[one] for one in [node_of(name), *(ancestors(name) or ())] if one in _COMPONENT), None
-    )
+    outwards = [node_of(name), *(ancestors(name) or ())]
+    return next((_COMPONENT[one] for one in outwards if one in _COMPONENT), None)
 
 
 @lru_cache(maxsize=1024)  # a night has few distinct lists
@@ -192,6 +168,8 @@ def _places_among(names: tuple[str, ...]) -> dict[str, list[str]]:
     # With dynamic shapes the backward is compiled at once, and so begins before the frame ends.
     if _BACKWARD in names and {*_ENDS_A_FRAME, _FIRST_BACKWARD} & {*names[names.index(_BACKWARD) :]}:
         places[_BACKWARD] = places.get(_FORWARD) or ancestors(_FORWARD)
+    if any(";" in name for name in names):  # a trace saw how they nest
+        places = {name: list(map(node_of, name.split(";")[-2::-1])) for name in names}
     return {
         name: [one for one in above if one in nodes] for name, above in places.items() if above is not None
     }

@@ -3,26 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from statistics import median
-from typing import Any
 
 from benchlens.explain import phase_tree
-from benchlens.explain.findings import (
-    Area,
-    ComponentChanges,
-    Control,
-    Findings,
-    Part,
-    Times,
-    in_order,
-    who_lacks,
-)
-from benchlens.explain.phase_tree import PhaseTimes, ancestors, component_of, node_of
+from benchlens.explain.findings import Area, Control, Findings, Part, Times, in_order, who_lacks
+from benchlens.explain.phase_tree import Component, PhaseTimes, ancestors, component_of, node_of
 from benchlens.history import EvidenceOfRun
 from benchlens.readers.evidence import CompileLog, phases
 from benchlens.table import INDUCTOR
+
+LogsOf = Callable[[int], Sequence[CompileLog]]  # a series' two logs, or none
 
 # For one model alone. A burst of load slows neighbouring phases together, so a whole branch needs more.
 _LEAST_RATIO, _LEAST_RATIO_OF_A_BRANCH = 1.3, 1.8
@@ -33,38 +24,16 @@ _LEAST_MODELS, _LEAST_AGREEMENT, _LEAST_MEDIAN_RATIO = 5, 0.75, 1.25
 _LEAST_RATIO_IN_COMPANY, _LEAST_SHARE_IN_COMPANY = 1.1, 0.01
 _MOST_OF_IT = 0.6  # a phase accounts for a change when it is this much of it
 
-
 _FROM_A_LOG = "point TORCH_TRACE at a folder named after the model, beside the results"
 _FROM_THE_HARNESS = "ingest the *_compilation_metrics files that the harness writes with --performance"
 _UNNAMED = "the compile phases in the CSV file do not match its header; ingest *_compilation_metrics.json"
-
-
-@dataclass(frozen=True)
-class Phase(Part):
-    unit = "s"
-
-    own: bool  # whether the times leave out phases inside it
-
-    @property
-    def label(self) -> str:
-        if self.own and node_of(self.name) == phase_tree.FRAME:
-            return f"Dynamo's own time ({self.name})"
-        name = f"the own time of {self.name}" if self.own else self.name
-        return f"{name} ({self.component.label})" if self.component else name
-
-    def record(self) -> dict[str, Any]:
-        times = {"base": self.times.base, "head": self.times.head, "delta": round(self.times.delta, 6)}
-        return {"name": self.name, **times, "own": self.own}
 
 
 class PhasesOfCommits:
     """The phases of all series of two commits, as a model is also judged in the company of its config."""
 
     def __init__(
-        self,
-        sides: Iterable[Sequence[EvidenceOfRun]],
-        logs_of: Callable[[int], Sequence[CompileLog]],
-        compile_deltas: Mapping[int, float],
+        self, sides: Iterable[Sequence[EvidenceOfRun]], logs_of: LogsOf, compile_deltas: Mapping[int, float]
     ) -> None:
         self._tables, self._compile_deltas = list(map(_tables_by_series, sides)), compile_deltas
         self._logs_of = logs_of
@@ -86,10 +55,10 @@ class PhasesOfCommits:
     def _compare(self, series: int) -> "_Comparison | None":
         delta, stacks = self._compile_deltas.get(series, 0.0), [log.phases for log in self._logs_of(series)]
         if stacks and all(stacks):
-            return _Comparison(stacks[0], stacks[1], delta, traced=True)
+            return _Comparison(stacks[0], stacks[1], delta)
         tables = [side[series] for side in self._tables if series in side]
         sides = [times for table in tables if (times := phase_tree.named_times(*table))]
-        return _Comparison(sides[0], sides[1], delta) if sides[1:] else None
+        return _Comparison(_under_names_of(sides[1], sides[0]), sides[1], delta) if sides[1:] else None
 
 
 def _tables_by_series(runs: Sequence[EvidenceOfRun]) -> dict[int, tuple[phases.PhaseTable, str]]:
@@ -106,23 +75,13 @@ def _tables_by_series(runs: Sequence[EvidenceOfRun]) -> dict[int, tuple[phases.P
 class _Comparison:
     """One model's phases on two sides."""
 
-    def __init__(
-        self, base: PhaseTimes, head: PhaseTimes, measured_delta: float, *, traced: bool = False
-    ) -> None:
-        """`measured_delta` is the change in the model's compile time, which some phases run outside of.
-
-        The times of `traced` sides are by stack.
-        """
-        stacks = base, head
-        base, head = map(phase_tree.times_in, stacks) if traced else (_under_names_of(head, base), head)
+    def __init__(self, base: PhaseTimes, head: PhaseTimes, measured_delta: float) -> None:
+        """`measured_delta` is the change in the model's compile time, which some phases run outside of."""
         both = set(map(node_of, base)) & set(map(node_of, head))
         # A phase that only one side times is not taken out of its parent: the other side's parent holds it.
-        old, new = (
-            phase_tree.from_stacks(stack, both)
-            if traced
-            else phase_tree.nested({name: time for name, time in side.items() if node_of(name) in both})
-            for side, stack in zip((base, head), stacks, strict=True)
-        )
+        shared = ({name: side[name] for name in side if node_of(name) in both} for side in (base, head))
+        old, new = map(phase_tree.nested, shared)
+        base, head = map(phase_tree.by_name, (base, head))
         self._whole, self.own = _paired(old.whole, new.whole), _paired(old.own, new.own)
         self.is_whole = len(self.own) == len(both)  # whether every phase's time is known by name
         self._tree, self.total = new.ancestors, Times(old.total, new.total)
@@ -143,13 +102,10 @@ class _Comparison:
         found += [self._phase(node, self._whole[node], own=False) for node in self._branches(moved)]
         return in_order(found, self._delta)
 
-    def component_changes(self) -> ComponentChanges:
+    def component_changes(self) -> dict[Component, float]:
         """Return the relative change of each part of the compiler that takes a notable share of the time."""
-        sums: dict[phase_tree.Component, Times] = {}
-        for node, times in self.own.items():
-            if component := component_of(node):
-                base, head = sums.get(component, (0.0, 0.0))
-                sums[component] = Times(base + times.base, head + times.head)
+        parts = {node: component_of(node) for node in self.own}
+        sums = {one: Times.sum(self.own[node] for node in parts if parts[node] is one) for one in Component}
         least = _LEAST_SHARE * self.total.base
         return {part: times.delta / times.base for part, times in sums.items() if times.base > least}
 
@@ -157,9 +113,12 @@ class _Comparison:
         is_notable = abs(self.own[node].move) >= math.log(_LEAST_RATIO_IN_COMPANY)
         return self._control_for([node]).unexplained_move(self.own[node]) if is_notable else 0.0
 
-    def _phase(self, node: str, times: Times, *, own: bool) -> Phase:
+    def _phase(self, node: str, times: Times, *, own: bool) -> Part:
+        name, component = self._names.get(node, node), component_of(node)
+        label = ("the own time of " if own else "") + name + (f" ({component.label})" if component else "")
+        label = f"Dynamo's own time ({name})" if own and node == phase_tree.FRAME else label
         rounded = Times(round(times.base, 6), round(times.head, 6))
-        return Phase(self._names.get(node, node), rounded, own, component=component_of(node))
+        return Part(name, rounded, label, "s", own=own, component=component)
 
     def _control_for(self, nodes: Sequence[str]) -> Control:
         return Control.of((times for node, times in self.own.items() if node not in nodes), self.total)

@@ -11,8 +11,7 @@ import msgspec
 
 from benchlens.explain.causes import changed_input
 from benchlens.explain.findings import Area, Cause, Findings, Times, who_lacks
-from benchlens.explain.kernels import short_labels
-from benchlens.explain.operators import add_operators
+from benchlens.explain.operators import add_operators, short_labels
 from benchlens.readers.evidence import Trace
 from benchlens.table import EXECUTORCH, INDUCTOR
 
@@ -42,12 +41,11 @@ def add_profiles(one: Findings, base: Trace | None, head: Trace | None) -> None:
     add_operators(one, base, head)
     one.add(_by_rules(base, head))
     before = {op.name: op.inputs for op in base.operators}
-    operators = sorted(
-        (op for op in head.operators if op.on_gpu == bool(one.idle)), key=lambda op: -op.own_ms
-    )
+    operators = [op for op in head.operators if op.on_gpu == bool(one.idle)]
     least = _LEAST_SHARE * sum(op.own_ms for op in operators)
-    for op in (op for op in operators if op.own_ms >= least and before.get(op.name)):
-        one.add(changed_input(op.name, before[op.name], op.inputs))
+    for op in sorted(operators, key=lambda op: -op.own_ms):
+        if op.own_ms >= least and before.get(op.name):
+            one.add(changed_input(op.name, before[op.name], op.inputs))
 
 
 @cache

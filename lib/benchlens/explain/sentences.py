@@ -19,6 +19,7 @@ Moved = Mapping[Findings, Move]
 _NAMED = 2  # phases, operators or counters in one sentence
 _CAUSES_NAMED = 3
 _SAY_LITTLE = ("eager", "environment", "size")  # so the parts that moved are named after them
+_SAY_MORE = ("graph_break", "cuda_graphs")  # than the counters do
 _WIDESPREAD = 0.25  # of the models
 _NOTABLE = 0.15  # of the largest one's time
 _STAYED_WITHIN = 0.05
@@ -120,9 +121,7 @@ def _blamed(area: Area, moved: Moved) -> list[Shared]:
 def _counters_sentence(shown: Sequence[Findings], series: Sequence[Findings]) -> str:
     alike = defaultdict(list)
     for one in shown:
-        if not any(
-            cause.kind in ("graph_break", "cuda_graphs") for cause in one.causes[:1]
-        ):  # which says more
+        if not any(cause.kind in _SAY_MORE for cause in one.causes[:1]):
             for counter in one.counters:
                 alike[counter.metric.name, counter.head > counter.base].append((one.model, counter))
     # "Unique graph breaks" and the counters that are neither good nor bad mostly follow from the others.
@@ -198,7 +197,7 @@ def _parts(named: Sequence[Shared], moved: Collection[Findings], series: Sequenc
 def _part(alike: Shared, where: str) -> str:
     """`where` names the models, as in " in 3 models"."""
     part, typically = alike.typical, "typically " if len(alike.models) > 1 else ""
-    name, times, calls = part.label, part.times, part.calls
+    name, times, calls = part.label, part.times, part.calls if any(part.calls) else None
     base, head = (f"{labels.number(time)} {part.unit}" for time in times)
     before, after = (f"{count:,g} call{'s' * (count != 1)}, " if calls else "" for count in calls or times)
     if not (calls or times).base:

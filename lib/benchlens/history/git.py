@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -40,6 +40,7 @@ def environment_without_repository() -> dict[str, str]:
 class GitCommit(NamedTuple):
     hash: str
     parents: list[str]
+    seconds: int  # of its time
     author: str
     title: str
     body: str
@@ -58,17 +59,18 @@ class GitRepository:
             return max((folder.stat().st_mtime_ns for folder in folders), default=0)
         return 0
 
-    def dated(self, runs: Sequence[Run]) -> list[Run]:
-        """Return the runs with git's time and title for each commit that git knows."""
-        full = self.full_names(sorted({run.commit for run in runs if COMMIT_HASH.fullmatch(run.commit)}))
-        own = self._times_and_titles(list(full.values()))
-        parents = self._times_and_titles([parent for _, parent, _ in own.values() if parent])
-        facts = {}
-        for name, (seconds, parent, title) in own.items():
-            tied = parent and parents[parent][0] == seconds
+    def times_and_titles(self, names: Iterable[str]) -> dict[str, dict[str, object]]:
+        """Return those two facts of a run, for each of these hashes that git knows."""
+        full = self.full_names(sorted(filter(COMMIT_HASH.fullmatch, names)))
+        own = self.described(list(full.values()), with_paths=False)
+        parents = self.described([parent for one in own for parent in one.parents[:1]], with_paths=False)
+        seconds_of = {one.hash: one.seconds for one in parents}
+        facts: dict[str, dict[str, object]] = {}
+        for name, its_parents, seconds, _, title, *_ in own:
+            tied = its_parents and seconds_of[its_parents[0]] == seconds
             place = timedelta(microseconds=self._place_in_second(name, seconds) if tied else 0)
             facts[name] = {"commit_time": datetime.fromtimestamp(seconds, UTC) + place, "title": title}
-        return [run.model_copy(update=facts[full[run.commit]]) if run.commit in full else run for run in runs]
+        return {name: facts[commit] for name, commit in full.items()}
 
     def commit_named(self, name: str) -> str | None:
         """Return the hash that a name such as HEAD or a tag stands for."""
@@ -132,17 +134,15 @@ class GitRepository:
         """Whether the range reaches the edge of a shallow clone, where commits seem to have no parents."""
         return bool(self._lines("rev-list", "--max-parents=0", f"{good}..{bad}", "--")) and self.is_shallow()
 
-    def described(self, commits: Sequence[str]) -> list[GitCommit]:
-        if not commits:
-            return []
+    def described(self, commits: Sequence[str], *, with_paths: bool = True) -> list[GitCommit]:
         # No field can hold a NUL, and each commit opens with one.
-        form = "--format=%x00%H%x00%P%x00%aN%x00%s%x00%b%x00"
-        options = ["--no-walk=unsorted", "--stdin", "--name-only", *_ALL_PATHS, form]
-        fields = self._git("log", *options, given=commits).split("\0")[1:]
-        records = (fields[start : start + 6] for start in range(0, len(fields), 6))
+        form = "--format=%x00%H%x00%P%x00%ct%x00%aN%x00%s%x00%b%x00"
+        options = ["--no-walk=unsorted", "--stdin", form] + ["--name-only", *_ALL_PATHS] * with_paths
+        fields = self._git("log", *options, given=commits).split("\0")[1:] if commits else []
+        records = (fields[start : start + 7] for start in range(0, len(fields), 7))
         return [
-            GitCommit(name, parents.split(), author, title, body, list(filter(None, paths.split("\n"))))
-            for name, parents, author, title, body, paths in records
+            GitCommit(name, parents.split(), int(time), author, title, body, re.findall(".+", paths))
+            for name, parents, time, author, title, body, paths in records
         ]
 
     def changing_lines_with(self, word: str, good: str, bad: str) -> set[str]:
@@ -159,15 +159,6 @@ class GitRepository:
             kind, _, folder = line.partition(" ")
             if kind == "worktree" and Path(folder).is_relative_to(under):
                 self._git("worktree", "remove", "--force", "--force", folder)
-
-    def _times_and_titles(self, commits: Sequence[str]) -> dict[str, tuple[int, str, str]]:
-        """Return each commit's time, first parent and title."""
-        form = "--format=%H%x00%ct%x00%P%x00%s"
-        lines = self._lines("log", "--no-walk", "--stdin", form, given=commits) if commits else []
-        return {
-            name: (int(seconds), parents.partition(" ")[0], title)
-            for name, seconds, parents, title in (line.split("\0") for line in lines)
-        }
 
     def _place_in_second(self, commit: str, seconds: int) -> int:
         """Count the ancestors with the same time. A stack of commits lands at once, yet has an order."""
@@ -219,9 +210,7 @@ class GitRepositories:
 
     def dated(self, runs: Sequence[Run]) -> list[Run]:
         """Return the runs, in the same order, with the times and titles from their projects' repositories."""
-        result = list(runs)
-        for repository in self._all:
-            places = [place for place, run in enumerate(runs) if self.of(run.project) is repository]
-            for place, run in zip(places, repository.dated([runs[place] for place in places]), strict=True):
-                result[place] = run
-        return result
+        commits = {run.commit for run in runs}
+        facts = {git: git.times_and_titles(commits) for git in self._all}
+        found = (facts[git].get(run.commit) if (git := self.of(run.project)) else None for run in runs)
+        return [run.model_copy(update=own) if own else run for run, own in zip(runs, found, strict=True)]

@@ -156,9 +156,9 @@ class Deliverer:
         renamed, remarks = {given[1:]: name[1:] for given, name in stored_as.items()}, []
         delivered = set(renamed.values())
         with self.batch.writing():
-            for one in reading.evidence:
-                commit, run_id = key = renamed.get((one.commit, one.run_id), (one.commit, one.run_id))
-                EvidenceFiles(self.context.storage.folder, commit, run_id).add(one.attempt, one.pieces)
+            for given, pieces in reading.evidence.items():
+                commit, run_id = key = renamed.get(given[:2], given[:2])
+                EvidenceFiles(self.context.storage.folder, commit, run_id).add(given[2], pieces)
                 if key in delivered:
                     continue
                 stored = [run for run in self.batch.runs() if run.name[1:] == key]

@@ -87,15 +87,15 @@ class ParsedFiles:
             limits.check_archive(len(part.entries), sum(entry.stated_size() for entry in part.entries))
         self._sheets.append([])
         for entry in part.entries:
-            is_evidence = evidence.is_evidence(entry)
-            may_hold_results = not is_evidence and entry.suffix in ("", *_BY_SUFFIX, *_ADVICE)
+            parse_evidence = evidence.reader_of(entry)
+            may_hold_results = not parse_evidence and entry.suffix in ("", *_BY_SUFFIX, *_ADVICE)
             with self._noting(
                 entry.name, "skipped" if may_hold_results or is_archive(entry.name) else "unreadable"
             ):
                 if entry.name in repeated:
                     raise NotResultsError(repeated[entry.name])
-                if is_evidence:
-                    self._read_evidence(entry)
+                if parse_evidence:
+                    self._keep_evidence(entry, parse_evidence(entry))
                 elif (kind := _kind_of(entry, self._tables)) == _JSON:
                     self._json_files.append(entry)
                 elif kind == _CSV:
@@ -107,8 +107,7 @@ class ParsedFiles:
                     with self._noting(entry.name, "unreadable"):
                         self._read_log(entry, is_named=kind == _LOG)
 
-    def _read_evidence(self, entry: Entry) -> None:
-        parsed = evidence.parse_evidence(entry)
+    def _keep_evidence(self, entry: Entry, parsed: Parsed) -> None:
         size = sum(len(data) for _, piece in parsed.evidence for data in piece.attachments.values())
         self._allowance.spend(size // 4)  # unlike rows, they are not copied
         self._keep(entry.name, parsed, "unreadable")

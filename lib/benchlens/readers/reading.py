@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from benchlens import table
 from benchlens.masking import masked, masked_rows
-from benchlens.readers.evidence import RunEvidence, evidence_by_run, is_evidence
+from benchlens.readers.evidence import RunEvidence, evidence_by_run, reader_of
 from benchlens.readers.facts import Options, Stated
 from benchlens.readers.formats import ParsedFiles
 from benchlens.readers.groups import Codes, codes, equals, first_rows, with_column
@@ -36,7 +36,7 @@ class Reading:
     logs: list[LogFile] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     time_assumed: bool = False
-    evidence: list[RunEvidence] = field(default_factory=list)
+    evidence: RunEvidence = field(default_factory=dict)
     replaced: list[pa.Table] = field(default_factory=list)  # by later lines of the same attempt
 
 
@@ -122,9 +122,7 @@ def _records_elsewhere(location: Location, parts: Sequence[Part], options: Optio
     others = [
         replace(
             part,
-            entries=[
-                one for one in part.entries if one.suffix in (".json", ".jsonl") and not is_evidence(one)
-            ],
+            entries=[one for one in part.entries if one.suffix in (".json", ".jsonl") and not reader_of(one)],
         )
         for part in location.parts
         if part.fingerprint not in being_read

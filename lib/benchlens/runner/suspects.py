@@ -128,9 +128,10 @@ def _reasons(
         text = f"changes code that names the operator {operator.name}"
         yield ReasonKind.OPERATOR, text, naming(_as_in_code(operator.name)) & changing_code
     for phase in explanation.phases[:_MOST_BLAMED]:
-        in_folder = (name for path in code if path.startswith(phase.folder or "") for name in touching[path])
+        folder = phase.component.folder if phase.component else ""
+        in_folder = (name for path in code if path.startswith(folder) for name in touching[path])
         text = f"touches the code of the compile phase {phase.name}"
-        yield ReasonKind.PHASE, text, in_folder if phase.folder else naming(phase.name) & changing_code
+        yield ReasonKind.PHASE, text, in_folder if folder else naming(phase.name) & changing_code
 
     backend_folders = _backend_folders(set(alert.episodes["backend"]) - {""})
     own_paths = snapshot.settings.paths.get(alert.project, _PROJECT_PATHS.get(alert.project, []))

@@ -69,11 +69,14 @@ def alerts_json(snapshot: Snapshot, alerts: Sequence[Alert]) -> list[dict[str, A
 
 def first_suspects_table(snapshot: Snapshot, alerts: Sequence[Alert]) -> pd.DataFrame:
     """Return a row for each of the first alerts whose range git can list."""
-    rows = [
-        (alert.id, len(suspects), *_first_suspect(suspects))
-        for alert in alerts[:_ALERTS_WITH_SUSPECTS]
-        if (suspects := suspects_of(snapshot, alert).suspects)
-    ]
+    rows = []
+    for alert in alerts[:_ALERTS_WITH_SUSPECTS]:
+        if suspects := suspects_of(snapshot, alert).suspects:
+            first = suspects[0]
+            named = f"{labels.short_commit(first.commit)} {first.title[:_LONGEST_TITLE]}", reasons(first)
+            if not first.reasons and len(suspects) > 1:
+                named = "", "Nothing singles one out"
+            rows.append((alert.id, len(suspects), *named))
     return pd.DataFrame(rows, columns=["Id", "Commits", "First suspect", "Why"])
 
 
@@ -219,14 +222,6 @@ def suspects_headline(suspects: Sequence[Suspect]) -> str:
     return f"{between}. There is a reason to suspect {likely:,}, but only a bisection can tell."
 
 
-def _first_suspect(suspects: Sequence[Suspect]) -> tuple[str, str]:
-    """Return the likeliest commit and the reason. With no reason, the first of many is not named."""
-    first = suspects[0]
-    if not first.reasons and len(suspects) > 1:
-        return "", "Nothing singles one out"
-    return f"{labels.short_commit(first.commit)} {first.title[:_LONGEST_TITLE]}", reasons(first)
-
-
 def _suspects_markdown(suspects: Sequence[Suspect], repository: str | None) -> str:
     def table(some: Sequence[Suspect]) -> str:
         rows = [
@@ -274,24 +269,18 @@ def _step(bisection: Bisection, step: FoundStep, name: str, settings: Settings) 
 
 def _levels(bisection: Bisection, good: str, bad: str, settings: Settings) -> str:
     """Say what two commits gave; nothing if one of them has no result."""
-    before, after = bisection.level_at(good), bisection.level_at(bad)
+    before, after, said = bisection.level_at(good), bisection.level_at(bad), []
     if before is None or after is None:
         return ""
-    (good, good_runs), (bad, bad_runs) = (
-        (labels.short_commit(commit), bisection.values_at(commit)) for commit in (good, bad)
-    )
-    if not (bisection.subject and bisection.subject.metric):
-        return f"It failed {_share(good_runs)} at {good}, and {_share(bad_runs)} at {bad}."
+    is_failure = not (bisection.subject and bisection.subject.metric)
+    for commit, level in ((good, before), (bad, after)):
+        values, at = bisection.values_at(commit), f"at {labels.short_commit(commit)}"
+        runs, median = labels.counted(len(values), "run"), _level(level, bisection, settings)
+        said.append(f"{sum(values):.0f} of {runs} {at}" if is_failure else f"{median} {at} ({runs})")
+    if is_failure:
+        return f"It failed {said[0]}, and {said[1]}."
     change = f", a change of {labels.percent((after - before) / abs(before))}" if before else ""
-    return (
-        f"The median is {_level(before, bisection, settings)} at {good} "
-        f"({labels.counted(len(good_runs), 'run')}) and {_level(after, bisection, settings)} at {bad} "
-        f"({labels.counted(len(bad_runs), 'run')}){change}."
-    )
-
-
-def _share(failed: Sequence[float]) -> str:
-    return f"{sum(failed):.0f} of {labels.counted(len(failed), 'run')}"
+    return f"The median is {said[0]} and {said[1]}{change}."
 
 
 def _level(value: float, bisection: Bisection, settings: Settings) -> str:

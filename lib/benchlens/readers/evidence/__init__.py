@@ -7,10 +7,12 @@ the summaries. A kind of evidence is one file here, with a subclass of `Evidence
 """
 
 import io
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,33 +27,25 @@ from benchlens.readers.evidence.torch_trace import CompileLog
 from benchlens.readers.evidence.traces import Trace
 from benchlens.readers.parsed import Parsed
 
+RunEvidence = Mapping[tuple[str, str, int], list[Evidence]]  # by commit, run id and attempt
 
-class _Reader(NamedTuple):
-    recognises: Callable[[Entry], bool]  # by the file's name or its first bytes
-    parse: Callable[[Entry], Parsed]
-
-
-_READERS = [
-    _Reader(phases.is_sheet, phases.parse),
-    _Reader(from_records.holds_phases, from_records.parse),
-    _Reader(traces.is_trace, traces.parse),
-    _Reader(torch_trace.is_torch_trace, torch_trace.parse),
-    _Reader(delegation.is_profile, delegation.parse_profile),
-    _Reader(delegation.is_program, delegation.parse_program),
+# How to tell each kind, by a file's name or its first bytes, and how to read it.
+_READERS: list[tuple[Callable[[Entry], bool], Callable[[Entry], Parsed]]] = [
+    (phases.is_sheet, phases.parse),
+    (from_records.holds_phases, from_records.parse),
+    (traces.is_trace, traces.parse),
+    (torch_trace.is_torch_trace, torch_trace.parse),
+    (delegation.is_profile, delegation.parse_profile),
+    (delegation.is_program, delegation.parse_program),
 ]
 
 
-def is_evidence(entry: Entry) -> bool:
-    if entry.problem or entry.base_name.startswith("."):
-        return False
-    try:
-        return any(reader.recognises(entry) for reader in _READERS)
-    except DAMAGE:
-        return False  # reading it as results will name the cause
-
-
-def parse_evidence(entry: Entry) -> Parsed:
-    return next(reader for reader in _READERS if reader.recognises(entry)).parse(entry)
+def reader_of(entry: Entry) -> Callable[[Entry], Parsed] | None:
+    """Return None unless it is evidence. If it is too damaged to tell, reading it as results names why."""
+    with suppress(*DAMAGE):
+        if not (entry.problem or entry.base_name.startswith(".")):
+            return next((parse for recognises, parse in _READERS if recognises(entry)), None)
+    return None
 
 
 def read_profile(path: Path) -> traces.Trace | None:
@@ -62,17 +56,9 @@ def read_profile(path: Path) -> traces.Trace | None:
         entry = Entry(path.as_posix(), path.stat().st_size, open=lambda: io.BufferedReader(io.FileIO(path)))
         if delegation.is_profile(entry):
             return delegation.read(entry)
-        return traces.read(entry) if traces.is_trace(entry) else None
+        return traces.summarise(traces.content_of(entry), entry.name) if traces.is_trace(entry) else None
     except (BenchlensError, *DAMAGE) as error:
         raise BenchlensError(f"Cannot read {path}: {cause_of(error)}.") from None
-
-
-@dataclass
-class RunEvidence:
-    commit: str
-    run_id: str
-    attempt: int
-    pieces: list[Evidence] = field(default_factory=list)
 
 
 def evidence_by_run(
@@ -81,21 +67,15 @@ def evidence_by_run(
     result_runs: Sequence[Mapping[str, Any]],
     environment: Mapping[str, Any],
     overrides: Mapping[str, str],
-) -> list[RunEvidence]:
+) -> RunEvidence:
     """`runs` has the run of each piece in `files`. `environment`, from run.json, goes to `result_runs`."""
-    found: dict[tuple[str, str, int], RunEvidence] = {}
-
-    def evidence_of(run: Mapping[str, Any]) -> RunEvidence:
-        key = run["commit"], run["run_id"], run["attempt"]
-        return found.setdefault(key, RunEvidence(*key))
-
+    found, key = defaultdict(list), itemgetter("commit", "run_id", "attempt")
     pieces = [piece for parsed in files for _, piece in parsed.evidence]
     config = {column: value for column, value in overrides.items() if column != "model"}
     for piece, run in zip(pieces, runs, strict=True):
-        evidence_of(run).pieces.append(replace(piece, config=piece.config | config))
+        found[key(run)].append(replace(piece, config=piece.config | config))
     if facts := from_records.flattened(environment):
         stated = Environment([], FactGroup.RUN_JSON, facts, source=FactGroup.RUN_JSON.value, config=config)
-        for own in map(evidence_of, result_runs):
-            if stated not in own.pieces:
-                own.pieces.append(stated)
-    return list(found.values())
+        for own in dict.fromkeys(map(key, result_runs)):
+            found[own].append(stated)
+    return found

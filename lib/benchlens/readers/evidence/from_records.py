@@ -3,9 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -25,6 +25,14 @@ from benchlens.readers.v3 import V3Record
 from benchlens.text import decode
 
 Facts = dict[str, str]
+
+
+class _HarnessRecord(TypedDict):
+    benchmark: Any
+    model: Record
+    metric: Record
+
+
 _Pairs = tuple[tuple[str, str], ...]  # a dict that can be a key
 
 _DRIVER_VERSION = re.compile(r"\d+(\.\d+)+")
@@ -50,23 +58,24 @@ _NOT_SET = {"", "false", "none", "null", "[]", "{}"}
 _HASH_LENGTH = 12
 
 
-class _HarnessRecord(msgspec.Struct):
-    benchmark: msgspec.Raw  # every flag of the harness, again in each record: nearly all of the file
-    model: dict[str, Any]
-    metric: dict[str, Any]
-
-
 def holds_phases(entry: Entry) -> bool:
     return entry.suffix in (".json", ".jsonl") and bool(FILE_NAME.search(entry.base_name))
 
 
-def parse(entry: Entry) -> Parsed:
-    parsed, found = Parsed(FORMAT), RecordEvidence(entry.name, only_phases=True)
-    for line, record in _harness_records(entry, parsed.bad_lines):
+def parse(entry: Entry, *, only_phases: bool = True) -> Parsed:
+    """Read the harness's records, as JSON lines or an array."""
+    parsed, found = Parsed(FORMAT), RecordEvidence(entry.name, only_phases=only_phases)
+    content = decode(entry.content(MAX_FILE_BYTES))
+    documents: list[tuple[int | None, Any]]
+    if content.lstrip().startswith("["):
+        documents = [(None, raw) for raw in msgspec.json.decode(content, type=list[msgspec.Raw])]
+    else:
+        documents = [(number, line) for number, line in enumerate(content.split("\n"), 1) if line.strip()]
+    for line, document in documents:
         try:
-            found.add_harness(record)
-        except BenchlensError as error:
-            parsed.bad_lines.append(BadLine(line, str(error)))
+            found.add_harness(V3Record.of(msgspec.json.decode(document, type=_HarnessRecord)))
+        except (BenchlensError, msgspec.DecodeError) as error:
+            parsed.bad_lines.append(BadLine(line, f"not a record of the harness: {error}"))
     parsed.evidence = found.pieces()
     if not parsed.evidence and not parsed.bad_lines:
         raise NotResultsError("a file of compile phases that lists none")
@@ -75,34 +84,10 @@ def parse(entry: Entry) -> Parsed:
 
 def parse_twin(entry: Entry) -> Parsed:
     """Return the flags in the JSON twin of a results file. Its numbers were read from the CSV."""
-    found, seen = RecordEvidence(entry.name), set()
-    with suppress(BenchlensError, *DAMAGE):  # the results are whole, and a broken twin costs only the flags
-        for _, record in _harness_records(entry, []):
-            if record.model_name not in seen:
-                seen.add(record.model_name)
-                found.add_harness(record)
-    return Parsed(FORMAT, evidence=found.pieces())
-
-
-def _harness_records(entry: Entry, bad_lines: list[BadLine]) -> Iterator[tuple[int | None, V3Record]]:
-    """Yield the records of JSON lines or an array, decoding each distinct `benchmark` only once."""
-    content = decode(entry.content(MAX_FILE_BYTES))
-    documents: list[tuple[int | None, Any]]
-    if content.lstrip().startswith("["):
-        documents = [(None, raw) for raw in msgspec.json.decode(content, type=list[msgspec.Raw])]
-    else:
-        documents = [(number, line) for number, line in enumerate(content.split("\n"), 1) if line.strip()]
-    decoder, benchmarks = msgspec.json.Decoder(_HarnessRecord), {}
-    for number, document in documents:
-        try:
-            record = decoder.decode(document)
-        except msgspec.DecodeError as error:
-            bad_lines.append(BadLine(number, f"not a record of the harness: {error}"))
-            continue
-        if (raw := bytes(record.benchmark)) not in benchmarks:
-            benchmarks[raw] = msgspec.json.decode(raw)
-        fields = {"benchmark": benchmarks[raw], "model": record.model, "metric": record.metric}
-        yield number, V3Record.of(fields)
+    with suppress(BenchlensError, NotResultsError, *DAMAGE):  # a broken twin costs only the flags
+        pieces = parse(entry, only_phases=False).evidence
+        return Parsed(FORMAT, evidence=[one for one in pieces if isinstance(one[1], Environment)])
+    return Parsed(FORMAT)
 
 
 class RecordEvidence:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
+from itertools import product
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -50,13 +51,9 @@ class _Document(msgspec.Struct, rename={"events": "traceEvents", "devices": "dev
     hip_runtime_version: Any = None
 
     def environment(self) -> dict[str, str]:
-        facts = {
-            "GPU": ", ".join(sorted({text(device.get("name")) for device in self.devices})),
-            "CUDA driver": text(self.cuda_driver_version),
-            "CUDA runtime": text(self.cuda_runtime_version),
-            "HIP driver": text(self.hip_driver_version),
-            "HIP runtime": text(self.hip_runtime_version),
-        }
+        facts = {"GPU": ", ".join(sorted({text(device.get("name")) for device in self.devices}))}
+        for maker, part in product(("cuda", "hip"), ("driver", "runtime")):
+            facts[f"{maker.upper()} {part}"] = text(getattr(self, f"{maker}_{part}_version"))
         return {name: value for name, value in facts.items() if value}
 
 
@@ -76,17 +73,12 @@ def is_trace(entry: Entry) -> bool:
 
 def parse(entry: Entry) -> Parsed:
     """Return the summary, with its operators and the trace itself attached."""
-    data = _content(entry)
+    data = content_of(entry)
     whole = summarise(data, entry.name)
     trace = msgspec.structs.replace(whole, digest=sha256(data).hexdigest()[:24], operators=())
     trace.attachments[trace.file("trace")] = gzip.compress(data, compresslevel=1, mtime=0)
     trace.attachments[trace.file("operators")] = gzip.compress(msgspec.json.encode(whole.operators), mtime=0)
     return Parsed("profiler trace", evidence=[(RowOrigin(entry.name, ""), trace)])
-
-
-def read(entry: Entry) -> Trace:
-    """Return the summary of a trace that is not to be stored."""
-    return summarise(_content(entry), entry.name)
 
 
 def summarise(data: bytes, source: str) -> Trace:
@@ -100,7 +92,7 @@ def summarise(data: bytes, source: str) -> Trace:
     return Trace(iterations, document.environment(), "", operators, time, calls, source=source, config={})
 
 
-def _content(entry: Entry) -> bytes:
+def content_of(entry: Entry) -> bytes:
     try:
         return entry.content(MAX_TRACE_BYTES)
     except OverLimitError:
