@@ -139,8 +139,5 @@ def _without_secret(match: re.Match[str]) -> str:
         return match[0]
     if value == match[group]:  # unquoted, so a mark at its end belongs to the line
         value = value.rstrip(",;)}")
-    return (
-        match[group - 1]
-        + match[group].replace(value or match[group], MASK, 1)
-        + match.string[end : match.end()]
-    )
+    hidden = match[group].replace(value or match[group], MASK, 1)
+    return match[group - 1] + hidden + match.string[end : match.end()]

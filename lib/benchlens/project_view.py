@@ -180,9 +180,6 @@ class ProjectView:
     def review_logs(self, point: Point, base: Point | None) -> logs.Review:
         return logs.review_commit(*self._where, point, base, self.selection)
 
-    def logs_at(self, point: Point) -> list[logs.BrowsedLog]:
-        return logs.logs_at(self._snapshot, point)
-
     # Since when
 
     def watchlist(self) -> alerts.Watchlist:

@@ -122,3 +122,57 @@ def test_uploaded_logs_have_their_own_name_and_outlast_other_pages(sample, page)
     with rerun(page):
         choose(page, "Commit", "Your own logs")
     expect(headline(page)).to_have_text("1 failure with 1 cause.")
+
+
+def test_a_filter_applies_to_a_tensor_dump_and_says_what_it_hid(sample, reader):
+    nan = headline(reader).get_by_role("link", name="NaN or infinity in aoti_tensors_vit")
+    visit(reader, f"{sample}/logs?suite=timm_models")
+    expect(nan).to_be_visible()
+    visit(reader, f"{sample}/logs?suite=huggingface&tab=tensors")
+    expect(
+        reader.get_by_text(re.compile(r"The filters hide \d+ failures and 1 bad tensor dump"))
+    ).to_be_visible()
+    expect(reader.get_by_text("No tensor statistics")).to_be_visible()
+    expect(reader.get_by_text("aoti_tensors_vit")).to_have_count(0)
+
+
+def test_a_filter_that_hides_a_failing_upload_is_not_green(sample, page):
+    visit(page, f"{sample}/logs?model=fine")
+    add_log(page, "job.log", "cuda eval  fine\npass\ncuda eval  broken\nfail_accuracy\n")
+    expect(headline(page)).to_have_text("Nothing failed within these filters.")
+    expect(page.locator(".bl-banner.tone-good")).to_have_count(0)
+    expect(page.get_by_text("The filters hide 1 failure.")).to_be_visible()
+
+
+def test_an_uploaded_torch_trace_is_named_for_what_it_is(sample, page):
+    visit(page, f"{sample}/logs")
+    add_log(page, "trace.log", 'V0105 03:00:00.1 7 torch/x.py:1] {"artifact": {}}\n')
+    expect(headline(page)).to_contain_text("trace.log is a TORCH_TRACE file, not a job's log")
+
+
+def search(page, text):
+    with rerun(page):
+        page.get_by_role("textbox", name="Search").fill(text)
+        page.get_by_role("textbox", name="Search").press("Enter")
+
+
+def test_a_search_moves_only_to_a_match(sample, reader):
+    visit(reader, f"{sample}/logs")
+    with rerun(reader):
+        choose(reader, "Log", CPU_LOG)
+    click(reader, reader.get_by_role("button", name="Next"))
+    expect(reader).to_have_url(re.compile("[?&]line="))
+    place = {name: query(reader)[name][0] for name in ("log", "line")}
+    search(reader, "no such words")
+    expect(reader.get_by_text("0 matches")).to_be_in_viewport()
+    expect_query(reader, find="no+such+words", **place)
+    expect(reader.locator(".bl-log")).to_contain_text("cpu  eval")
+    search(reader, "RMSE")
+    expect(reader.locator(".bl-log .focus mark")).to_have_text("RMSE")
+    expect(reader.get_by_text("1 of 3 matches")).to_be_in_viewport()
+
+
+def test_a_click_on_a_cause_shows_its_line_from_any_tab(sample, reader):
+    visit(reader, f"{sample}/logs?tab=tensors")
+    click(reader, reader.locator(".st-key-causes").get_by_role("button", name="NaN or infinity"))
+    expect(focus(reader)).to_contain_text("RMSE (res-fp64): nan")

@@ -119,6 +119,8 @@ def test_each_example_is_classified_by_its_own_rule():
     rules = built_in_rules()
     examples = pa.array([rule.example for rule in rules.causes])
     assert first_rules(examples, rules.causes) == dict(enumerate(rules.causes))
+    for rule in rules.causes:  # few lines are matched by `re`, many by RE2
+        assert first_rules(pa.array([rule.example]), rules.causes) == {0: rule}
     assert not matches(examples, rules.excusing("line", "traceback", "step")).any()
     assert {rule.owner for rule in rules.causes} == {"infra", "product", "model"}
 

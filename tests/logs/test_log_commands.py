@@ -88,8 +88,40 @@ def test_a_torch_trace_is_named_for_what_it_is(tmp_path):
 
 
 def test_a_model_that_never_ran_is_not_called_clean(log):
-    assert run("logs", log, "--model", "fien").out == "No log shows a run of fien.\n"
-    assert run("logs", log, "--model", "fine").out == "No failures of fine in 1 log.\n"
+    assert run("logs", log, "--model", "fien").out.startswith("No log shows a run of fien.\n")
+
+
+def test_a_filter_says_what_it_hid_and_is_then_never_no_failures(log):
+    hid = "The filters hide 2 failures.\n"
+    assert run("logs", log, "--model", "fine").out == f"Nothing failed within these filters.\n{hid}"
+    assert run("logs", log, "--model", "fine", "--format", "json").err.endswith(hid)
+    assert run("logs", log, "--model", "a").out.endswith("The filters hide 1 failure.\n")
+
+
+def test_no_filter_hides_the_failure_of_a_whole_job():
+    [failure] = run("logs", CAPTURED / "fail_cpp_compile.log", "--model", "a", "--format", "json").json
+    assert "error: " in failure["text"]
+
+
+def test_tensor_statistics_are_of_their_section_or_of_the_model_that_names_the_file(tmp_path):
+    good, bad = ((CAPTURED / f"stats_aoti_{name}.log").read_text() for name in ("healthy", "nan"))
+    runs = {"a": bad, "b": good, "c": bad}
+    (tmp_path / "job.log").write_text("".join(f"cuda eval  {name}\n{runs[name]}pass\n" for name in runs))
+    (tmp_path / "dump_d.log").write_text(bad)
+    assert (
+        run("logs", tmp_path).out.count("NaN first arises in buf3, written by cpp_fused_log_1 (launch 4)")
+        == 3
+    )
+    for model, shown in {"a": ["job.log"], "b": [], "c": ["job.log"], "d": ["dump_d.log"]}.items():
+        out = run("logs", tmp_path, "--model", model).out
+        assert [line.partition(":")[0] for line in out.splitlines() if "NaN" in line] == shown
+        assert out.endswith(f"The filters hide {3 - len(shown)} bad tensor dumps.\n")
+
+
+def test_an_error_that_the_work_survived_is_no_failure_and_not_clean_beside_a_good_log(tmp_path):
+    (tmp_path / "job.log").write_text(harness_log())
+    (tmp_path / "upload.log").write_text("error: connection lost\nuploaded 3 files successfully\n")
+    assert run("logs", tmp_path).out.endswith("no sure failure was found, but see upload.log:1.\n")
 
 
 def test_logs_may_be_gzipped_zipped_or_have_any_name(tmp_path):
@@ -168,7 +200,7 @@ def test_a_log_that_ends_within_a_models_run_is_not_called_clean(tmp_path):
 def test_a_hint_of_trouble_with_no_outcome_is_not_called_clean(tmp_path):
     (log := tmp_path / "job.log").write_text("start\nWARNING: the solver was unsuccessful\nnext\n")
     assert run("logs", log).out.startswith(
-        "Cannot judge: no result and no known error was found, but see job.log:2."
+        "Cannot judge: no result and no sure failure was found, but see job.log:2."
     )
     log.write_text(f"{log.read_text()}Done.\n")
     assert run("logs", log).out.startswith("No failures in 1 log.")

@@ -30,13 +30,13 @@ def test_a_log_that_is_cut_inside_a_character_stays_utf8(whole):
 def test_a_huge_line_is_cut_but_searched_whole():
     log = Log(b"a\n" + b"x" * 10**7 + b"needle\nb")
     assert len(log.window(2, 2)[0].text) == text.MAX_LINE_CHARS
-    assert log.search("NEEDLE", False) == [2]
+    assert log.search("NEEDLE", False).tolist() == [2]
     assert analyse(log).failures == []
 
 
 def test_search_is_literal_unless_asked():
     log = Log(b"a.c\nABC\n")
-    assert (log.search("a.c", False), log.search("a.c", True)) == ([1], [1, 2])
+    assert (log.search("a.c", False).tolist(), log.search("a.c", True).tolist()) == ([1], [1, 2])
     with pytest.raises(BenchlensError, match="not a valid"):
         log.search("(", True)
 

@@ -250,6 +250,62 @@ FAILED = {
         ["step 3", ">Error: Process completed with exit code 137."],
         "Process killed",
     ),
+    "a message that begins on the next line": (
+        [TRACE, "RuntimeError: ", ">Arguments are not valid."],
+        "unclassified",
+    ),
+    "Dynamo's explanation": (
+        [
+            TRACE,
+            "torch._dynamo.exc.TorchRuntimeError: RuntimeError when making fake tensor call",
+            ">  Explanation: no",
+        ],
+        "Fake tensor error",
+    ),
+    "a thread that the main one waits for": (
+        [
+            TRACE,
+            '  File "/lib/threading.py", line 9, in run',
+            "    f()",
+            ">KeyError: 1",
+            TRACE,
+            "_queue.Empty",
+        ],
+        "unclassified",
+    ),
+    "the rank that left, not the one that missed it": (
+        [
+            behind("[rank0]: ", TRACE, "RuntimeError: [gloo/pair.cc:5] Connection closed by peer"),
+            f">{LOGGED}failed (exitcode: 1) local_rank: 1",
+        ],
+        "unclassified",
+    ),
+    "an exception as its repr": (
+        ["Error in call to 'f':", ">KeyError('w')", "Set X=1 for a complete trace."],
+        "unclassified",
+    ),
+    "a Python module's exception is not Java's": (
+        [TRACE, ">json.decoder.JSONDecodeError: x"],
+        "unclassified",
+    ),
+    "the shell's own error": (["+ echo", ">run.sh: line 4: DIR: unbound variable"], "unclassified"),
+    "a test's output, not the summary": (
+        [">error: device busy", *["-"] * 4, "The following tests FAILED:"],
+        "unclassified",
+    ),
+    "a logged exception that only an epilogue follows": (
+        ["ERROR:root:gave up", TRACE, ">KeyError: 1", "Job finished", "Done."],
+        "unclassified",
+    ),
+    "an uncaught exception between a retry and a success": (
+        ["ERROR:root:again", TRACE, NO_MODULE, "-", TRACE, ">KeyError: 1", "Uploaded successfully"],
+        "unclassified",
+    ),
+    "a failed test before a run that passes": (
+        [">FAILED t.py::a - no", "1 failed", "3 passed"],
+        "unclassified",
+    ),
+    "a mismatch before a timing": ([">Accuracy failed for key x", "latency: 3 ms"], "Accuracy mismatch"),
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {
@@ -292,6 +348,20 @@ HEALTHY = {
         "\ttorch._dynamo.exc.Unsupported: x",
     ],
 }
+SURVIVED = {
+    "a logged exception": ["ERROR:root:attempt 1 failed", TRACE, ">OSError: busy", "Uploaded successfully"],
+    "a retry": [TRACE, f">{NO_MODULE}", "Retrying without it", "throughput: 12.5"],
+    "an optional build": [">f.c:1:1: error: no such type", "Successfully built ops"],
+    "an expected failure": [">XFAIL t.py::a - RuntimeError: no", "9 passed, 1 xfailed"],
+    "a fallback": [">ERROR eager from here: BackendCompilerFailed", "latency: 3 ms"],
+}
+
+
+@pytest.mark.parametrize("case", SURVIVED)
+def test_an_error_that_a_result_follows_leaves_only_a_doubt(case):
+    lines = "\n".join(SURVIVED[case]).split("\n")
+    found = read(*(line.removeprefix(">") for line in lines))
+    assert (found.failures, lines[found.doubt - 1][0]) == ([], ">")
 
 
 @pytest.mark.parametrize("case", FAILED)

@@ -95,7 +95,7 @@ def test_no_page_shows_one(store, address):
 def test_a_search_or_download_of_the_log_finds_none(store):
     [review] = benchlens.workspace.open_workspace(str(store), None, None, create=False).log_reviews("c8")
     text = review.logs[0].open()
-    assert text.search(SECRET[:8]) == []
+    assert text.search(SECRET[:8]).tolist() == []
     assert text.data.decode() == log(fails=True).replace(SECRET, "***")
 
 

@@ -3,7 +3,7 @@
 import math
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
 import typer
@@ -13,11 +13,12 @@ from benchlens.cli.options import FormatOption, Store
 from benchlens.cli.output import Format, print_frame, print_json, say, warn
 from benchlens.errors import BenchlensError
 from benchlens.ingest import describe
-from benchlens.logs import STATISTICS, analyse, failure_table, log_text, logs_under, only_log, read_dump
+from benchlens.logs import STATISTICS, only_log, read_dump, read_logs, review_files
 from benchlens.render.json_text import records
 from benchlens.render.markdown import escape
 from benchlens.settings import load_settings
-from benchlens.workspace import LATEST
+from benchlens.verdict_types import Tone
+from benchlens.workspace import LATEST, Selection
 
 _PLACES = 10
 
@@ -35,41 +36,38 @@ def logs(
 
     Example: benchlens logs job.log
     """
-    skipped: list[Any] = []
     if paths:
-        patterns = load_settings(source.config).patterns
-        analyses = [(name, analyse(log, patterns)) for name, log in logs_under(paths, skipped)]
-        without_log = []
+        found, skipped = read_logs(paths, load_settings(source.config).patterns)
+        reviews = [review_files(found, Selection.of(model=model or None))]
+        for file in skipped:
+            warn(f"Skipped {describe(file)}")
     elif source.store:
         reviews = source.open().log_reviews(commit, project=project, model=model or None)
-        analyses = [(log.name, log.analysis) for review in reviews for log in review.logs]
-        without_log = [name for review in reviews for name in review.without_log["model"]]
     else:
         raise BenchlensError("Name logs to read, or a store with --store.")
-    for file in skipped:
-        warn(f"Skipped {describe(file)}")
-    failures = failure_table((name, failure) for name, one in analyses for failure in one.failures)
-    failures = failures[failures["model"].isin(model)] if model else failures
-    remarks = log_text.remarks(analyses, without_log)
-    answer, is_clear = log_text.nothing_failed(analyses, model or [], without_log)
-    if failures.empty and form in (Format.TABLE, Format.MARKDOWN):
-        say("\n".join(filter(None, [answer, *remarks])))
-        return
-    if failures.empty and answer and not is_clear:  # an empty list alone would read as clean
-        warn(answer)
-    if form == Format.TABLE:
+    failures = pd.concat(review.failures.sort_index() for review in reviews).drop(columns=["log", "new"])
+    in_words = form == Format.TABLE or (form == Format.MARKDOWN and failures.empty)
+    if in_words:
         _print_problems(failures)
     else:
         print_frame(failures, form, lambda rows: rows[["model", "cause", "owner", "file", "line", "text"]])
-    for remark in remarks:
-        (say if form == Format.TABLE else warn)(remark)
+    for review in reviews:
+        tone, said = review.answer
+        if len(review.failures) or (tone == Tone.GOOD and not (in_words and failures.empty)):
+            said = said[1:]  # the list above says as much
+        for log, bad in review.bad_tensors:
+            said.append(
+                f"{log.name}:{bad.line}: {bad.sentence} `benchlens tensors` shows each kernel's values."
+            )
+        for sentence in filter(None, [*said, review.hidden]):
+            (say if in_words else warn)(sentence)
 
 
 def _print_problems(failures: pd.DataFrame) -> None:
     for _, problem in failures.groupby("signature", sort=False):
         first = problem.iloc[0]
         say(f"{first['cause']} ({labels.counted(len(problem), 'failure')}; owner: {first['owner']})")
-        say(f"  {first['text'][:300]}")
+        say(f"  {first['text'][:500]}")
         places = problem.fillna({"model": "the whole job"}).groupby("model", sort=False)
         for model, own in islice(places, _PLACES):
             again = f" and {labels.counted(len(own) - 1, 'other place')}" if len(own) > 1 else ""
@@ -93,7 +91,9 @@ def tensors(
     dump = read_dump(only_log(log), only_log(other) if other else None)
     if form == Format.JSON:
         found = {"origin": dump.origin, "divergence": dump.divergence, "unfinished": dump.unfinished}
-        print_json(found | {"tensors": records(_with_infinity_marked(dump.tensors))})
+        # JSON has no infinity: such a statistic is null there, like NaN.
+        infinite = dump.tensors[STATISTICS].isin([math.inf, -math.inf]).any(axis=1)
+        print_json(found | {"tensors": records(dump.tensors.assign(infinite=infinite))})
         return
     if form != Format.CSV:
         for sentence, line in dump.findings:
@@ -103,11 +103,6 @@ def tensors(
             say("")
     if form == Format.CSV or len(dump.tensors):
         print_frame(dump.tensors, form, _written)
-
-
-def _with_infinity_marked(rows: pd.DataFrame) -> pd.DataFrame:
-    """JSON has no infinity: such a statistic is null there, like NaN."""
-    return rows.assign(infinite=rows[STATISTICS].isin([math.inf, -math.inf]).any(axis=1))
 
 
 def _written(rows: pd.DataFrame) -> pd.DataFrame:

@@ -211,7 +211,7 @@ def _project_of(batch: Batch, log: LogFile, analysis: Analysis, deliveries: _Del
         return str(project)
     name, runs = (log.run["commit"], log.run["run_id"]), batch.runs()
     known = [run.project for run in runs if (run.commit, run.run_id) == name]
-    if not ((known and log.is_a_log) or understood or analysis.has_tensors):
+    if not ((known and log.is_a_log) or understood or analysis.tensors):
         return ""
     beside = [key[0] for key in deliveries if key[1:3] == name]
     projects = {run.project for run in runs}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchlens.ingest.series_status import SEEN_IN_LOG
-from benchlens.logs import Analysis, Failure, Section, Series, SeriesFinder, agrees, config_of, is_from_file
+from benchlens.logs import Analysis, Failure, Section, Series, SeriesFinder, agrees
 from benchlens.status_codes import NOT_FAILURES
 from benchlens.table import DIMENSIONS, EXECUTORCH, FAILED, INDUCTOR, OK, SCHEMA, SERIES, Stage
 
@@ -60,7 +60,7 @@ def _failures(analysis: Analysis, project: str) -> Iterator[tuple[Section, Failu
 def _export_series(section: Section, tied: list[Series]) -> list[dict[str, Any]]:
     if any(series["status"] == OK for series in tied):
         return []
-    return _configs(tied) or [config_of(section) | {"mode": "inference"}]
+    return _configs(tied) or [section.series | {"mode": "inference"}]
 
 
 def _harness_series(
@@ -69,8 +69,8 @@ def _harness_series(
     """Return the one config in which the model failed: that of its own rows, its results file or its log."""
     if own := _configs(finder.of(section)):
         return own if len(own) == 1 else []  # its results speak for it
-    stated = config_of(section)
-    same_file = _configs(series for series in known if is_from_file(series, section.output))
+    stated = section.series
+    same_file = _configs(filter(section.wrote, known))
     beside = (series for other in analysis.sections for series in finder.of(other))
     same_log = _configs(series for series in beside if agrees(stated, series))
     same_run = [] if section.output else _configs(series for series in known if agrees(stated, series))

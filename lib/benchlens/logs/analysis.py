@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from benchlens.logs.blame import describe, last_doubt, root_cause, trouble_at_the_end
+from benchlens.logs.blame import describe, last_doubt, root_cause, trouble_at_the_end, was_survived
 from benchlens.logs.clues import Clue, Clues
 from benchlens.logs.executorch import executorch_sections
 from benchlens.logs.harness import harness_sections
 from benchlens.logs.markers import Kind, Marker, find_markers
 from benchlens.logs.records import Analysis, Failure, Section
 from benchlens.logs.rules import NO_RULE, Rank, Rule, built_in_rules, first_rules
-from benchlens.logs.tensors import find_origin, read_tensors
-from benchlens.logs.text import Log, matches
+from benchlens.logs.tensors import Finding, find_origin, read_tensors
+from benchlens.logs.text import Log
 from benchlens.settings import Pattern
 from benchlens.table import EXECUTORCH, INDUCTOR, Stage
 
@@ -37,7 +37,7 @@ _NOT_OUTPUT = ("##[error]Process completed", "Error: Process completed", "##[end
 def analyse(log: Log, patterns: Sequence[Pattern] = ()) -> Analysis:
     """Split a log into sections and give each failure one root cause."""
     if _TORCH_TRACE.match(log.data):
-        return Analysis(INDUCTOR, [], [], is_torch_trace=True)
+        return Analysis(INDUCTOR, is_torch_trace=True)
     markers, in_script = find_markers(log)
     inductor = harness_sections(markers, log.line_count)
     executorch = executorch_sections(markers, log.line_count)
@@ -46,21 +46,39 @@ def analyse(log: Log, patterns: Sequence[Pattern] = ()) -> Analysis:
     rows = [marker for marker in markers if marker.kind == Kind.CHECKER]
 
     spans = [section.lines for section in sections if not section.passed or section.stage == Stage.DEVICE]
-    spans += [*job.spans(sections), *(range(row.line, row.line + 1) for row in rows)]
+    spans += [job.after_last_model(step, sections) for step in job.suspects]
+    spans += [range(row.line, row.line + 1) for row in rows]
     clues = Clues(log, spans, in_script, [Rule(**one.model_dump(), rank=Rank.TEAM) for one in patterns])
 
     failures = list(filter(None, (_section_failure(log, section, clues) for section in sections)))
     judged = {failure.section.first_line: failure.section for failure in failures if failure.section}
     sections = [judged.get(section.first_line, section) for section in sections]
     failures += _checker_failures(log, rows, sections, clues)
+    doubt = None if failures or job.shows_outcome else last_doubt(log)
     if clue := job.cause(sections, clues):
-        failures.append(describe(log, clue, clue.stage, None, None))
+        if not job.last_benchmark and was_survived(log, clues.within(log.numbers)):
+            doubt = clue.line
+        else:
+            failures.append(describe(log, clue, clue.stage, None, None))
     failures.sort(key=lambda failure: failure.line)
     by_signs = (project for project, signs in _PROJECT_SIGNS.items() if log.matching(signs).size)
     project = EXECUTORCH if executorch else INDUCTOR if job.last_benchmark else next(by_signs, "")
-    bad_tensor = find_origin(read_tensors(log)) if job.has_tensors else None
-    doubt = None if failures or job.shows_outcome else last_doubt(log)
-    return Analysis(project, sections, failures, job.has_tensors, bad_tensor, doubt=doubt)
+    return Analysis(
+        project, sections, failures, dict(_tensors(log, markers, sections)), doubt=None if failures else doubt
+    )
+
+
+def _tensors(
+    log: Log, markers: list[Marker], sections: list[Section]
+) -> Iterator[tuple[int, Finding | None]]:
+    """Read each model's statistics apart. Those outside every model's run are read together."""
+    seen: list[range] = []
+    for line, kind, _ in markers:
+        if kind == Kind.TENSOR and not (seen and line in seen[-1]):
+            own = (section.lines for section in sections if line in section.lines)
+            stop = next((one.first_line for one in sections if one.first_line > line), log.line_count + 1)
+            seen.append(next(own, range(seen[-1].stop if seen else 1, stop)))
+            yield line, find_origin(read_tensors(log, seen[-1]))
 
 
 def _section_failure(log: Log, section: Section, clues: Clues) -> Failure | None:
@@ -78,7 +96,10 @@ def _section_failure(log: Log, section: Section, clues: Clues) -> Failure | None
             return None
         section = replace(section, passed=False)
     if clue is None or clue.rank == Rank.RELAY:
-        clue = root_cause(found) or _result_as_clue(log, section)
+        # A result word that is glued to other output names a cause as it does on a line of its own.
+        rule = first_rules(pa.array([section.result]), built_in_rules().causes).get(0)
+        line = section.result_line or section.first_line
+        clue = root_cause(found) or (Clue(line, rule) if rule else _last_output(log, line))
     earlier = (clue.stage, section.stage) in ((Stage.LOAD, Stage.DEVICE), (Stage.EAGER, Stage.ACCURACY))
     return describe(log, clue, clue.stage if earlier else section.stage, section, section.model)
 
@@ -90,13 +111,6 @@ def _load_failure(log: Log, section: Section, clues: Clues) -> Failure | None:
         return None
     failure = describe(log, clue, Stage.LOAD, replace(section, passed=False, result="failed"), section.model)
     return failure if re.search(_PROJECT_SIGNS[EXECUTORCH], failure.text) else None  # logcat is noisy
-
-
-def _result_as_clue(log: Log, section: Section) -> Clue:
-    """A result word that is glued to other output names a cause as it does on a line of its own."""
-    rule = first_rules(pa.array([section.result]), built_in_rules().causes).get(0)
-    line = section.result_line or section.first_line
-    return Clue(line, rule) if rule else _last_output(log, line)
 
 
 def _consistent_with(section: Section, clue: Clue) -> Clue | None:
@@ -144,35 +158,35 @@ class _Job:
         last = {marker.kind: marker.line for marker in markers}
         of_harness = [last.get(kind, 0) for kind in (Kind.LAUNCH, Kind.CHECKER, Kind.SUMMARY)]
         self.last_benchmark = max([*of_harness, *(section.first_line for section in sections)])
-        self._last_success, self.has_tensors = last.get(Kind.SUCCESS, 0), Kind.TENSOR in last
+        self._last_success = last.get(Kind.SUCCESS, 0)
         steps = list(_steps(markers, log.line_count))
         has_verdict = sections[-1].passed is not None if sections else self.last_benchmark
-        self.shows_outcome = has_verdict or self._last_success or steps[-1].finished or self.has_tensors
+        self.shows_outcome = has_verdict or self._last_success or steps[-1].finished or Kind.TENSOR in last
         # A script can swallow the benchmark's exit code, so its step is read even if CI calls it a success.
-        self._suspects = [
+        self.suspects = [
             step
             for step in steps
             if step.span.stop > self.last_benchmark
             and (step.error_line or not step.finished or self.last_benchmark in step.span)
         ]
 
-    def spans(self, sections: list[Section]) -> list[range]:
-        return [self._after_last_model(step, sections) for step in self._suspects]
-
     def cause(self, sections: list[Section], clues: Clues) -> Clue | None:
         """Blame the first step that really failed. What fails after it is a consequence."""
         unexplained = None
-        for step in self._suspects:
-            span = self._after_last_model(step, sections)
+        for step in self.suspects:
+            span = self.after_last_model(step, sections)
             benchmarked = self.last_benchmark in step.span
-            lines = self._log.texts[span.start - 1 : span.stop - 1]
-            if not benchmarked and matches(lines, built_in_rules().excusing("step")).any():
+            if not benchmarked and self._log.matching(built_in_rules().excusing("step"), span).size:
                 continue
             found = [clue for clue in clues.within(span) if clue.rank != Rank.STATUS]
             if self.last_benchmark and not benchmarked:
                 # Many steps after the benchmarks may fail freely. Only a fault of CI itself loses results.
                 found = [clue for clue in found if clue.rank == Rank.TEAM or clue.rule.stage == Stage.JOB]
-            explained = benchmarked and _models_explain(step, sections, clues)
+            # A model's failure or a checker's verdict may be why the step failed.
+            failed = any(one.passed is False and one.first_line >= step.span.start for one in sections)
+            explained = benchmarked and (
+                failed or any(c.rank == Rank.STATUS for c in clues.within(step.span))
+            )
             succeeded = step.finished and not step.error_line
             weak_until = span.stop if explained or succeeded else self._last_success
             if clue := root_cause([clue for clue in found if not clue.is_weak or clue.line > weak_until]):
@@ -188,7 +202,7 @@ class _Job:
         guess = trouble_at_the_end(self._log)
         return guess if guess and guess.line >= self.last_benchmark else None
 
-    def _after_last_model(self, step: _Step, sections: list[Section]) -> range:
+    def after_last_model(self, step: _Step, sections: list[Section]) -> range:
         """Return the step's lines after its last model. The job carried on after any earlier error."""
         ends = [
             (section.result_line or section.last_line) + 1 if section.passed else section.last_line + 1
@@ -215,9 +229,3 @@ def _steps(markers: list[Marker], line_count: int) -> Iterator[_Step]:
             yield _Step(range(first, line), error, finished=True)
             first, error, cleaning_up = line, None, cleaning_up or not fields[0]
     yield _Step(range(first, line_count + 1), error, finished=cleaning_up)
-
-
-def _models_explain(step: _Step, sections: list[Section], clues: Clues) -> bool:
-    """Whether a model's failure or a checker's verdict is why the step failed."""
-    failed = any(section.passed is False and section.first_line >= step.span.start for section in sections)
-    return failed or any(clue.rank == Rank.STATUS for clue in clues.within(step.span))

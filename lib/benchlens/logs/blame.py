@@ -55,10 +55,17 @@ _NO_TROUBLE = (
     r'|(?i:\b(?:skipping|ignoring|ignored)\b)|^W: |^-- |^\s*>? *\d+ +\| |^\s*File "|\bnote: |[;{]\s*$'
     r"|[Tt]he above exception"
 )
-_SUCCESS = (
-    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|passed|finished|completed?|done)\b)|^OK\b|Built target|✅"
+_RESULT = (
+    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b"
+    rf"|\b(?:latency|throughput|speedup|median)\W+\d|\d ?[mµu]s(?:/| per ))|{PROGRESS}"
 )
+# The other words are weaker: a script says "done" whatever happened.
+_SUCCESS = rf"{_RESULT}|(?i:\b(?:passed|finished|completed|done)\b|\bcomplete\W*$)|^OK\b|Built target|✅"
+_FAILED = r"\bFAIL(?:ED|URES?)?\b|^##\[error\]"
+_HANDLED = r"\bERROR\b|(?i:\bretry|trying again|fall(?:ing|s)? back)"
 _FRAME = r'^\s*File ".*", line \d'
+_SURVIVABLE = (Rank.SPECIFIC, Rank.GENERAL, Rank.WRAPPER, Rank.FALLBACK)
+_NO_WAY_ON = (Stage.ACCURACY, Stage.LOAD, Stage.DEVICE)  # timings may follow these all the same
 _LAST_LINES = 40
 _GAP_IN_COMPLAINT = 3
 _BY_WORDING = replace(
@@ -104,13 +111,12 @@ def _start_of_burst(errors: Sequence[Clue], last: Clue) -> Clue:
 
 def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model: str | None) -> Failure:
     rule = clue.rule
-    line = _most_telling(log, clue, section.lines if section else range(1, log.line_count + 1))
-    # The rule's `detail` is for telling apart first lines, and this one gives the reason itself.
-    clue = clue if line == clue.line else Clue(line)
+    line = _most_telling(log, clue, section.lines if section else log.numbers)
     text = shorten(log.texts.slice(line - 1, 1))[0]
+    # Where first lines are all alike, the signature is of that line and its detail, whichever is shown.
+    signed = clue if line == clue.line or rule.detail else Clue(line)
     # What breaks before the compiler runs is not the compiler's fault.
     blames_model = stage == Stage.EAGER and rule.owner == "product" and rule.rank != Rank.TEAM
-    message = f"{_message(text)} {_detail(log, clue, text)}"
     return Failure(
         line=line,
         text=text,
@@ -118,7 +124,7 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
         cause=rule.cause,
         owner="model" if blames_model else rule.owner,
         advice=rule.advice,
-        signature=_signature(rule.cause, message, model),
+        signature=_signature(rule.cause, _with_detail(log, signed), model),
         stage=stage,
         section=section,
         certain=rule.rank != Rank.WORDING,
@@ -127,15 +133,12 @@ def describe(log: Log, clue: Clue, stage: Stage, section: Section | None, model:
 
 def _most_telling(log: Log, clue: Clue, within: range) -> int:
     """Go from a line that only announces or relays an error to the one that gives its reason."""
-    following = list(
-        map(_message, shorten(log.texts[clue.line : min(within[-1], clue.line + _DETAIL_REACH)]))
-    )
+    following = _messages(log, clue.line + 1, min(within[-1], clue.line + _DETAIL_REACH))
     if clue.rule.shown_at and (found := re.search(clue.rule.shown_at, "\n".join(following), re.MULTILINE)):
         return clue.line + 1 + found.string.count("\n", 0, found.end() - 1)
     if clue.rule.shown_before:
-        first = max(within.start, clue.line - _DUMP_REACH)
-        reasons = matches(log.texts[first - 1 : clue.line - 1], clue.rule.shown_before)
-        return first + int(reasons.argmax()) if reasons.any() else clue.line
+        before = range(max(within.start, clue.line - _DUMP_REACH), clue.line)
+        return int(min(log.matching(clue.rule.shown_before, before), default=clue.line))
     if clue.rank in (Rank.FALLBACK, Rank.WORDING) and not clue.chain:
         return clue.line + len(list(takewhile(_CAUSED_BY.match, following)))
     is_bare_wrapper = clue.rank == Rank.WRAPPER and not clue.chain and clue.stage != Stage.EAGER
@@ -157,23 +160,37 @@ def _signature(cause: str, message: str, model: str | None) -> str:
     return hashlib.sha256(f"{cause}\n{normalised}".encode()).hexdigest()[:10]
 
 
-def _message(text: str) -> str:
-    return _RUNTIME_PREFIX.sub("", _PREFIX.sub("", text, count=1))
+def _messages(log: Log, first: int, last: int) -> list[str]:
+    texts = shorten(log.texts[first - 1 : last])
+    return [_RUNTIME_PREFIX.sub("", _PREFIX.sub("", text, count=1)) for text in texts]
 
 
-def _detail(log: Log, clue: Clue, text: str) -> str:
-    """Return the later line that tells apart errors whose first lines are all alike."""
-    pattern = clue.rule.detail or (r"\S" if text.rstrip().endswith(":") else "")
-    if not pattern:
-        return ""
-    following = map(_message, shorten(log.texts.slice(clue.line, _DETAIL_REACH)))
-    return next((message for message in following if re.search(pattern, message)), "")
+def _with_detail(log: Log, clue: Clue) -> str:
+    """Add the later line that tells apart errors whose first lines are all alike."""
+    [message] = _messages(log, clue.line, clue.line)
+    pattern = clue.rule.detail or (r"\S" if message.rstrip().endswith(":") else "")
+    following = _messages(log, clue.line + 1, clue.line + _DETAIL_REACH) if pattern else []
+    return f"{message} {next((one for one in following if re.search(pattern, one)), '')}"
 
 
 def trouble_at_the_end(log: Log) -> Clue | None:
     """Return where the log's last complaint starts, unless a word of success follows it."""
     lines = _last_complaint(log, log.line_count + 1, at_the_end=True)
-    return Clue(lines[0], _BY_WORDING) if lines and not _success_from(log, lines[-1]) else None
+    return Clue(lines[0], _BY_WORDING) if lines and _last_line(log, _SUCCESS) < lines[-1] else None
+
+
+def was_survived(log: Log, clues: Sequence[Clue]) -> bool:
+    """Whether work went on to a result after these errors: then they leave a doubt, but are no failure.
+
+    No process or test may have failed, and each exception must stand beside a sign that it was caught.
+    """
+    handled = set(log.matching(_HANDLED).tolist())
+    for clue in clues:
+        is_error = clue.rank in _SURVIVABLE and clue.stage not in _NO_WAY_ON
+        if not is_error or (clue.chain and not handled & {clue.chain - 1, clue.line + 1}):
+            return False
+    last = max([0, *(clue.line for clue in clues), *_last_complaint(log, log.line_count + 1)])
+    return _last_line(log, _RESULT) > last and not _last_line(log, _FAILED)
 
 
 def last_doubt(log: Log) -> int | None:
@@ -181,11 +198,11 @@ def last_doubt(log: Log) -> int | None:
     known = [one.regex for one in built_in_rules().harmless if one.excuses == "line" and not one.by_level]
     hints = log.matching(_HINT)
     hints = hints[~matches(log.texts.take(hints - 1), "|".join([_NO_TROUBLE, *known]))]
-    return int(hints[-1]) if len(hints) and not _success_from(log, hints[-1] + 1) else None
+    return int(hints[-1]) if len(hints) and _last_line(log, _SUCCESS) <= hints[-1] else None
 
 
-def _success_from(log: Log, line: int) -> bool:
-    return bool(matches(log.texts[line - 1 :], f"{_SUCCESS}|{PROGRESS}").any())
+def _last_line(log: Log, pattern: str) -> int:
+    return int(log.matching(pattern).max(initial=0))
 
 
 def _last_complaint(

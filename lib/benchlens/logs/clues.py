@@ -51,6 +51,7 @@ _LONGEST_FRAME = 12  # lines, up to the exception
 # These only pass on the failure of a process whose own traceback came first.
 _RELAY = re.compile(
     r"CalledProcessError|ChildFailedError|^SystemExit|^EOFError$|Error: Command .* failed with exit code"
+    r"|gloo.*(?:closed|reset) by peer"
     r"|(?i:\b(?:see|check)\b.{0,30}\b(?:root cause|stack ?trace|above)\b|(?:engine|actor)(?:dead|died)error"
     r"|(?:worker|engine|process).{0,60}\b(?:died|exited unexpectedly|failed to start|terminated with exit))"
 )
@@ -91,11 +92,12 @@ class Clues:
         for _, lines in groupby(_notable_lines(log, numbers, texts), lambda line: span_of[line.number]):
             found += _Reader().read(lines)
         self._clues = sorted(found, key=lambda clue: clue.line)
-        self._lines = [clue.line for clue in self._clues]
 
     def within(self, span: range, *, excused: bool = False) -> list[Clue]:
-        found = self._clues[bisect_left(self._lines, span.start) : bisect_left(self._lines, span.stop)]
-        return [clue for clue in found if excused or not clue.excused]
+        first, stop = (
+            bisect_left(self._clues, at, key=lambda one: one.line) for at in (span.start, span.stop)
+        )
+        return [clue for clue in self._clues[first:stop] if excused or not clue.excused]
 
 
 class _Line(NamedTuple):
@@ -120,13 +122,14 @@ def _notable_lines(log: Log, numbers: Numbers, texts: pa.Array) -> Iterator[_Lin
     messages = change_matching(texts, _MAY_HAVE_PREFIX, lambda lines: remove(lines, PREFIX))
     # pip and CMake indent a child's whole traceback.
     unindented = change_matching(messages, rf"^\s{_EXCEPTION.pattern[1:]}", pc.utf8_ltrim_whitespace)
-    found = first_rules(unindented, [rule for rule in rules.causes if not (rule.in_source or rule.in_frame)])
+    is_frame = matches(messages, _FRAME.pattern)
+    of_messages = [rule for rule in rules.causes if not (rule.in_source or rule.in_frame)]
+    found = first_rules(pc.if_else(is_frame, "", unindented), of_messages)
     is_excuse, at_error_level = matches(texts, rules.excusing("traceback")), matches(texts, _ERROR_LEVEL)
     of_traceback = matches(messages, "|".join(part.pattern for part in (_HEADER, _LINK, _EXCEPTION)))
-    frames = np.flatnonzero(matches(messages, _FRAME.pattern))
     notable = is_excuse | at_error_level | of_traceback
     notable[list(found)] = True
-    notable[np.add.outer(frames, np.arange(_LONGEST_FRAME)).clip(max=len(texts) - 1)] = True
+    notable[np.add.outer(np.flatnonzero(is_frame), np.arange(_LONGEST_FRAME)).clip(max=len(texts) - 1)] = True
     is_progress = matches(texts, PROGRESS)
     progress = np.flatnonzero(is_progress)  # only the first after an error matters
     notable[progress[np.diff(np.cumsum(at_error_level)[progress], prepend=0) > 0]] = True
@@ -136,21 +139,10 @@ def _notable_lines(log: Log, numbers: Numbers, texts: pa.Array) -> Iterator[_Lin
     of_code = first_rules(messages, [rule for rule in rules.causes if rule.in_source or rule.in_frame])
     ignored = is_excuse[places] | matches(texts, WARNING) | matches(messages, rules.excusing("line", "step"))
     routine = matches(texts, rules.excusing("fallback"))
-    flags = np.column_stack(
-        [is_excuse[places], ignored, routine, at_error_level[places], is_progress[places]]
-    )
-    processes = (
-        pc.extract_regex(log.raw.take(numbers[places] - 1), f"(?P<tag>{_PROCESS})").field(0).to_pylist()
-    )
-    for at, (place, message) in enumerate(zip(places.tolist(), shorten(messages), strict=True)):
-        yield _Line(
-            int(numbers[place]),
-            message,
-            processes[at],
-            found.get(place),
-            of_code.get(at),
-            *flags[at].tolist(),
-        )
+    flags = is_excuse[places], ignored, routine, at_error_level[places], is_progress[places]
+    processes = pc.extract_regex(log.raw.take(numbers[places] - 1), f"(?P<tag>{_PROCESS})").field(0)
+    by_rule = map(found.get, places.tolist()), map(of_code.get, range(len(places)))
+    return map(_Line, numbers[places].tolist(), shorten(messages), processes.to_pylist(), *by_rule, *flags)
 
 
 class _Reader:
@@ -159,7 +151,7 @@ class _Reader:
     def __init__(self) -> None:
         self.clues: list[Clue] = []
         self.chain = self.raised_at = self.frame_end = 0  # line numbers
-        self.linked = self.excused = False
+        self.linked = self.excused = self.in_thread = False
         self.process = ""
         self.logged: list[int] = []  # places in `clues` of errors that their process may yet get over
         self.excuse: _Line | None = None
@@ -183,12 +175,14 @@ class _Reader:
         if _LINK.match(line.message):
             self.linked = True
         elif _HEADER.search(line.message):
-            if not self.linked:
+            # A thread that dies leaves the main one waiting in vain, so their errors are one chain.
+            if not (self.linked or (self.in_thread and line.number == self.raised_at + 1)):
                 self.chain, self.process = line.number, line.process
                 self.excused = introduced or line.is_excuse
-            self.header, self.linked = line, False
+            self.header, self.linked, self.in_thread = line, False, False
         elif _FRAME.match(line.message):
             self.frame, self.frame_end, self.source_rule = line, line.number, None
+            self.in_thread |= line.message.endswith(" in run") and "threading.py" in line.message
         elif self.frame and line.indent >= self.frame.indent:  # its source, or carets below that
             self.frame_end = line.number
             if line.code_rule and line.code_rule.in_source:

@@ -7,11 +7,11 @@ A series that they do not fully determine gets no command, since a near miss mea
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from benchlens.logs.records import Section
 from benchlens.masking import MASK
 from benchlens.table import EXECUTORCH, INDUCTOR, Stage
 
@@ -88,23 +88,13 @@ class Rerun(NamedTuple):
     reconstructed: bool
 
 
-@dataclass(frozen=True)
-class Invocation:
-    """One run of the harness. The default stands for a log that shows no command."""
-
-    command: str = ""  # quoted for a shell, without the dropped options
-    target: Stage | None = None
-    output: str = ""
-    only: str | None = None
-    config: dict[str, str] = field(default_factory=dict)
-
-
 def for_model(command: str, model: str | None) -> str:
     """Narrow a command to this model, in place of any that it was narrowed to."""
     return f"{command.partition(' --only ')[0]} --only {shlex.quote(model)}" if command and model else ""
 
 
-def read_invocation(command: str) -> Invocation:
+def read_launch(command: str) -> Section:
+    """Return what the sections of one run of the harness share. `model` is the one that `--only` names."""
     kept: list[str] = []
     options: dict[str, str] = {}
     words, is_whole = _split(command)
@@ -116,12 +106,20 @@ def read_invocation(command: str) -> Invocation:
         options[name] = taken[-1] if takes_next else value
         if name not in _DROPPED:
             kept += taken
-    return Invocation(
+    backends = (backend for flag, backend in _BACKEND_FLAGS.items() if flag in options)
+    config = {
+        "suite": next((PurePosixPath(word).stem for word in options if word.endswith(".py")), ""),
+        "backend": options.get("--backend") or next(backends, ""),
+        "dtype": next((dtype for dtype in _DTYPES if f"--{dtype}" in options), ""),
+        "mode": next((mode for mode in _MODES if f"--{mode}" in options), ""),
+        "device": options.get("--device", ""),
+    }
+    return Section(
         command=_join(kept) if is_whole else "",
         target=next((run for run in (Stage.ACCURACY, Stage.PERFORMANCE) if f"--{run}" in options), None),
         output=PurePosixPath(options.get("--output", "")).name,
-        only=options.get("--only") or None,
-        config=_config(options),
+        model=options.get("--only") or None,
+        config={column: value for column, value in config.items() if value},
     )
 
 
@@ -139,23 +137,12 @@ def _option(word: str) -> tuple[str, str]:
     return _ALIASES.get(name, name), value
 
 
-def _config(options: Mapping[str, str]) -> dict[str, str]:
-    backends = (backend for flag, backend in _BACKEND_FLAGS.items() if flag in options)
-    config = {
-        "suite": next((PurePosixPath(word).stem for word in options if word.endswith(".py")), ""),
-        "backend": options.get("--backend") or next(backends, ""),
-        "dtype": next((dtype for dtype in _DTYPES if f"--{dtype}" in options), ""),
-        "mode": next((mode for mode in _MODES if f"--{mode}" in options), ""),
-        "device": options.get("--device", ""),
-    }
-    return {column: value for column, value in config.items() if value}
-
-
 def _split(command: str) -> tuple[list[str], bool]:
     """Also say whether that is the whole command, which a line that is cut off or unexpanded is not."""
     simple = _SIMPLE_COMMAND.findall(command)[0]
     cut_off = command[len(simple) :].startswith(("'", '"', "\\")) or simple.endswith("…")
-    return shlex.split(simple), not cut_off and not re.search(r"[$`]", re.sub(_QUOTED, "", simple))
+    words = shlex.split(simple) if re.search(r"['\"\\]", simple) else simple.split()  # shlex is slow
+    return words, not cut_off and not re.search(r"[$`]", re.sub(_QUOTED, "", simple))
 
 
 def _join(words: list[str]) -> str:
@@ -168,6 +155,13 @@ def _join(words: list[str]) -> str:
 def run_for(stage: Stage | None) -> Stage:
     """Return which of the harness's two runs shows a failure at this stage. None stands for a slowdown."""
     return Stage.ACCURACY if stage in (Stage.ACCURACY, Stage.EAGER) else Stage.PERFORMANCE
+
+
+def command_for(section: Section, project: str) -> Rerun:
+    if section.command or not section.model:
+        return Rerun(section.command, reconstructed=False)
+    series = section.series | {"project": project, "model": section.model}
+    return Rerun(reconstruct_command(series, section.target), reconstructed=True)
 
 
 def reconstruct_command(series: Mapping[str, str], stage: Stage | None) -> str:

@@ -9,7 +9,9 @@ from benchlens.logs.records import Section, plan_id
 from benchlens.table import Stage
 
 _PLAN_ID = re.compile(r"(.+?)_((?:(?:hf|et)_)?xnnpack.*|(?:qnn|coreml|vulkan|llama3)_.*|mps.*)")
-_DEVICE_OUTPUT = (Kind.PHASE, Kind.ANDROID_STATUS, Kind.ANDROID_FAILED, Kind.IOS_TEST)
+_START_A_RUN = (Kind.EXPORT, Kind.PLAN, Kind.PHASE, Kind.ANDROID_STATUS, Kind.ANDROID_FAILED, Kind.IOS_TEST)
+_OF_EXPORT = (Kind.EXPORT_COMMAND, Kind.EXPORTED, Kind.TRACEBACK, Kind.ERROR)
+_OF_DEVICE = (Kind.WAITING, Kind.REPORTED, Kind.IOS_CRASH)
 _PLATFORMS = dict.fromkeys([Kind.ANDROID_STATUS, Kind.ANDROID_FAILED], "android")
 _PLATFORMS |= dict.fromkeys([Kind.IOS_TEST, Kind.IOS_CRASH], "ios")
 # The test spec polls for results, so a few waits are routine.
@@ -33,18 +35,11 @@ def _runs(markers: list[Marker], line_count: int) -> Iterator[tuple[list[Marker]
         if run and marker.kind in (Kind.EXPORT, Kind.PLAN, Kind.STEP):
             yield run, marker
             run = []
-        if marker.kind in (Kind.EXPORT, Kind.PLAN, *_DEVICE_OUTPUT) or (
-            run and _belongs_to_run(marker, run[0])
-        ):
+        own = () if not run else _OF_EXPORT if run[0].kind == Kind.EXPORT else _OF_DEVICE
+        if marker.kind in (*_START_A_RUN, *own):
             run.append(marker)
     if run:
         yield run, Marker(line_count + 1, Kind.END_GROUP)
-
-
-def _belongs_to_run(marker: Marker, first: Marker) -> bool:
-    if first.kind == Kind.EXPORT:
-        return marker.kind in (Kind.EXPORT_COMMAND, Kind.EXPORTED, Kind.TRACEBACK, Kind.ERROR)
-    return marker.kind in (Kind.WAITING, Kind.REPORTED, Kind.IOS_CRASH)
 
 
 def _export(run: list[Marker], end: Marker) -> Section:
@@ -71,7 +66,7 @@ def _device(run: list[Marker], end: Marker) -> Section:
     named = _PLAN_ID.fullmatch(plan)
     platforms = (_PLATFORMS[marker.kind] for marker in run if marker.kind in _PLATFORMS)
     config = {"backend": named[2] if named else "", "platform": next(platforms, "")}
-    failed_at = _android_failure(run) or _ios_failure(run) or _endless_wait(run)
+    failed_at = _device_failure(run)
     succeeded = any(
         marker.kind == Kind.REPORTED or marker.fields[-1:] in (("0",), ("passed",)) for marker in run
     )
@@ -90,30 +85,16 @@ def _device(run: list[Marker], end: Marker) -> Section:
     )
 
 
-def _android_failure(run: list[Marker]) -> int | None:
-    for line, kind, fields in run:
-        if kind == Kind.ANDROID_FAILED or (kind == Kind.ANDROID_STATUS and fields[0] in ("-1", "-2")):
-            return line
-    return None
-
-
-def _ios_failure(run: list[Marker]) -> int | None:
-    """A test that crashes may be retried, so only each test's last attempt counts."""
+def _device_failure(run: list[Marker]) -> int | None:
+    """Return the first line that fails a test. iOS may retry one, so a later pass clears it."""
     failed: dict[str, int] = {}
     test = ""
     for line, kind, fields in run:
-        if kind == Kind.IOS_TEST:
-            test, state = fields
-            if state == "passed":
-                failed.pop(test, None)
-            elif state == "failed":
-                failed[test] = line
-        elif kind == Kind.IOS_CRASH:
-            failed[test] = line
-    return min(failed.values(), default=None)
-
-
-def _endless_wait(run: list[Marker]) -> int | None:
+        test = fields[0] if kind == Kind.IOS_TEST else test
+        if fields[-1:] == ("passed",):
+            failed.pop(test, None)
+        elif kind in (Kind.ANDROID_FAILED, Kind.IOS_CRASH) or fields[-1:] in (("failed",), ("-1",), ("-2",)):
+            failed.setdefault(test, line)
     waits = [marker.line for marker in run if marker.kind == Kind.WAITING]
-    reported = any(marker.kind == Kind.REPORTED for marker in run)
-    return waits[-1] if len(waits) >= _TOO_MANY_WAITS and not reported else None
+    is_endless = len(waits) >= _TOO_MANY_WAITS and all(marker.kind != Kind.REPORTED for marker in run)
+    return min(failed.values(), default=waits[-1] if is_endless else None)

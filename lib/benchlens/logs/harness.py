@@ -1,9 +1,9 @@
 """Split the output of benchmarks/dynamo into a section per invocation and model."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from benchlens.logs.commands import Invocation, for_model, read_invocation
+from benchlens.logs.commands import for_model, read_launch
 from benchlens.logs.markers import FAILURE_WORD, RESULT_WORD, Kind, Marker
 from benchlens.logs.records import Section
 from benchlens.status_codes import PASSING_WORDS
@@ -13,7 +13,10 @@ _FAILED_TO_LOAD = "failed to load"
 _CRASHED = "crashed before the first model"
 _PASSED = re.compile("|".join([*PASSING_WORDS, "PASS", r"(?!0\.0+x)\d"]))  # the last is a speedup
 _RESULT = re.compile(RESULT_WORD)
-_ACCURACY_RESULT = re.compile(r"pass|PASS|fail_|FAIL|INCORRECT|OOM|not_bitwise|eager_(?:1st|2nd|two)")
+_RESULTS_OF_RUN = {
+    Stage.PERFORMANCE: r"warmup_failed|\d",
+    Stage.ACCURACY: r"pass|PASS|fail_|FAIL|INCORRECT|OOM|not_bitwise|eager_(?:1st|2nd|two)",
+}
 # The parent process prints these when a child dies, which may be before the child has named its model.
 _TIMEOUTS, _DEAD_CHILD = ("timeout", "TIMEOUT"), "ERROR"
 
@@ -30,7 +33,7 @@ def harness_sections(markers: list[Marker], line_count: int) -> list[Section]:
 class _Child:
     """What is known so far of the process that runs one model."""
 
-    invocation: Invocation
+    launch: Section  # what the harness's command says
     first_line: int
     last_line: int = 0
     model: str | None = None
@@ -66,18 +69,19 @@ class _Child:
         model = self.model or self.likely_model
         got_to_run = self.banner or self.result.startswith(("fail_", "warmup_failed"))
         eager = not got_to_run or self.failed_eagerly or self.result.startswith(("eager", "model_fail"))
-        target = self.invocation.target or _target_of(self.result)
+        by_result = (run for run, words in _RESULTS_OF_RUN.items() if re.match(words, self.result))
+        target = self.launch.target or next(by_result, None)
         stage = Stage.EAGER if eager else target or Stage.PERFORMANCE
-        return Section(
+        return replace(
+            self.launch,
             model=model,
             first_line=self.first_line,
             last_line=self.last_line,
             passed=self.passed,
             result=self.result,
             target=target,
-            output=self.invocation.output,
-            config=self.invocation.config | self.banner,
-            command=for_model(self.invocation.command, model),
+            config=self.launch.config | self.banner,
+            command=for_model(self.launch.command, model),
             result_line=self.result_line,
             stage=Stage.JOB if self.result == _CRASHED else stage,
         )
@@ -88,18 +92,18 @@ class _Splitter:
 
     def __init__(self) -> None:
         self.children: list[_Child] = []
-        self.invocation = Invocation()
-        self.child = _Child(self.invocation, 1)
+        self.launch = Section()
+        self.child = _Child(self.launch, 1)
         self.running = False  # outside the harness, a lone `ERROR` or `timeout` is just a word
 
     def read(self, marker: Marker) -> None:
         line, child, text = marker.line, self.child, marker.fields[0] if marker.fields else ""
         match marker.kind:
             case Kind.LAUNCH:
-                ran_a_model = bool(self.children) and self.children[-1].invocation is self.invocation
+                ran_a_model = bool(self.children) and self.children[-1].launch is self.launch
                 if child.is_gap and child.raised and not ran_a_model:
                     child.result = _CRASHED  # the script went on to its next command
-                self.invocation = read_invocation(text)
+                self.launch = read_launch(text)
                 self._start(line)
             case Kind.LOADING if child.result or child.is_gap:
                 child.raised = False  # this harness would have reported a dead child, so none died
@@ -116,7 +120,7 @@ class _Splitter:
             case Kind.GLUED if child.model and not child.result:
                 child.finish(line, text, unsure=True)
             case Kind.EXIT:
-                self._exit(line, f"return code {text}")
+                self._result(line, f"return code {text}", is_exit=True)
             # Some releases print the traceback after its `failed to load` line, and others before.
             case Kind.TRACEBACK if self.running and (child.result != _FAILED_TO_LOAD or child.raised):
                 child = self._start(line) if child.is_idle or child.result else child
@@ -128,7 +132,7 @@ class _Splitter:
             case Kind.TRACE | Kind.VARIABLE | Kind.CHECKER if child.result:
                 self.close(line - 1)
             case Kind.SUMMARY | Kind.STEP | Kind.ERROR:
-                self.invocation, self.running = Invocation(), False
+                self.launch, self.running = Section(), False
                 self.close(line - 1)
 
     def close(self, last_line: int) -> None:
@@ -136,7 +140,7 @@ class _Splitter:
         if not child.is_gap or (child.raised and child.likely_model):
             child.last_line = max(last_line, child.first_line)
             self.children.append(child)
-        self.child = _Child(self.invocation, last_line + 1, likely_model=self.invocation.only)
+        self.child = _Child(self.launch, last_line + 1, likely_model=self.launch.model)
 
     def _start(self, line: int) -> _Child:
         self.close(line - 1)
@@ -153,25 +157,11 @@ class _Splitter:
         if result := _RESULT.match(rest):
             self._result(line, result[1])
 
-    def _result(self, line: int, word: str) -> None:
+    def _result(self, line: int, word: str, *, is_exit: bool = False) -> None:
         child = self.child
-        if word == _DEAD_CHILD:
-            self._exit(line, word)
-        elif word in _TIMEOUTS:
-            child = self._start(line) if child.is_idle or child.result else child
-            child.finish(line, word, exited=True)
+        if is_exit or word in (_DEAD_CHILD, *_TIMEOUTS):
+            # A bad exit goes to the model that has just failed, else to a child that never finished.
+            is_over = child.result if word in _TIMEOUTS else child.passed or child.exited
+            (self._start(line) if child.is_idle or is_over else child).finish(line, word, exited=True)
         elif child.model or re.fullmatch(FAILURE_WORD, word) or not (child.is_idle or _PASSED.match(word)):
             child.finish(line, word)
-
-    def _exit(self, line: int, word: str) -> None:
-        """Give a bad exit to the model that has just failed, else to a child that never finished."""
-        child = self.child
-        if child.is_idle or child.passed or child.exited:
-            child = self._start(line)
-        child.finish(line, word, exited=True)
-
-
-def _target_of(result: str) -> Stage | None:
-    if result == "warmup_failed" or result[:1].isdigit():
-        return Stage.PERFORMANCE
-    return Stage.ACCURACY if _ACCURACY_RESULT.match(result) else None

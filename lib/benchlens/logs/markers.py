@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -76,10 +77,7 @@ class Kind(StrEnum):
 
 
 _COMMANDS = (Kind.LAUNCH, Kind.EXPORT_COMMAND)
-_KINDS = [kind for kind in Kind if kind not in (Kind.LOADING, Kind.GLUED)]
-_ANY_MARKER = "^(?:" + "|".join(_KINDS) + ")"
-_WHICH = re.compile("|".join(f"(?P<{kind.name}>{kind})" for kind in _KINDS), re.ASCII)
-_FIELD_COUNT = {kind.name: re.compile(kind).groups for kind in _KINDS}
+_AT_THE_START = {kind: re.compile(kind, re.ASCII) for kind in Kind if kind not in (Kind.LOADING, Kind.GLUED)}
 
 
 class Marker(NamedTuple):
@@ -92,9 +90,9 @@ def find_markers(log: Log) -> tuple[list[Marker], Mask]:
     """Also return, by line number, where CI prints a step's script and environment, which are not output."""
     bars = np.flatnonzero(matches(log.raw, Kind.LOADING)) + 1
     markers = [Marker(line, Kind.LOADING) for line in bars.tolist()]
-    for line, text in log.lines(log.matching(_ANY_MARKER)):
-        if (match := _WHICH.match(text)) and (name := match.lastgroup) and (at := match.lastindex):
-            markers.append(Marker(line, Kind[name], match.groups("")[at : at + _FIELD_COUNT[name]]))
+    for line, text in log.lines(log.matching(f"^(?:{'|'.join(_AT_THE_START)})")):
+        found = ((kind, match) for kind, pattern in _AT_THE_START.items() if (match := pattern.match(text)))
+        markers += [Marker(line, kind, match.groups("")) for kind, match in islice(found, 1)]
     for line, text in log.lines(log.matching(Kind.GLUED)):
         if match := re.search(Kind.GLUED, text.rstrip()[-_LONGEST_RESULT:], re.ASCII):
             markers.append(Marker(line, Kind.GLUED, ("".join(match.groups("")),)))
@@ -126,11 +124,7 @@ def _with_variables(markers: Iterable[Marker]) -> Iterator[Marker]:
 
 def _script_lines(log: Log, markers: list[Marker]) -> Mask:
     in_script = np.zeros(log.line_count + 1, bool)
-    opened = None
-    for marker in markers:
-        if marker.kind == Kind.STEP:
-            opened = marker.line if marker.fields[0] else None
-        elif marker.kind == Kind.END_GROUP and opened:
-            in_script[opened + 1 : marker.line] = True
-            opened = None
+    for start, end in pairwise(marker for marker in markers if marker.kind in (Kind.STEP, Kind.END_GROUP)):
+        if start.kind == Kind.STEP and start.fields[0] and end.kind == Kind.END_GROUP:
+            in_script[start.line + 1 : end.line] = True
     return in_script

@@ -1,5 +1,6 @@
 """The rules that name a cause: the files in patterns/, and a team's own ahead of it."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
-from pydantic import TypeAdapter
 
 from benchlens.logs.text import matches
 from benchlens.table import Stage
@@ -18,6 +18,7 @@ UNCLASSIFIED = "unclassified"
 _FILES = ("job", "inductor", "executorch", "fallback", "frames", "harmless")
 _INHERITED = ("owner", "advice", "stage")
 _PATTERNS_PER_PASS = 30  # larger alternations overflow RE2's state cache and run many times slower
+_FEW_BYTES = 5000  # Arrow compiles a pattern anew at each call, which takes as long as `re` needs for these
 
 
 class Rank(IntEnum):
@@ -85,29 +86,30 @@ NO_RULE = Rule(
 def built_in_rules() -> Rules:
     folder = files(__package__) / "patterns"
     tables = [tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in _FILES]
-    causes, defaults = [], {UNCLASSIFIED: {"owner": NO_RULE.owner, "advice": NO_RULE.advice}}
+    causes, first = [], {UNCLASSIFIED: NO_RULE}
     for entry in (entry for table in tables for entry in table.get("cause", [])):
-        inherited = defaults.setdefault(
-            entry["cause"], {key: entry[key] for key in _INHERITED if key in entry}
-        )
-        causes.append(inherited | entry | {"rank": Rank[entry.get("rank", "specific").upper()]})
-    harmless = [entry for table in tables for entry in table.get("harmless", [])]
-    causes.sort(key=lambda entry: entry["rank"])
-    return TypeAdapter(Rules).validate_python({"causes": causes, "harmless": harmless})
+        earlier = first.get(entry["cause"])
+        given = {key: getattr(earlier, key) for key in _INHERITED if earlier} | entry
+        rank = Rank[given.get("rank", "specific").upper()]
+        causes.append(Rule(**given | {"rank": rank, "stage": given.get("stage") and Stage(given["stage"])}))
+        first.setdefault(entry["cause"], causes[-1])
+    harmless = [Harmless(**entry) for table in tables for entry in table.get("harmless", [])]
+    return Rules(tuple(sorted(causes, key=lambda rule: rule.rank)), tuple(harmless))
 
 
 def first_rules(messages: pa.Array, rules: Sequence[Rule]) -> dict[int, Rule]:
-    """Return the first rule that each message matches, by position. Rules are tried in batches, for speed."""
-    found: dict[int, Rule] = {}
-    for start in range(0, len(rules), _PATTERNS_PER_PASS):
-        batch = rules[start : start + _PATTERNS_PER_PASS]
-        positions = np.flatnonzero(matches(messages, "|".join(rule.regex for rule in batch)))
-        hits = messages.take(positions).dictionary_encode()
-        best = np.full(len(hits.dictionary), -1)
-        for index, rule in enumerate(batch):
-            if (best >= 0).all():  # in a short log, compiling a pattern costs more than running it
-                break
-            best[(best < 0) & matches(hits.dictionary, rule.regex)] = index
-        for position, index in zip(positions.tolist(), best[hits.indices.to_numpy()].tolist(), strict=True):
-            found.setdefault(position, batch[index])
-    return found
+    """Return the first rule that each message matches, by position."""
+    coded = messages.dictionary_encode()
+    texts, best = coded.dictionary, np.full(len(coded.dictionary), -1)
+    if texts.nbytes < _FEW_BYTES:
+        patterns = [re.compile(rule.regex, re.ASCII) for rule in rules]
+        for at, text in enumerate(texts.to_pylist()):
+            best[at] = next((index for index, pattern in enumerate(patterns) if pattern.search(text)), -1)
+    else:
+        for start in range(0, len(rules), _PATTERNS_PER_PASS):
+            batch = [rule.regex for rule in rules[start : start + _PATTERNS_PER_PASS]]
+            hits = np.flatnonzero(matches(texts, "|".join(batch)) & (best < 0))
+            for index, regex in enumerate(batch if hits.size else [], start):
+                best[hits[matches(texts.take(hits), regex) & (best[hits] < 0)]] = index
+    found = best[coded.indices.to_numpy()]
+    return {at: rules[found[at]] for at in np.flatnonzero(found >= 0).tolist()}

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
-from itertools import islice
-from pathlib import Path, PurePosixPath
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -18,7 +18,7 @@ from benchlens.errors import BenchlensError
 from benchlens.history import Point, Project, Snapshot
 from benchlens.logs.analysis import analyse
 from benchlens.logs.commands import Rerun, for_model, reconstruct_command, run_for
-from benchlens.logs.records import Analysis, Section, Series, SeriesFinder, agrees, config_of, plan_id
+from benchlens.logs.records import Analysis, NamedLog, Section, Series, SeriesFinder, agrees, plan_id
 from benchlens.logs.text import Log
 from benchlens.settings import Settings
 from benchlens.status_codes import State, state_of
@@ -34,30 +34,14 @@ _AS_JSON = TypeAdapter(Analysis)
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
-class BrowsedLog:
-    key: str  # the digest of a stored log
-    name: str
-    analysis: Analysis
-    open: Callable[[], Log]
-
-    @property
-    def file_name(self) -> str:
-        """Its own name, as the plain text that it is read as."""
-        return PurePosixPath(self.name).name.removesuffix(".gz")
-
-    def section_at(self, line: int | None) -> Section | None:
-        return next((one for one in self.analysis.sections if (line or 0) in one.lines), None)
-
-
-def logs_of(snapshot: Snapshot, runs: Sequence[Run]) -> Iterator[BrowsedLog]:
+def logs_of(snapshot: Snapshot, runs: Sequence[Run]) -> Iterator[NamedLog]:
     """Yield the runs' logs, newest run first. A damaged log is named when it is opened, not here."""
     for run in reversed(runs):
         for log in run.logs:
             with suppress(BenchlensError):
                 find = partial(_analysis, snapshot, snapshot.storage_of(run).logs, log.digest)
                 analysis = snapshot.context.answers.get(("analysis", log.digest), find)
-                yield BrowsedLog(log.digest, log.name, analysis, partial(open_log, snapshot, run, log.digest))
+                yield NamedLog(log.digest, log.name, analysis, partial(open_log, snapshot, run, log.digest))
 
 
 def open_log(snapshot: Snapshot, run: Run, digest: str) -> Log:
@@ -115,8 +99,9 @@ def failures_at(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFr
 
 def _find(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFrame:
     newest: dict[int, list[Row]] = {}
-    for run in point.runs:
-        newest |= _failed_rows(snapshot, run)
+    for run in (run for run in point.runs if any(failed for _, failed in run.configs.values())):
+        rows = sorted(snapshot.failed_rows(run, _READ).to_pylist(), key=itemgetter("series_id"))
+        newest |= {series: list(own) for series, own in groupby(rows, itemgetter("series_id"))}
     causes = _causes(snapshot, project, point, newest)
     found = {
         series: causes.get(series, {}) | max(rows, key=_informativeness) for series, rows in newest.items()
@@ -131,14 +116,6 @@ def _find(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFrame:
         found.setdefault(covered, failure)
     table = pd.DataFrame(list(found.values()), pd.Index(list(found), dtype="int64"), [*_TEXTS, "line"])
     return table.astype(dict.fromkeys(_TEXTS, "str") | {"line": "Int64"})
-
-
-def _failed_rows(snapshot: Snapshot, run: Run) -> dict[int, list[Row]]:
-    by_series: dict[int, list[Row]] = {}
-    if any(failed for _, failed in run.configs.values()):
-        for row in snapshot.failed_rows(run, _READ).to_pylist():
-            by_series.setdefault(row["series_id"], []).append(row)
-    return by_series
 
 
 def _informativeness(row: Row) -> tuple[bool, bool]:
@@ -207,7 +184,7 @@ def _logged_command(launches: list[list[Section]], series: Series, run: Stage) -
     model, plan = series["model"], plan_id(series["model"], series["backend"])
     if exports := [own[0].command for own in launches if own[0].plan_id == plan]:
         return exports[0]
-    fitting = [own for own in launches if own[0].target == run and agrees(config_of(own[0]), series)]
+    fitting = [own for own in launches if own[0].target == run and agrees(own[0].series, series)]
     # A model that never ran has no section, but was meant to run like the others of its config.
     fitting = [own for own in fitting if any(section.model == model for section in own)] or fitting
     commands = {for_model(own[0].command, model) for own in fitting}

@@ -6,7 +6,8 @@ They show where values first go bad, which kernel never returned, and where two 
 import math
 import re
 from dataclasses import dataclass, fields
-from itertools import groupby, zip_longest
+from itertools import groupby, starmap, zip_longest
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,10 @@ _NUMBER = re.compile(r"-?(?:nan|inf|\d+\.?\d*(?:e[+-]?\d+)?)")
 _GRAPH_INPUT = re.compile(r"arg\d+_\d+|primals_\d+|tangents_\d+")
 # JIT prints only what these kernels read.
 _EXTERNAL = ("extern_kernels.", "torch.ops.")
-
-
 NO_STATISTICS = (
     "No tensor statistics. AOT_INDUCTOR_DEBUG_INTERMEDIATE_VALUE_PRINTER=2 makes Inductor print them."
 )
+_UNSEEN = "The log does not show what made it."
 
 # Statistics are printed to six digits, and reductions reorder from run to run.
 _TOLERANCE = 1e-4
@@ -65,13 +65,13 @@ _Launches = dict[int, list[Tensor]]
 
 
 @dataclass(frozen=True)
-class Origin:
-    kernel: str
-    buffer: str
-    line: int
-    certain: bool  # false when the log shows where the value was first seen, not what made it
-    sentence: str
+class Finding:
     launch: int
+    kernel: str
+    buffer: str  # "" when it is about the kernel itself
+    line: int
+    sentence: str
+    certain: bool = True  # false when the log shows where a value was first seen, not what made it
 
 
 @dataclass(frozen=True)
@@ -84,18 +84,10 @@ class Divergence:
     sentence: str
 
 
-@dataclass(frozen=True)
-class UnfinishedKernel:
-    launch: int
-    kernel: str
-    line: int
-    sentence: str
-
-
 class Dump(NamedTuple):
     tensors: pd.DataFrame
-    origin: Origin | None
-    unfinished: UnfinishedKernel | None
+    origin: Finding | None
+    unfinished: Finding | None
     divergence: Divergence | None
     findings: list[tuple[str, int | None]]  # sentences, each with its line
 
@@ -105,7 +97,9 @@ def read_dump(
 ) -> Dump:
     """A job's log may hold several models' statistics. The ranges narrow each log to one of them."""
     tensors = read_tensors(log, lines)
-    table, origin, unfinished = _table(tensors), find_origin(tensors), _find_unfinished(tensors)
+    types = {field.name: field.type for field in fields(Tensor) if field.name != "printed"}
+    table = pd.DataFrame([vars(one) for one in tensors if one.printed], columns=list(types)).astype(types)
+    origin, unfinished = find_origin(tensors), _find_unfinished(tensors)
     healthy = "No NaN or infinity arises in a written buffer." if len(table) else NO_STATISTICS
     findings: list[tuple[str, int | None]] = [(origin.sentence, origin.line) if origin else (healthy, None)]
     if unfinished:
@@ -121,20 +115,16 @@ def read_dump(
 
 def read_tensors(log: Log, lines: range | None = None) -> list[Tensor]:
     """Return what is printed in these lines, or in the whole log."""
-    numbers = log.matching(f"{_HEADER.pattern}|{_FIELD.pattern}")
-    if lines is not None:
-        numbers = numbers[(numbers >= lines.start) & (numbers < lines.stop)]
     tensors: list[Tensor] = []
     launches = 0
-    for number, text in log.lines(numbers):
+    for number, text in log.lines(log.matching(f"{_HEADER.pattern}|{_FIELD.pattern}", lines)):
         last = tensors[-1] if tensors else None
         if header := _HEADER.search(text):
             phase, kernel = header[1] or INPUT, header[2] or header[3]
             same_launch = last and last.kernel == kernel and (last.phase, phase) != (AFTER, BEFORE)
             launches += phase != INPUT and not same_launch
-            tensors.append(
-                Tensor(0 if phase == INPUT else launches, kernel, phase, header[4] or "", line=number)
-            )
+            launch = 0 if phase == INPUT else launches
+            tensors.append(Tensor(launch, kernel, phase, header[4] or "", line=number))
         elif last and last.buffer and (field := _FIELD.match(text)):
             _read_field(last, field[1].lower(), field[2].strip())
     _mark_written([tensor for tensor in tensors if tensor.printed])
@@ -157,7 +147,7 @@ def _mark_written(tensors: list[Tensor]) -> None:
     """Compare values as well as names: a second pass reuses names, and in-place kernels rename buffers."""
     latest: dict[str, str] = {}
     known: set[str] = set()
-    for _, group in groupby(tensors, key=lambda tensor: tensor.launch):
+    for _, group in groupby(tensors, attrgetter("launch")):
         launch = list(group)
         before = {tensor.buffer: tensor.values for tensor in launch if tensor.phase == BEFORE}
         after = {tensor.buffer: tensor.values for tensor in launch if tensor.phase != BEFORE}
@@ -172,37 +162,28 @@ def _mark_written(tensors: list[Tensor]) -> None:
         known.update(after.values())
 
 
-def _table(tensors: list[Tensor]) -> pd.DataFrame:
-    types = {field.name: field.type for field in fields(Tensor)}
-    table = pd.DataFrame([vars(tensor) for tensor in tensors if tensor.printed], columns=list(types))
-    return table.astype(types).drop(columns="printed")
-
-
 def ranges_by_launch(tensors: pd.DataFrame) -> pd.DataFrame:
     """Return the finite range and `state` of each launch's outputs, or inputs if only those are printed."""
     written = tensors[tensors["written"]]
     finished = written["launch"].isin(written.loc[written["phase"] == AFTER, "launch"])
     written = written[(written["phase"] == AFTER) | ~finished]
-    finite = written.assign(infinite=written[["min", "max"]].isin([np.inf, -np.inf]).any(axis=1)).replace(
-        [np.inf, -np.inf], np.nan
-    )
+    finite = written.replace([np.inf, -np.inf], np.nan)
+    finite["infinite"] = written[["min", "max"]].isin([np.inf, -np.inf]).any(axis=1)
     how = {"kernel": "first", "min": "min", "mean": "mean", "max": "max", "nan": "any", "infinite": "any"}
     launches = finite.groupby("launch", as_index=False).agg(how)
-    return launches.assign(
-        state=np.select([launches["nan"], launches["infinite"]], ["NaN", "Infinite"], "Finite")
-    )
+    states = np.select([launches["nan"], launches["infinite"]], ["NaN", "Infinite"], "Finite")
+    return launches.assign(state=states)
 
 
-def _find_unfinished(tensors: list[Tensor]) -> UnfinishedKernel | None:
-    for (launch, kernel), group in groupby(tensors, key=lambda tensor: (tensor.launch, tensor.kernel)):
-        own = list(group)
-        if all(tensor.phase == BEFORE for tensor in own):
-            sentence = f"{kernel} (launch {launch}) never returned: it crashed or hung, or the log is cut."
-            return UnfinishedKernel(launch, kernel, own[0].line, sentence)
-    return None
+def _find_unfinished(tensors: list[Tensor]) -> Finding | None:
+    returned = {tensor.launch for tensor in tensors if tensor.phase != BEFORE}
+    if (one := next((tensor for tensor in tensors if tensor.launch not in returned), None)) is None:
+        return None
+    sentence = f"{one.kernel} (launch {one.launch}) never returned: it crashed or hung, or the log is cut."
+    return Finding(one.launch, one.kernel, "", one.line, sentence)
 
 
-def find_origin(tensors: list[Tensor]) -> Origin | None:
+def find_origin(tensors: list[Tensor]) -> Finding | None:
     """Start at the first NaN, or an infinity that lasts to the end, and follow overflows back from it.
 
     So an infinity from which later buffers recover, such as an attention mask, is no alarm.
@@ -216,15 +197,18 @@ def find_origin(tensors: list[Tensor]) -> Origin | None:
     bad = bad if bad.nan else first_seen[bad.values]
     while (source := _overflow_behind(bad, launches)) and first_seen[source.values].line < bad.line:
         bad = first_seen[source.values]
-    return Origin(bad.kernel, bad.buffer, bad.line, bad.phase != BEFORE, _explain(bad), bad.launch)
+    value, where = "NaN" if bad.nan else "Infinity", f"{bad.kernel} (launch {bad.launch})"
+    sentence = {
+        INPUT: f"{value} is already in the model's input {bad.buffer}.",
+        AFTER: f"{value} first arises in {bad.buffer}, written by {where}.",
+        BEFORE: f"{value} is first seen in {bad.buffer}, an input of {where}. {_UNSEEN}",
+    }
+    return Finding(bad.launch, bad.kernel, bad.buffer, bad.line, sentence[bad.phase], bad.phase != BEFORE)
 
 
 def _launches(tensors: list[Tensor]) -> _Launches:
-    launches: _Launches = {}
-    for tensor in tensors:
-        if tensor.written:
-            launches.setdefault(tensor.launch, []).append(tensor)
-    return launches
+    written = sorted((tensor for tensor in tensors if tensor.written), key=attrgetter("launch"))
+    return {launch: list(own) for launch, own in groupby(written, attrgetter("launch"))}
 
 
 def _lasting_infinity(launches: _Launches) -> Tensor | None:
@@ -239,34 +223,24 @@ def _lasting_infinity(launches: _Launches) -> Tensor | None:
 
 def _overflow_behind(bad: Tensor, launches: _Launches) -> Tensor | None:
     """Look in what the kernel read or, when the kernel was not printed, in the launch before."""
-    if bad.phase == AFTER:
-        earlier = [tensor for tensor in launches[bad.launch] if tensor.phase == BEFORE]
-    else:
-        earlier = launches.get(bad.launch - 1, [])
+    read = [tensor for tensor in launches[bad.launch] if tensor.phase == BEFORE]
+    earlier = read if bad.phase == AFTER else launches.get(bad.launch - 1, [])
     return next((tensor for tensor in earlier if tensor.max == math.inf and not tensor.nan), None)
-
-
-def _explain(bad: Tensor) -> str:
-    value = "NaN" if bad.nan else "Infinity"
-    if bad.phase == INPUT:
-        return f"{value} is already in the model's input {bad.buffer}."
-    if bad.phase == AFTER:
-        return f"{value} first arises in {bad.buffer}, written by {bad.kernel} (launch {bad.launch})."
-    return (
-        f"{value} is first seen in {bad.buffer}, an input of {bad.kernel} (launch {bad.launch}). "
-        "The log does not show what made it."
-    )
 
 
 def _first_divergence(a: _Launches, b: _Launches) -> Divergence | None:
     """Return the first launch whose kernel or written tensors differ between two runs."""
     first = 0 if 0 in a and 0 in b else 1  # only AOTI prints model inputs
     pairs = zip_longest(*([own for launch, own in run.items() if launch >= first] for run in (a, b)))
-    found = (_compare(left, right) if left and right else _ended(left, right) for left, right in pairs)
-    return next(filter(None, found), None)
+    return next(filter(None, starmap(_compare, pairs)), None)
 
 
-def _compare(left: list[Tensor], right: list[Tensor]) -> Divergence | None:
+def _compare(left: list[Tensor] | None, right: list[Tensor] | None) -> Divergence | None:
+    if not (left and right):
+        one = (left or right or [])[0]
+        sentence = f"The {'second' if left else 'first'} log ends before launch {one.launch} ({one.kernel})."
+        line_a, line_b = (one.line, None) if left else (None, one.line)
+        return Divergence(one.launch, one.kernel, "", line_a, line_b, sentence)
     launch, kernel, other = left[0].launch, left[0].kernel, right[0].kernel
     where = kernel if kernel == other else f"{kernel} in the first log, {other} in the second"
     opening = f"The runs first differ at launch {launch} ({where})" if launch else "The runs' inputs differ"
@@ -294,10 +268,3 @@ def _difference(a: Tensor, b: Tensor) -> str:
         if not (math.isnan(x) or math.isnan(y) or math.isclose(x, y, abs_tol=_TOLERANCE * scale)):
             return f"{name} {x:.6g} against {y:.6g}"
     return ""
-
-
-def _ended(left: list[Tensor] | None, right: list[Tensor] | None) -> Divergence:
-    extra = (left or right or [])[0]
-    sentence = f"The {'second' if left else 'first'} log ends before launch {extra.launch} ({extra.kernel})."
-    line_a, line_b = (extra.line, None) if left else (None, extra.line)
-    return Divergence(extra.launch, extra.kernel, "", line_a, line_b, sentence)

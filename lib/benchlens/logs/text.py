@@ -79,6 +79,7 @@ class Log:
         self.data = masked_bytes(data)
         self._offsets = _line_offsets(self.data)
         self.line_count = len(self._offsets) - 1
+        self.numbers = range(1, self.line_count + 1)
         self.raw = _split(self.data, self._offsets)
 
     @property
@@ -103,12 +104,13 @@ class Log:
     def lines(self, numbers: Numbers) -> list[Line]:
         return list(map(Line, numbers.tolist(), shorten(self.texts.take(numbers - 1))))
 
-    def search(self, query: str, regex: bool = False) -> list[int]:
-        """Return the numbers of the lines that match, ignoring case."""
-        return list(self.matching(_query_pattern(query, regex)).tolist()) if query else []
+    def search(self, query: str, regex: bool = False, match_case: bool = False) -> Numbers:
+        return self.matching(_query_pattern(query, regex, match_case))
 
-    def matching(self, pattern: str) -> Numbers:
-        return np.flatnonzero(matches(self.texts, pattern)) + 1
+    def matching(self, pattern: str, lines: range | None = None) -> Numbers:
+        """Return the numbers of the lines that match, among these or in the whole log."""
+        lines = self.numbers if lines is None else lines
+        return np.flatnonzero(matches(self.texts[lines.start - 1 : lines.stop - 1], pattern)) + lines.start
 
     @cached_property
     def texts(self) -> pa.Array:
@@ -126,12 +128,12 @@ class Log:
         for line in np.searchsorted(self._offsets, places):
             sampled[max(line - _SAMPLE_LINES, 0) : line + _SAMPLE_LINES] = True
         sample = pc.utf8_slice_codeunits(_unstamped(self.raw.filter(sampled)), 0, MAX_LINE_CHARS)
-        return _learn_prefix(_without_colours(sample))
+        return _learn_prefix(remove(sample, _COLOUR))
 
     def _clean(self, lines: pa.Array) -> pa.Array:
         lines = _unstamped(lines)
         if self._prefix:
-            lines = remove(_without_colours(lines), self._prefix)
+            lines = remove(remove(lines, _COLOUR), self._prefix)
         return change_matching(lines, _DECORATED, _undecorated)
 
 
@@ -166,21 +168,17 @@ def shorten(texts: pa.Array) -> list[str]:
     return [text if len(text) <= MAX_LINE_CHARS else text[: MAX_LINE_CHARS - 1] + "…" for text in cut]
 
 
-def check_regex(pattern: str) -> None:
+def _query_pattern(query: str, regex: bool, match_case: bool = False) -> str:
+    """Return the RE2 pattern for what a user typed, or say what is wrong with it."""
+    if len(query) > MAX_QUERY_CHARS:
+        raise BenchlensError(f"The search is over {MAX_QUERY_CHARS:,} characters. Shorten it.")
+    pattern = query if regex else "".join(rf"\x{{{ord(char):x}}}" for char in query)
     try:
         matches(pa.array([""]), pattern)
     except pa.ArrowInvalid as error:
         reason = str(error).removeprefix("Invalid regular expression: ")
         raise BenchlensError(f"This is not a valid regular expression (RE2): {reason}") from None
-
-
-def _query_pattern(query: str, regex: bool) -> str:
-    """Return the RE2 pattern for what a user typed, or say what is wrong with it."""
-    if len(query) > MAX_QUERY_CHARS:
-        raise BenchlensError(f"The search is over {MAX_QUERY_CHARS:,} characters. Shorten it.")
-    pattern = query if regex else "".join(rf"\x{{{ord(char):x}}}" for char in query)
-    check_regex(pattern)
-    return f"(?i){pattern}"
+    return pattern if match_case else f"(?i){pattern}"
 
 
 def _line_offsets(data: bytes) -> Numbers:
@@ -210,14 +208,10 @@ def _unstamped(lines: pa.Array) -> pa.Array:
 
 def _undecorated(lines: pa.Array) -> pa.Array:
     """Drop colours and redraws. Of a progress bar, keep a message glued to it, or else its last state."""
-    lines = remove(_without_colours(lines), _TIMESTAMP)
+    lines = remove(remove(lines, _COLOUR), _TIMESTAMP)
     messages = remove(lines, _BAR)
     lines = pc.if_else(matches(messages, r"^\s*$"), lines, messages)
     return remove(pc.ascii_rtrim(lines, "\r"), r"^.*\r")
-
-
-def _without_colours(lines: pa.Array) -> pa.Array:
-    return change_matching(lines, _COLOUR, lambda coloured: remove(coloured, _COLOUR))
 
 
 def _learn_prefix(lines: pa.Array) -> str:

@@ -46,14 +46,15 @@
   // A link to a line of a log brings that line into view, once.
   let revealedFor = null;
   const revealLine = () => {
-    const wanted = new URLSearchParams(location.search).get("line");
+    const query = new URLSearchParams(location.search);
+    const [wanted, place] = [query.get("line"), `${query.get("log")}:${query.get("line")}`];
     const line = wanted && document.querySelector('[data-testid="stMain"] .bl-log .focus');
     if (!line) revealedFor = null;
-    if (!line || line.querySelector(".number").textContent !== wanted || revealedFor === location.href) return;
+    if (!line || line.querySelector(".number").textContent !== wanted || revealedFor === place) return;
     if (!document.querySelector('[data-test-script-state="notRunning"]')) return;
     // Placeholders above the line are still to change their height.
     if (document.querySelector('[data-testid="stSkeleton"]')) return;
-    revealedFor = location.href;
+    revealedFor = place;
     if (line.getBoundingClientRect().bottom > innerHeight - 40) line.scrollIntoView({ block: "center" });
   };
 

@@ -14,7 +14,7 @@ from benchlens import labels
 from benchlens.compare import Comparison
 from benchlens.errors import BenchlensError
 from benchlens.ingest import describe
-from benchlens.logs import BrowsedLog, Log, analyse, logs_under
+from benchlens.logs import NamedLog, read_logs
 from benchlens.table import DIMENSIONS
 from benchlens.ui import comparison as parts
 from benchlens.ui.shared import View, draw, url
@@ -55,20 +55,16 @@ def compare_files(view: View) -> None:
     parts.downloads(view, comparison, lambda: why)
 
 
-def own_logs(view: View, on_change: Mapping[str, Any] | None = None) -> list[BrowsedLog]:
+def own_logs(view: View, on_change: Mapping[str, Any] | None = None) -> list[NamedLog]:
     """Draw the uploader and return the logs so far. `on_change` goes into the URL when files are added."""
     files = _kept_files("Plain, gzip or zip", "logs", on_change)
     draw.line(_PRIVATE)
 
-    def browsed(number: int, name: str, log: Log) -> BrowsedLog:
-        return BrowsedLog(f"upload{number}", name, analyse(log, view.settings.patterns), lambda: log)
-
-    def read(folder: Path) -> tuple[list[BrowsedLog], list[str]]:
+    def read(folder: Path) -> tuple[list[NamedLog], list[str]]:
         # In the order of upload, so that a further file leaves the keys of the earlier logs as they are.
         paths = [_write(file, folder / str(number)) for number, file in enumerate(files)]
-        skipped: list[Any] = []
         try:
-            logs = [browsed(number, *found) for number, found in enumerate(logs_under(paths, skipped))]
+            logs, skipped = read_logs(paths, view.settings.patterns, keep=True)
         except BenchlensError as error:
             return [], [str(error)]
         return logs, [f"Skipped {describe(file)}" for file in skipped]
