@@ -107,6 +107,8 @@ class Review:
         return Tone.WARN, [clean, _NO_RUN, *traces]
 
     def _why_not_clean(self, logs: list[NamedLog]) -> str:
+        if self.point and not self.every_log:
+            return f"Commit {labels.short_commit(self.point.commit)} has no logs."
         if self.bad_tensors:
             return "No model failed, but tensor statistics go bad."
         last = (section for log in logs for section in log.analysis.sections[-1:])
@@ -118,7 +120,7 @@ class Review:
         if doubts := labels.listed(f"{log.name}:{log.analysis.doubt}" for log in logs if log.analysis.doubt):
             return f"Cannot judge: no result and no sure failure was found, but see {doubts}."
         if not logs:
-            return "No log is within these filters." if self.every_log else "This commit has no logs."
+            return "No log is within these filters."
         return self.hidden and "Nothing failed within these filters."
 
     def _headline(self) -> str:
