@@ -5,5 +5,5 @@ view = current_view()
 watched = alerts.watchlist_of(view)
 
 alerts.show_linked(view, watched)
-alerts.show_headline(watched)
+alerts.show_headline(view, watched)
 alerts.show_lists(view, watched)

@@ -5,7 +5,7 @@ view = current_view()
 base, head = commit_picker(view)
 comparison = view.compare(base, head)
 
-show.headline(view, comparison)
+show.headline(view, comparison, view.judged_rows(base, head))
 show.counts(comparison)
 show.failures(view, comparison)
 show.changes(view, comparison)

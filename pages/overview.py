@@ -1,7 +1,7 @@
 import streamlit as st
 
 from benchlens.ui import alerts, overview
-from benchlens.ui.shared import current_view, draw
+from benchlens.ui.shared import current_view, draw, show_hidden_alerts
 
 view = current_view()
 board = view.board()
@@ -11,6 +11,7 @@ watched = alerts.watchlist_of(view)
 period = overview.chosen_period(board)
 
 overview.show_headline(view, board, watched, period)
+show_hidden_alerts(view)
 week = st.empty()  # it takes the longest, so it is filled in after the alerts are drawn
 overview.show_other_projects(view)
 alerts.show_attention(view, watched)

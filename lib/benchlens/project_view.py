@@ -3,9 +3,8 @@
 Pages get the types `Point` and `Selection`, and the conventions, from here.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
@@ -13,16 +12,16 @@ import pyarrow as pa
 
 from benchlens import alerts, compare, explain, history, ingest, logs, overview, runner
 from benchlens.compare import Best, Comparison
-from benchlens.history import EVERYTHING, LATEST, Context, Point, Project, Selection, Snapshot
+from benchlens.history import EVERYTHING, LATEST, Context, Point, Selection
 from benchlens.metrics import Metric
 from benchlens.overview.report import ReportOptions, weekly_report
-from benchlens.settings import Settings
+from benchlens.readers import as_runs
 from benchlens.stats.summary import CONVENTIONS, Convention
 from benchlens.store import Provenance
 from benchlens.table import RANGE, SERIES
 from benchlens.workspace import AppWorkspace
 
-__all__ = ["CONVENTIONS", "EVERYTHING", "PinnedWorkspace", "Point", "ProjectView", "Selection"]
+__all__ = ["CONVENTIONS", "EVERYTHING", "PinnedWorkspace", "Point", "ProjectView", "Selection", "as_runs"]
 
 Series = Mapping[str, str]
 
@@ -40,56 +39,26 @@ class PinnedWorkspace(AppWorkspace):
         return self._context.storage.table.version() == self._snapshot().version
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ProjectView:
     bench: PinnedWorkspace
     project: str
     selection: Selection
     convention: Convention
 
-    @cached_property
-    def _where(self) -> tuple[Snapshot, Project]:
-        return self._snapshot, self._project
-
-    @property
-    def _snapshot(self) -> Snapshot:
-        return self.bench._snapshot()
-
-    @property
-    def _project(self) -> Project:
-        return self._snapshot.project(self.project)
-
-    @property
-    def settings(self) -> Settings:
-        return self.bench.settings
+    def __post_init__(self) -> None:
+        self._snapshot = self.bench._snapshot()
+        self._project = project = self._snapshot.project(self.project)
+        self._where, self.settings = (self._snapshot, project), self.bench.settings
+        # What the project has, whatever the filters.
+        self.points, self.main = project.points, project.main
+        self.series, self.configs, self.groups = project.series, project.configs, project.groups
 
     def within(self, selection: Selection) -> Self:
         return replace(self, selection=selection)
 
     def of_series(self, series: Series) -> Self:
         return self.within(self.selection.narrowed({column: series[column] for column in SERIES}))
-
-    # What the project has, whatever the filters
-
-    @property
-    def points(self) -> list[Point]:
-        return self._project.points
-
-    @property
-    def main(self) -> list[Point]:
-        return self._project.main
-
-    @property
-    def series(self) -> pd.DataFrame:
-        return self._project.series
-
-    @property
-    def configs(self) -> pd.DataFrame:
-        return self._project.configs
-
-    @property
-    def groups(self) -> Collection[str]:
-        return self._project.groups
 
     def commit(self, name: str) -> Point | None:
         """The name comes from an address, so it is a commit, run or branch, and never a path."""
@@ -155,9 +124,10 @@ class ProjectView:
 
     def best(self, by: str, at: Point) -> Best:
         asked = by, at.commit, self.selection
-        return self._snapshot.remember(("best", asked), lambda: compare.best_configs(self._snapshot, *asked))[
-            0
-        ]
+        [best] = self._snapshot.remember(
+            ("best", asked), lambda: compare.best_configs(self._snapshot, *asked)
+        )
+        return best
 
     def source_files(self, point: Point, series: Series, metric: str) -> list[str]:
         """Return the names of the files that gave this metric of a series, or any when it is empty."""
@@ -230,14 +200,14 @@ class ProjectView:
 
     def provenance(self, row: Mapping[str, Any]) -> Provenance:
         """`row` is one of `runs`."""
-        keys = ["project", "commit", "run_id", "attempt"]
-        run = next(
-            one for one in self._snapshot.all_runs if all(getattr(one, key) == row[key] for key in keys)
+        wanted = {key: row[key] for key in ("project", "commit", "run_id", "attempt")}.items()
+        return self._snapshot.provenance(
+            next(run for run in self._snapshot.all_runs if wanted <= vars(run).items())
         )
-        return self._snapshot.provenance(run)
 
     def table_choices(self) -> dict[str, list[str]]:
         return overview.filter_options(*self._where, self.selection)
 
     def newest_rows(self, filters: Mapping[str, Any]) -> tuple[pa.Table, int]:
-        return overview.newest_rows(*self._where, self.selection.narrowed(filters))
+        selection = history.with_commits_resolved(self._snapshot, self.selection.narrowed(filters))
+        return overview.newest_rows(*self._where, selection)

@@ -5,7 +5,7 @@ import pytest
 
 from alert_kit import FAILS, add_run, levels, only, snapshot, watch
 from app_kit import show
-from benchlens.alerts import act
+from benchlens.alerts import act, act_on
 from benchlens.history import Selection
 from benchlens.hosting import Host
 from helpers import add_series
@@ -26,7 +26,7 @@ def press(shown, label):
 def test_high_alerts_lead_low_ones_are_folded_and_many_can_be_accepted(bench, tmp_path):
     add_series(bench, tmp_path, {"broken": [1] * 9 + [FAILS] * 2, "slight": levels((100, 7), (106, 4))})
     shown = show(tmp_path / "store", "alerts")
-    assert ["broken" in button.label for button in shown.app.button if "badge" in button.label] == [True]
+    assert ["broken" in words for words, address in shown.links.items() if "alert=" in address] == [True]
     assert only([fold.label for fold in shown.app.main.expander]) == "1 of low priority"
     press(shown, "Accept the 1 of low priority")
     assert only(watch(tmp_path).accepted).models == ["slight"]
@@ -39,6 +39,13 @@ def test_a_dialog_from_before_a_colleague_accepted_says_so_and_keeps_the_draft(a
     press(shown, "Acknowledge")
     assert "changed meanwhile: colleague accepted" in shown.text
     assert (shown.app.text_area[0].value, watch(tmp_path).open) == ("Mine", [])
+
+
+@pytest.mark.parametrize("action", ["accept", "acknowledge", "note"])
+def test_asking_twice_before_the_first_answer_saves_once_and_refuses_nothing(alert, tmp_path, action):
+    for _ in range(2):
+        act_on(snapshot(tmp_path), [alert], action, "on-call", "Known")
+    assert [note.action for note in watch(tmp_path).find(alert.id).notes] == [action]
 
 
 @pytest.mark.parametrize(("whole", "left"), [(False, [["B"]]), (True, [])])

@@ -1,4 +1,5 @@
 import io
+import re
 
 import pandas as pd
 from driving import cell, expect_query, headline, open_page, rerun, upload, visit
@@ -27,8 +28,14 @@ def test_uploads_are_compared_privately_within_the_filters_and_stay_across_pages
     visit(page, f"{sample}/data?view=files&model=b")
     expect(headline(page)).to_contain_text("on 1 of 1 model")
     expect(headline(page)).not_to_contain_text("newly fails")
+    expect(page.get_by_text("Outside these filters: 1 model newly fails")).to_be_visible()
+    remove = page.get_by_role("button", name=re.compile("Remove$"))
     with rerun(page):
-        page.get_by_test_id("stMain").get_by_role("button", name="Remove").first.click()
+        remove.last.click()
+    expect(remove).to_have_count(2)
+    expect(page.get_by_test_id("stMain")).not_to_contain_text("замер.json")
+    with rerun(page):
+        remove.first.click()
     expect(page.locator(".bl-banner")).to_have_count(0)
     assert sample_host.context.storage.table.version() == version
 
@@ -50,6 +57,7 @@ def test_a_header_of_the_table_sorts_it_through_the_address(sample, reader):
             table.click(position={"x": 130, "y": 18})
         expect_query(reader, sort_table=order)
         expect(cell(reader, 1, 0)).to_have_text(first)
+        assert pd.read_csv(io.BytesIO(download(reader, "CSV")))["model"][0] == first
 
 
 def test_coverage_names_a_lost_shard_under_a_filter_and_opens_on_the_newest_night(sample, reader, phone):
@@ -69,7 +77,9 @@ def test_a_pivot_labels_every_group_and_reaches_the_newest_commit(sample, reader
     visit(reader, f"{sample}/data?view=pivot&rows=backend&columns=commit")
     expect(chart.locator("[aria-label*='Row: 48fb174']").first).to_be_attached()
     expect(chart.locator("[aria-label*='Row: 6892bff']")).to_have_count(0)  # a branch is in no line
-    expect(reader.get_by_role("columnheader", include_hidden=True).nth(1)).to_have_text("48fb174")
+    expect(reader.get_by_role("columnheader", include_hidden=True).nth(1)).to_have_text(
+        "48fb174 · main · 2026-12-20"
+    )
 
 
 def test_names_stay_text_on_every_page_and_in_a_spreadsheet(own_project, page):

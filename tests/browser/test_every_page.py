@@ -22,7 +22,7 @@ VIEWS = {
     "data": "a download has all",
     "data?view=pivot": "A pivot takes every passing row",
     "data?view=coverage": "of the last 40 commits",
-    "data?view=runs": "Files of run",
+    "data?view=runs": "A click on a run shows its files",
     "data?view=files": "Only you see these files",
 }
 # Each page once, and the dialogs.

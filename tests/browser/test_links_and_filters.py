@@ -133,7 +133,7 @@ def test_a_phone_shows_which_filters_are_on_and_can_clear_them(sample, phone):
     expect(phone.locator(".bl-filters")).to_be_in_viewport()
     expect(phone.locator(".bl-filters .tag")).to_have_text(["Inductor", "Last week", "Model: llama"])
     with rerun(phone):
-        phone.get_by_role("link", name="Clear filters").click()
+        phone.locator(".bl-filters").get_by_role("link", name="Clear filters").click()
     assert query(phone) == {"range": ["week"]}
 
 

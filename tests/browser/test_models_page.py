@@ -2,7 +2,7 @@ import re
 from urllib.parse import urlencode
 
 import pytest
-from driving import choose, expect_query, headline, names_in, query, rerun, visit
+from driving import choose, expect_query, headline, names_in, open_page, query, rerun, visit, wait_until
 from playwright.sync_api import expect
 
 from helpers import PERFORMANCE, add_night, performance_csv
@@ -23,6 +23,15 @@ def changes(shared_server, tmp_path_factory):
 
 def expect_order(page, models):
     expect(names_in(page, "models")).to_have_text(list(models))
+
+
+def expect_bars(page, models):
+    """The labels from top to bottom, which need not be their order in the document."""
+    labels = page.get_by_test_id("stVegaLiteChart").first.locator(
+        "[aria-label^='Y-axis'] .role-axis-label text"
+    )
+    in_order = "all => all.sort((a, b) => a.getBoundingClientRect().y - b.getBoundingClientRect().y)"
+    wait_until(lambda: labels.evaluate_all(f"{in_order}.map(one => one.textContent)") == list(models))
 
 
 def click(page, listing, words):
@@ -79,10 +88,12 @@ def test_swapping_the_backend_of_an_open_model_keeps_everything_else(changes, re
 
 def test_swapping_base_and_head_mirrors_the_result_and_says_that_it_reads_backwards(changes, reader):
     visit(reader, f"{changes}&metric=speedup")
+    expect_bars(reader, "dbea")
     reader.get_by_role("button", name="Swap").click()
     expect(headline(reader)).to_contain_text("1 model is fixed")
     expect(reader.get_by_text("This reads backwards in time")).to_be_visible()
     expect_order(reader, "aebd")
+    expect_bars(reader, "aebd")
 
 
 def test_only_significant_hides_small_changes_and_never_a_failure(changes, reader):
@@ -145,6 +156,23 @@ def test_a_model_opens_on_the_difference_that_was_clicked(sample, reader, view, 
     close_dialog(reader)
     assert reader.url == address
     expect(names_in(reader, listing)).to_have_text(rows)
+
+
+def test_a_failed_model_and_its_log_keep_the_two_phones(sample, reader):
+    phones = {
+        "project": "executorch",
+        "by": "device",
+        "a": "Samsung Galaxy S22 5G",
+        "b": "Google Pixel 8 Pro",
+    }
+    visit(reader, f"{sample}/models?{urlencode(phones)}")
+    click(reader, "new_failure", "mobilebert")
+    dialog = reader.get_by_role("dialog")
+    expect(headline(dialog)).to_contain_text("Fails only with Google Pixel 8 Pro")
+    with rerun(reader):
+        dialog.get_by_role("link", name="Open log").click()
+    open_page(reader, "Models")
+    expect(headline(reader)).to_contain_text("Google Pixel 8 Pro against Samsung Galaxy S22 5G")
 
 
 def test_a_branch_is_drawn_apart_from_the_main_line(sample, reader):

@@ -143,7 +143,7 @@ def test_coverage_names_the_commit_and_what_it_lacks(sample_host):
 
 def test_a_pivot_keeps_two_phones_of_one_make_apart(sample_host):
     [table] = show(sample_host, "data?view=pivot&project=executorch&rows=device").app.dataframe
-    assert {"Apple iPhone 15 · iOS 17.4.1", "Apple iPhone 15 · iOS 18.0"} < set(table.value["name"])
+    assert {"Apple iPhone 15 · iOS 17.4.1", "Apple iPhone 15 · iOS 18.0"} < set(table.value["device"])
 
 
 def test_the_value_column_is_as_wide_as_its_longest_number(tmp_path, bench):

@@ -58,7 +58,6 @@ def act_on(
     now, notes = watchlist(snapshot), []
     current = {alert.id: alert for alert in now.alerts}
     for alert in shown:
-        _check_state(alert, current.get(alert.id) or now.find(alert.id), Action(action))
         scope = whole = alert.scope
         if series is not None and action in _ON_SERIES:
             scope = tuple(one for one in whole if one.series in series)
@@ -72,7 +71,14 @@ def act_on(
         if action == Action.REOPEN and series is None:
             scope += tuple(one for part in alert.closed_parts for one in part.scope)
         said = author.strip() or "someone", datetime.now(UTC), action, text.strip(), issue.strip()
-        notes.append(AlertNote(alert.id, "", *said, scope, partial))
+        note, latest = (
+            AlertNote(alert.id, "", *said, scope, partial),
+            current.get(alert.id) or now.find(alert.id),
+        )
+        unseen = [one._replace(time=note.time) for one in latest.notes if one not in alert.notes]
+        if note not in unseen[-1:]:  # else it was asked for twice before the first answer was shown
+            _check_state(alert, latest, Action(action))
+            notes.append(note)
     notes_of(snapshot).add(notes)
 
 

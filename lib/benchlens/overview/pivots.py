@@ -75,11 +75,11 @@ def newest_rows(snapshot: Snapshot, project: Project, selection: Selection) -> t
     return snapshot.remember(("rows", project.name, selection), compute)
 
 
-def newest_first(table: pa.Table, most: int) -> pd.DataFrame:
-    """Return the last rows for reading: the newest commit first, each with its leading metrics first."""
-    rows: pd.DataFrame = table.slice(max(len(table) - most, 0)).to_pandas()
+def newest_first(table: pa.Table) -> pa.Table:
+    """Order rows for reading: the newest commit first, each with its leading metrics first."""
+    rows = table.select(["commit", "metric"]).to_pandas()
     interest = pd.Index(in_order_of_interest(rows["metric"].unique())).get_indexer(pd.Index(rows["metric"]))
-    return rows.take(np.lexsort([interest, -pd.factorize(rows["commit"])[0]]))
+    return table.take(np.lexsort([interest, -pd.factorize(rows["commit"])[0]]))
 
 
 def pivot(table: pa.Table, metric: str, down: str, across: str, statistic: str) -> pd.DataFrame:

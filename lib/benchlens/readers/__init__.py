@@ -22,7 +22,7 @@ from benchlens.readers.groups import (
 )
 from benchlens.readers.inductor import config_from_name
 from benchlens.readers.limits import MAX_LOG_BYTES
-from benchlens.readers.paths import attempt_of, without_attempt
+from benchlens.readers.paths import as_runs, attempt_of, without_attempt
 from benchlens.readers.reading import LogFile, Reading, read
 from benchlens.readers.repeats import differ, dispute_note, replacements
 from benchlens.readers.scanning import Location, Part, in_memory, scan

@@ -56,6 +56,12 @@ def is_archive(name: str) -> bool:
     return bool(_ARCHIVE.search(original_name(name)))
 
 
+def as_runs(names: list[str]) -> list[int]:
+    """Return the run of each loose file: a name that comes again, or a further archive, is a rerun."""
+    kinds = ["" if is_archive(name) else plain_file_name(name) for name in names]
+    return [kinds[:place].count(kind) + 1 for place, kind in enumerate(kinds)]
+
+
 def without_archive_suffix(name: str) -> str:
     return _ARCHIVE.sub("", name)
 

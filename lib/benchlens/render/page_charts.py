@@ -13,8 +13,9 @@ from benchlens.stats.lines import spread_evenly
 from benchlens.verdict_types import Verdict
 
 PICK = "pick"  # the name of the selection that a click makes; it holds the row's `rank`
-NAMED_BARS = 10
-_MOST_MARKS = 400
+_NAMED_BARS, _MOST_MARKS = 10, 400
+# Left to the order of the data, a chart that gets new data would keep the places of the names it has.
+_BY_RANK = alt.EncodingSortField("rank", op="min")
 _KINDS = {Verdict.REGRESSED: "Worse", Verdict.IMPROVED: "Better", Verdict.CHANGED: "Changed"}
 _WITHIN_NOISE, _IN_DOUBT = "Within noise", "In doubt"
 KIND_COLOURS = dict(zip([*_KINDS.values(), _WITHIN_NOISE], [BAD, GOOD, WARNING, QUIET], strict=True))
@@ -30,26 +31,17 @@ _TOOLTIP = [
 _MARGIN = 0.75  # of the step, above and below its two levels
 
 
-def change_data(rows: pd.DataFrame, sign: int) -> pd.DataFrame:
-    """Order rows from worst to best, and thin a long list for drawing."""
-    data = _marks(rows).sort_values("change", ascending=sign >= 0)
-    data = data.iloc[spread_evenly(len(data), _MOST_MARKS, data["moved"].to_numpy())]
-    return data.assign(place=np.arange(len(data)))
-
-
-def leaders(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the first rows of a ranking, for bars that carry their names."""
-    data = _marks(rows).head(NAMED_BARS)
-    return data.assign(name=data["rank"].astype(str) + " " + data["model"])
-
-
-def _marks(rows: pd.DataFrame) -> pd.DataFrame:
-    """`rank` is the position in `rows`."""
+def change_data(rows: pd.DataFrame, sign: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the first rows, and all from worst to best, thinned if many. `rank` is a position in `rows`."""
     kind = rows["verdict"].map(_KINDS)
     data = rows[["model", "config", "base", "head", "change"]].assign(
         rank=np.arange(len(rows)), kind=kind.fillna(_WITHIN_NOISE), moved=kind.notna()
     )
-    return data.dropna(subset="change")
+    data = data.dropna(subset="change")
+    first, every = data.head(_NAMED_BARS), data.sort_values("change", ascending=sign >= 0)
+    every = every.iloc[spread_evenly(len(every), _MOST_MARKS, every["moved"].to_numpy())]
+    names = first["rank"].astype(str) + " " + first["model"]
+    return first.assign(name=names), every.assign(place=np.arange(len(every)))
 
 
 @lru_cache
@@ -60,7 +52,7 @@ def change_bars_spec(*, named: bool) -> Spec:
         # A model in two configs needs two bars, so a name starts with the rank, which the label leaves out.
         model = "truncate(slice(datum.value, indexof(datum.value, ' ') + 1), 32, 'left')"  # ids end unalike
         axis = alt.Axis(labelExpr=model, labelLimit=230, labelFlush=False, labelOverlap=False)
-        names = alt.Y("name:N", sort=None, title=None, axis=axis)
+        names = alt.Y("name:N", sort=_BY_RANK, title=None, axis=axis)
         return plain_spec(chart.encode(alt.X("change:Q", axis=percent), names))
     ranks = alt.X(
         "place:O",
@@ -98,12 +90,10 @@ def interval_data(rows: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """Return a mark for each row, and for each of its `runs`. A far-off run is drawn at the edge."""
     kind = rows["verdict"].map(_KINDS).fillna(_WITHIN_NOISE).mask(rows["in_doubt"], _IN_DOUBT)
     name = (rows["model"] + " · " + rows["metric"] + " · " + rows["config"]).str.removesuffix(" · ")
-    changes = rows[["change", "low", "high"]].assign(name=name, kind=kind, lane=0, drawn=rows["change"])
-    runs = runs.join(rows[["base"]].assign(name=name))
-    change, reach = (
-        (runs["value"] - runs["base"]) / runs["base"].abs(),
-        2 * rows[["low", "high"]].abs().max().max(),
-    )
+    rows = rows.assign(name=name, rank=np.arange(len(rows)))
+    changes = rows[["name", "rank", "change", "low", "high"]].assign(kind=kind, lane=0, drawn=rows["change"])
+    runs, reach = runs.join(rows[["name", "rank", "base"]]), 2 * rows[["low", "high"]].abs().max().max()
+    change = (runs["value"] - runs["base"]) / runs["base"].abs()
     runs = runs.assign(change=change, drawn=change.clip(-reach, reach), kind=runs["side"] + " run")
     return pd.concat([changes, runs.assign(lane=np.where(runs["side"] == "Base", -1, 1))], ignore_index=True)
 
@@ -119,7 +109,7 @@ def intervals_spec() -> Spec:
     )
     base = alt.Chart().encode(
         alt.X("drawn:Q", title="Change from base's median", axis=alt.Axis(format="+~%", tickCount=6)),
-        alt.Y("name:N", sort=None, title=None, axis=names, scale=alt.Scale(paddingInner=0.4)),
+        alt.Y("name:N", sort=_BY_RANK, title=None, axis=names, scale=alt.Scale(paddingInner=0.4)),
         alt.YOffset("lane:O", scale=alt.Scale(domain=[-1, 0, 1])),
         alt.Color("kind:N", scale=alt.Scale(domain=kinds, range=list(colours.values())), legend=legend),
         tooltip=[alt.Tooltip("kind:N", title="What"), alt.Tooltip("change:Q", title="Change", format="+.1%")],
@@ -193,47 +183,24 @@ def ranges_spec() -> Spec:
     return plain_spec(alt.layer(*layers))
 
 
-def pivot_lines_spec(title: str, colours: dict[str, str], commits: list[str]) -> Spec:
-    """Rows are commits. Those marked `apart` are drawn as diamonds, and no line runs through them."""
-    chart = _pivot_chart(colours).encode(
-        alt.X(
-            "row:N",
-            title=None,
-            scale=alt.Scale(domain=commits),
-            axis=alt.Axis(labelOverlap=True, labelAngle=-40),
-        ),
+def pivot_spec(title: str, colours: dict[str, str], rows: list[str], *, over_time: bool) -> Spec:
+    """Commits are lines, which pass by those marked `apart`. Bars lie flat, with room for whole names."""
+    value, order = alt.Tooltip("value:Q", title="Value", format=",.4~r"), alt.Scale(domain=rows)
+    chart = alt.Chart().encode(
+        alt.Color("column:N", scale=scale_of(colours), legend=None),
+        tooltip=[alt.Tooltip("row:N", title="Row"), alt.Tooltip("column:N", title="Column"), value],
+    )
+    if not over_time:
+        names = alt.Axis(
+            labelOverlap=False, labelFlush=False, labelLimit=alt.ExprRef("containerSize()[0] * 0.55")
+        )
+        x = alt.X("value:Q", title=title, axis=alt.Axis(orient="top"))
+        y = alt.Y("row:N", scale=order, title=None, axis=names)
+        return plain_spec(chart.mark_bar().encode(x, y, yOffset="column:N"))
+    chart = chart.encode(
+        alt.X("row:N", title=None, scale=order, axis=alt.Axis(labelOverlap=True, labelAngle=-40)),
         alt.Y("value:Q", title=title, scale=alt.Scale(zero=False)),
     )
     lines = chart.mark_line(point=True).transform_filter("!datum.apart")
-    apart = chart.mark_point(shape="diamond", filled=True, size=110, opacity=1, aria=False).transform_filter(
-        "datum.apart"
-    )
-    return plain_spec(alt.layer(lines, apart))
-
-
-def pivot_bars_spec(title: str, colours: dict[str, str]) -> Spec:
-    """The bars lie flat, so that every row has room for its whole name."""
-    names = alt.Axis(
-        labelOverlap=False, labelFlush=False, labelLimit=alt.ExprRef("containerSize()[0] * 0.55")
-    )
-    bars = (
-        _pivot_chart(colours)
-        .mark_bar()
-        .encode(
-            alt.Y("row:N", sort=None, title=None, axis=names),
-            alt.X("value:Q", title=title, axis=alt.Axis(orient="top")),
-            yOffset="column:N",
-        )
-    )
-    return plain_spec(bars)
-
-
-def _pivot_chart(colours: dict[str, str]) -> alt.Chart:
-    tooltip = [
-        alt.Tooltip("row:N", title="Row"),
-        alt.Tooltip("column:N", title="Column"),
-        alt.Tooltip("value:Q", title="Value", format=",.4~r"),
-    ]
-    colour = alt.Color("column:N", scale=scale_of(colours), legend=None)
-    chart: alt.Chart = alt.Chart().encode(colour, tooltip=tooltip)
-    return chart
+    diamonds = chart.mark_point(shape="diamond", filled=True, size=110, opacity=1, aria=False)
+    return plain_spec(alt.layer(lines, diamonds.transform_filter("datum.apart")))

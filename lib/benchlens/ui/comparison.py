@@ -1,30 +1,40 @@
-"""The parts of a comparison, for the commits page and the other pages that show one."""
+"""A comparison on the screen and as a download, whether of commits, configs or uploaded files."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from benchlens import labels
-from benchlens.compare import ENOUGH_RUNS, Comparison, comment, coverage_line, explain_move, with_config_names
+from benchlens.compare import (
+    ENOUGH_RUNS,
+    Comparison,
+    comment,
+    coverage_line,
+    doubts_in,
+    explain_move,
+    news_in,
+    with_config_names,
+)
 from benchlens.project_view import Point
 from benchlens.render.links import range_link
 from benchlens.render.markdown import escape
 from benchlens.render.page_charts import interval_data, intervals_spec
-from benchlens.table import DIMENSIONS, RANGE
-from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column
+from benchlens.table import DIMENSIONS, RANGE, SERIES
+from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, ordered, percent_column
 from benchlens.verdict_types import MOVED, Outcome, Reason, Tone, Verdict
 
-_TONES: dict[str, Tone] = {
-    Outcome.NEW_FAILURE: Tone.BAD,
-    Outcome.MISSING: Tone.WARN,
-    Outcome.FIXED: Tone.GOOD,
+TONES: dict[str, Tone] = {
+    **dict.fromkeys([Outcome.NEW_FAILURE, Outcome.FAILING, Verdict.REGRESSED], Tone.BAD),
+    **dict.fromkeys([Outcome.MISSING, Verdict.CHANGED], Tone.WARN),
+    **dict.fromkeys([Outcome.FIXED, Verdict.IMPROVED], Tone.GOOD),
 }
-_FOLDED = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED, Outcome.NEW, Outcome.NOT_RUN]
 _OPEN_WHEN_SHORT = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED]
+_UNSETTLED = "These runs cannot tell it from a regression."
 _INTERVAL = "Where the true change lies. More runs and samples narrow it"
 _OF_RANGES = [Reason.UNCONFIRMED, Reason.UNPROVEN]  # doubts that only later commits settle
 _LISTED = 10
@@ -40,64 +50,123 @@ _SHORTER: dict[str, str] = {
 }
 
 
-def headline(view: View, comparison: Comparison) -> None:
+def headline(view: View, comparison: Comparison, unfiltered: pd.DataFrame | None = None) -> None:
+    """`unfiltered` are the rows that it would have without the filters."""
     details: list[draw.Part] = [coverage_line(comparison), *comparison.notes]
     between = range_link(view.repository, comparison.base.commit, comparison.head.commit)
     if between and view.stored and comparison.of_commits:
         details.append(("The commits between", between))
     draw.banner(comparison.headline, comparison.tone, *details)
+    if unfiltered is not None and view.selection.where(DIMENSIONS):
+        bad = unfiltered[
+            unfiltered["fails_gate"] | unfiltered["in_doubt"] | (unfiltered["failed_side"] == "head")
+        ]
+        key = [column for column in SERIES if column != "suite"]  # a group takes the suite's place
+        outside = bad[~bad.set_index(key).index.isin(comparison.rows.set_index(key).index)]
+        still = outside.loc[outside["outcome"] == Outcome.FAILING, "model"].nunique()
+        news = [*news_in(outside, comparison.summary[:0]), *doubts_in(outside)]
+        if news := news + [labels.counted(still, "model still fails", "models still fail")] * bool(still):
+            draw.hidden(f"{labels.listed(news, len(news))}.")
 
 
 def counts(comparison: Comparison) -> None:
     names = comparison.outcome_names
     entries = [
-        (names[outcome][0].lower() + names[outcome][1:], count, _outcome_tone(comparison, outcome))
+        (names[outcome][0].lower() + names[outcome][1:], count, outcome_tone(comparison, outcome))
         for outcome, count in comparison.counts.items()
         if count
     ]
     draw.html("counts", [("results (a model in a config):", sum(comparison.counts.values()), None), *entries])
 
 
+def outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
+    """Between two configs nothing was fixed: a model that passes at head fails with the other one."""
+    return Tone.BAD if outcome == Outcome.FIXED and not comparison.of_commits else TONES.get(outcome)
+
+
+def _lists(comparison: Comparison) -> dict[str, tuple[str, pd.DataFrame]]:
+    """Return each list's title and rows by name, in the order of the page: failures, changes, the rest."""
+    rows = comparison.rows
+    doubted = rows["in_doubt"] & rows["delta"].notna()
+
+    def of(outcome: str, *by: str) -> tuple[str, pd.DataFrame]:
+        own = rows[rows["outcome"] == outcome].sort_values(list(by), ascending=[one == "model" for one in by])
+        return comparison.outcome_names[outcome], own
+
+    leading = [Outcome.NEW_FAILURE, Outcome.MISSING if comparison.of_commits else Outcome.FIXED]
+    folded = [
+        outcome for outcome in [*_OPEN_WHEN_SHORT, Outcome.NEW, Outcome.NOT_RUN] if outcome not in leading
+    ]
+    unjudged = rows["verdict"].isin([Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED])
+    return {
+        **{outcome: of(outcome) for outcome in leading},
+        "rerun": (comparison.doubts_name, rows[doubted]),
+        "changes": ("Changes beyond noise", rows[rows["verdict"].isin(MOVED) & ~doubted]),
+        **{outcome: of(outcome, "in_doubt", "model") for outcome in folded},
+        "unjudged": ("Not comparable, or on one side only", rows[unjudged]),
+    }
+
+
+def _show_lists(view: View, comparison: Comparison, which: slice, *, folded: bool = False) -> None:
+    for name, (title, rows) in list(_lists(comparison).items())[which]:
+        if rows.empty:
+            continue
+        found = view.searched(rows, comparison.telling_columns)
+        count, kind = matching(found, rows), _outcome_list if name in labels.OUTCOMES else _change_list
+        contents = partial(kind, view, comparison, name, found)
+        if folded:
+            doubts = f"; {number:,} unaccounted for" if (number := found["in_doubt"].sum()) else ""
+            is_open = name in _OPEN_WHEN_SHORT and len(found) <= _LISTED
+            draw.folded(f"{title} ({count}{doubts})", name, contents, expanded=is_open)
+            continue
+        with st.container(gap="xsmall"):
+            draw.heading(f"{title} ({count})", _UNSETTLED if name == "rerun" else None)
+            contents()
+
+
+def matching(found: pd.DataFrame, rows: pd.DataFrame) -> str:
+    return f"{len(found):,} of {len(rows):,} match the search" if len(found) < len(rows) else f"{len(rows):,}"
+
+
+def failures(view: View, comparison: Comparison) -> None:
+    _show_lists(view, comparison, slice(2))
+
+
+def changes(view: View, comparison: Comparison) -> None:
+    _show_lists(view, comparison, slice(2, 4))
+    rows = comparison.rows
+    if comparison.counts[Outcome.COMPARED] and not rows["verdict"].isin(MOVED).any():
+        draw.line(f"Every {'other ' if rows['in_doubt'].any() else ''}metric is within its threshold.")
+    if view.stored:
+        on_main = comparison.head.commit.rpartition(RANGE)[2] in {point.commit for point in view.main}
+        if on_main and (rows["verdict"] == Verdict.REGRESSED).any():
+            draw.line(labels.WHY_COUNTS_DIFFER, ("Alerts", view.link("alerts")))
+        draw.line(("Every model's change, with charts and history", view.link("models", by=None)))
+
+
+def the_rest(view: View, comparison: Comparison) -> None:
+    with st.container(gap="xsmall"):
+        _show_lists(view, comparison, slice(4, None), folded=True)
+
+
 def downloads(view: View, comparison: Comparison, why: Callable[[], str]) -> None:
+    # The order is read now, since a download is made apart from the page and its address.
+    listed = [row for name, (_, rows) in _lists(comparison).items() for row in ordered(name, rows).index]
+
+    def as_shown() -> pd.DataFrame:
+        rows = comparison.rows.loc[list(dict.fromkeys([*listed, *comparison.rows.index]))]
+        return view.dated(with_commits(comparison, rows)) if view.stored else rows
+
     def pull_request_comment() -> str:
         return comment(comparison, view.settings, why=why() if comparison.got_worse else "")
 
     with st.container(horizontal=True):
-        draw.csv_button("comparison.csv", lambda: comparison.rows)
+        draw.csv_button("comparison.csv", as_shown)
         draw.download("Pull request comment", "comment.md", pull_request_comment, "text/markdown")
 
 
-def _outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
-    """Between two configs nothing was fixed: a model that passes at head fails with the other one."""
-    return Tone.BAD if outcome == Outcome.FIXED and not comparison.of_commits else _TONES.get(outcome)
-
-
-def failures(view: View, comparison: Comparison) -> None:
-    for outcome in _leading(comparison):
-        rows = comparison.rows[comparison.rows["outcome"] == outcome]
-        if len(rows):
-            with st.container(gap="xsmall"):
-                draw.heading(f"{comparison.outcome_names[outcome]} ({len(rows):,})")
-                _outcome_list(view, comparison, outcome, rows)
-
-
-def the_rest(view: View, comparison: Comparison) -> None:
-    rows = comparison.rows
-    with st.container(gap="xsmall"):
-        for outcome in _FOLDED:
-            chosen = rows[rows["outcome"] == outcome]
-            if chosen.empty or outcome in _leading(comparison):
-                continue
-            doubts = f"; {count:,} unaccounted for" if (count := chosen["in_doubt"].sum()) else ""
-            label = f"{comparison.outcome_names[outcome]} ({len(chosen):,}{doubts})"
-            chosen = chosen.sort_values(["in_doubt", "model"], ascending=[False, True], kind="stable")
-            listed = partial(_outcome_list, view, comparison, outcome, chosen)
-            draw.folded(
-                label, outcome, listed, expanded=outcome in _OPEN_WHEN_SHORT and len(chosen) <= _LISTED
-            )
-        if len(unjudged := rows[rows["verdict"].isin([Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED])]):
-            label = f"Not comparable, or on one side only ({len(unjudged):,})"
-            draw.folded(label, "unjudged", partial(_change_list, view, comparison, "unjudged", unjudged))
+def with_commits(comparison: Comparison, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(base_commit=comparison.base.commit, head_commit=comparison.head.commit)
 
 
 def log_link_of(view: View, comparison: Comparison, row: Row) -> str | None:
@@ -105,12 +174,7 @@ def log_link_of(view: View, comparison: Comparison, row: Row) -> str | None:
     return view.log_link(side.commit, row["log"], row["line"]) if view.stored else None
 
 
-def _leading(comparison: Comparison) -> list[Outcome]:
-    """Return the outcomes that are never folded away."""
-    return [Outcome.NEW_FAILURE, Outcome.MISSING if comparison.of_commits else Outcome.FIXED]
-
-
-def _outcome_list(view: View, comparison: Comparison, outcome: Outcome, rows: pd.DataFrame) -> None:
+def _outcome_list(view: View, comparison: Comparison, outcome: str, rows: pd.DataFrame) -> None:
     def remark(row: Row) -> str | None:
         if row["issue"] and outcome != Outcome.DISABLED:
             return "Still on the disabled list"
@@ -119,45 +183,15 @@ def _outcome_list(view: View, comparison: Comparison, outcome: Outcome, rows: pd
         failing = outcome in (Outcome.NEW_FAILURE, Outcome.FAILING)
         return "Known to be flaky" if failing and row["flaky"] else None
 
-    tone = _outcome_tone(comparison, outcome)
-    columns = [
-        model_column(view, comparison),
-        Column("reason", "What happened", tone=lambda _: tone, detail=remark),
-    ]
+    tone, log = outcome_tone(comparison, outcome), partial(log_link_of, view, comparison)
+    columns = [model_column(view), Column("reason", "What happened", tone=lambda _: tone, detail=remark)]
     if view.stored and rows["log"].fillna("").any():
-        columns.append(_link_column("log", "Log", "Open log", lambda row: log_link_of(view, comparison, row)))
+        columns.append(Column("log", "Log", lambda row: "Open log" if log(row) else "", log))
     if rows["issue"].fillna("").any():
-        columns.append(_link_column("issue", "Issue", "Issue", lambda row: row["issue"]))
+        columns.append(
+            Column("issue", "Issue", lambda row: "Issue" if row["issue"] else "", itemgetter("issue"))
+        )
     listing(outcome, rows, columns, _LISTED)
-
-
-def _link_column(field: str, title: str, words: str, link: Callable[[Row], str | None]) -> Column:
-    return Column(field, title, lambda row: words if link(row) else "", link)
-
-
-def changes(view: View, comparison: Comparison) -> None:
-    if not comparison.counts[Outcome.COMPARED]:
-        return
-    rows = comparison.rows
-    doubted = rows["in_doubt"] & rows["delta"].notna()
-    with st.container(gap="xsmall"):
-        if doubted.any():
-            draw.heading(
-                f"{comparison.doubts_name} ({doubted.sum():,})",
-                "These runs cannot tell it from a regression.",
-            )
-            _change_list(view, comparison, "rerun", rows[doubted])
-        rows = rows[rows["verdict"].isin(MOVED) & ~doubted]
-        draw.heading(f"Changes beyond noise ({len(rows):,})")
-        if rows.empty:
-            draw.line(f"Every {'other ' if doubted.any() else ''}metric is within its threshold.")
-        else:
-            _change_list(view, comparison, "changes", rows)
-        on_main = comparison.head.commit.rpartition(RANGE)[2] in {point.commit for point in view.main}
-        if view.stored and on_main and (rows["verdict"] == Verdict.REGRESSED).any():
-            draw.line(labels.WHY_COUNTS_DIFFER, ("Alerts", view.link("alerts")))
-        if view.stored:
-            draw.line(("Every model's change, with charts and history", view.link("models")))
 
 
 def intervals(view: View, comparison: Comparison, base: Point, head: Point) -> None:
@@ -176,27 +210,21 @@ def intervals(view: View, comparison: Comparison, base: Point, head: Point) -> N
 
 def _change_list(view: View, comparison: Comparison, name: str, rows: pd.DataFrame) -> None:
     metric = Column("metric", "Metric", lambda row: view.settings.metric(row["metric"]).label)
-    listing(name, rows, [model_column(view, comparison), metric, *change_columns(view, comparison)])
+    listing(name, rows, [model_column(view), metric, *change_columns(view, comparison)])
 
 
-def model_column(view: View, comparison: Comparison) -> Column:
-    """Return the column that names a row's model and config, and opens that model."""
-    config_columns = view.model_columns(comparison.telling_columns)
+def model_column(view: View) -> Column:
+    """Return the column that names the model and config of a row of `View.searched`, and opens that model."""
 
     def link(row: Row) -> str | None:
-        if row["outcome"] == Outcome.DISABLED:
+        if row.get("outcome") == Outcome.DISABLED:
             stated = [view.series[column] == row[column] for column in DIMENSIONS if row[column]]
             if not row["model"] or not np.all(stated, axis=0).any():
                 return None  # it never ran, so it has no history to open
-        return view.model_link(row, metric=row["metric"] if pd.notna(row["metric"]) else None)
+        metric = row["metric"] if pd.notna(row.get("metric")) else None
+        return view.model_link(row, open_metric=metric) if view.stored else None
 
-    return Column(
-        "model",
-        "Model",
-        lambda row: row["model"] or "Every model",
-        link if view.stored else lambda _: None,
-        lambda row: labels.config_name(row, config_columns),
-    )
+    return Column("model", "Model", lambda row: row["model"] or "Every model", link, itemgetter("config"))
 
 
 def change_columns(view: View, comparison: Comparison) -> list[Column]:
@@ -205,7 +233,14 @@ def change_columns(view: View, comparison: Comparison) -> list[Column]:
         Column("change", "Change", labels.change_of, numeric=True),
         *_side_columns(view),
         replace(_verdict_column(comparison), detail=partial(_remarks, of_commits=comparison.of_commits)),
-        Column("low", "Interval", _interval, detail=_runs, explanation=_INTERVAL, numeric=True),
+        Column(
+            "low",
+            "Interval",
+            lambda row: labels.interval(row) or labels.NO_VALUE,
+            detail=_runs,
+            explanation=_INTERVAL,
+            numeric=True,
+        ),
         replace(threshold, detail=basis),
     ]
 
@@ -262,11 +297,6 @@ def _verdict_column(comparison: Comparison) -> Column:
     return Column("verdict", "Verdict", lambda row: names[row["verdict"]], tone=lambda row: row["verdict"])
 
 
-def _interval(row: Row) -> str:
-    low, high = labels.percent(row["low"]), labels.percent(row["high"])
-    return labels.NO_VALUE if pd.isna(row["low"]) else f"{low} to {high}"
-
-
 def _runs(row: Row) -> str | None:
     base, head = row["base_runs"], row["head_runs"]
     several: bool = pd.notna(base) and pd.notna(head) and max(base, head) > 1
@@ -284,13 +314,12 @@ def basis(row: Row) -> str:
 
 def _remarks(row: Row, *, of_commits: bool) -> str:
     """Give the reason where it is not the usual one, and what else a reader should weigh."""
-    remarks = [
-        "fails the gate" if row["fails_gate"] and of_commits else "",
-        "to run again"
-        if row["in_doubt"] and pd.notna(row["delta"]) and row["reason_code"] not in _OF_RANGES
-        else "",
-        _SHORTER.get(row["reason_code"], row["reason"]),
-        "noisy" if row["noisy"] else "",
-        "flaky" if row["flaky"] else "",
-    ]
-    return ", ".join(filter(None, remarks))
+    to_rerun = row["in_doubt"] and pd.notna(row["delta"]) and row["reason_code"] not in _OF_RANGES
+    remarks = {
+        "fails the gate": row["fails_gate"] and of_commits,
+        "to run again": to_rerun,
+        _SHORTER.get(row["reason_code"], row["reason"]): True,
+        "noisy": row["noisy"],
+        "flaky": row["flaky"],
+    }
+    return ", ".join(words for words, applies in remarks.items() if words and applies)

@@ -13,6 +13,19 @@
     acted = false;
   };
 
+  // The second click of a double click would act again, or on whatever has moved under the pointer.
+  // Buttons that are meant to be clicked in quick succession have a key that starts with "repeat".
+  let onControl = false;
+  addEventListener("click", (event) => {
+    if (event.detail > 1 && onControl) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    } else {
+      const control = event.target.closest('[data-testid="stButton"] button, .bl a[href]');
+      onControl = control && !control.closest('[class*="st-key-repeat"]');
+    }
+  }, true);
+
   // A link to another view does not reload the app, so it is quick and the reader's uploads stay.
   // Streamlit redraws from the address whenever it sees a popstate event.
   addEventListener("click", (event) => {

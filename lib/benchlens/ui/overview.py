@@ -15,6 +15,8 @@ from benchlens.ui.shared import TIME_RANGE, View, draw, metric_picker, url
 _OTHERS_SHOWN = 3
 _AGAINST = {"run": "Previous run", "week": "A week ago", "month": "A month ago"}
 _DAYS = {"week": 7, "month": 30}
+# As SVG each point would be an element, and so many slow the whole page.
+_ON_CANVAS = {"usermeta": {"embedOptions": {"renderer": "canvas"}}}
 _FIXED_HELP = "Use only the models that count in nearly every run, so one dropping out does not move a line."
 _COMPLETE_HELP = "A run is incomplete when a config has clearly fewer models than usual: a lost shard, say."
 
@@ -89,9 +91,9 @@ def show_trends(view: View, board: Board) -> None:
     if fixed and name != PASS_RATE:
         draw.line("Each line is a mean over a fixed set of models, so its level can differ from the table's.")
     unit = board.history.units.get(name, "")
-    spec = charts.lines_spec(metrics[name], unit, view.colours, dashes)
+    spec = charts.lines_spec(metrics[name], unit, view.colours, dashes) | _ON_CANVAS
     grid = st.grid(3, min_column_width=300, key="trends")
     for panel in trend_panels(points):
         with grid.container(gap=None):
             draw.line(panel.title, style="name")
-            draw.chart(panel.data, spec, 220, f"{metrics[name].label} of {panel.title} over time", dense=True)
+            draw.chart(panel.data, spec, 220, f"{metrics[name].label} of {panel.title} over time")

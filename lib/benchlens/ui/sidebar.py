@@ -1,6 +1,6 @@
 """The sidebar: project, time range, filters and convention."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -16,16 +16,15 @@ from benchlens.render.markdown import escape
 from benchlens.table import DIMENSIONS
 from benchlens.ui.shared import TIME_RANGE, View, draw, url, value_name
 
-_DAYS = {"week": 7, "fortnight": 14, "month": 30, "quarter": 91, "half": 182, "year": 365}
-_RANGES = {
-    "week": "Last week",
-    "fortnight": "Last two weeks",
-    "month": "Last month",
-    "quarter": "Last quarter",
-    "half": "Last half year",
-    "year": "Last year",
-    "all": "All time",
-    "custom": "Custom",
+_RANGES = {  # each one's words, and its days
+    "week": ("Last week", 7),
+    "fortnight": ("Last two weeks", 14),
+    "month": ("Last month", 30),
+    "quarter": ("Last quarter", 91),
+    "half": ("Last half year", 182),
+    "year": ("Last year", 365),
+    "all": ("All time", 0),
+    "custom": ("Custom", 0),
 }
 _DEFAULT_RANGE = "quarter"
 _MOST_SEGMENTS = 2
@@ -37,27 +36,24 @@ def sidebar(bench: PinnedWorkspace, page: str) -> View:
     ignored = _ignored_controls(page)
     with st.sidebar:
         project = _project(bench.project_names, ignored)
-        view = View(bench, project, EVERYTHING, bench.convention(None))
+        view = View(bench, project, EVERYTHING, bench.convention(None), page)
         since, until = _time_range(view.main or view.points, ignored)
-        filters = {name: url.get_all(name) or None for name in DIMENSIONS}
+        filters = {name: url.get_all(name) or None for name in DIMENSIONS if name not in ignored}
         view = view.within(Selection.of(since, until, project=project, **filters))
-        _filters(view, ignored)
-        name = url.select(
-            name=CONVENTION,
-            options=list(CONVENTIONS),
-            default=bench.settings.convention,
-            help=_conventions_help(),
-            **_labelled("Counting convention", CONVENTION in ignored),
-        )
+        if PROJECT not in ignored:  # else the page has results of its own, and offers their values
+            show_filters(view.filter_choices(), view.groups, ignored)
+        meanings = "\n\n".join(f"**{escape(name)}**: {one.explanation}" for name, one in CONVENTIONS.items())
+        control = _labelled("Counting convention", CONVENTION in ignored) | {"help": meanings}
+        name = url.select(name=CONVENTION, options=list(CONVENTIONS), default=view.convention.name, **control)
     view = replace(view, convention=CONVENTIONS[name])
     _summary(view, ignored)
     if url.get(PROJECT, project) != project:
         shown = labels.project_name(project)
         draw.warning(f"This store has no project {url.get(PROJECT)!r}; showing {shown}.")
-    if since and until and since > until and RANGE not in ignored:
-        draw.stop_with_way_out(
+    if since and until and since > until:
+        draw.stop(
             f"The time range is empty: From, {labels.day(since)}, is after To, {labels.day(until)}.",
-            {"Swap From and To": {"from": until.isoformat(), "to": since.isoformat()}},
+            ways_out={"Swap From and To": {"from": until.isoformat(), "to": since.isoformat()}},
         )
     return view
 
@@ -89,18 +85,13 @@ def _project(names: list[str], ignored: Collection[str]) -> str:
 
 
 def _time_range(points: list[Point], ignored: Collection[str]) -> tuple[date | None, date | None]:
-    chosen = url.select(
-        name=RANGE,
-        options=_RANGES,
-        default=_DEFAULT_RANGE,
-        resets=["from", "to"],
-        help="Counted back from the newest data.",
-        **_labelled("Time range", RANGE in ignored),
-    )
+    words = {name: words for name, (words, _) in _RANGES.items()}
+    control = _labelled("Time range", RANGE in ignored) | {"help": "Counted back from the newest data."}
+    chosen = url.select(name=RANGE, options=words, default=_DEFAULT_RANGE, resets=["from", "to"], **control)
     if chosen == "all" or not points or RANGE in ignored:
         return None, None
-    if chosen in _DAYS:
-        return pd.Timestamp(points[-1].time) - pd.Timedelta(days=_DAYS[chosen]), None
+    if days := _RANGES[chosen][1]:
+        return pd.Timestamp(points[-1].time) - pd.Timedelta(days=days), None
     return _day("From", "from", points[0].time.date()), _day("To", "to", points[-1].time.date())
 
 
@@ -109,29 +100,24 @@ def _day(label: str, name: str, default: date) -> date:
     with suppress(BenchlensError):
         value = given.date() if (given := Selection.of(url.get(name) or None).since) else default
     bound = url.controlled(name, value, lambda new: url.put(**{name: new and new.isoformat()}))
-    st.date_input(
-        label,
-        min_value=min(value, date(2000, 1, 1)),
-        max_value=max(value, date(2100, 1, 1)),
-        format="YYYY-MM-DD",
-        **bound,
-    )
+    earliest, last = min(value, date(2000, 1, 1)), max(value, date(2100, 1, 1))
+    st.date_input(label, min_value=earliest, max_value=last, format="YYYY-MM-DD", **bound)
     return value
 
 
-def _filters(view: View, ignored: Collection[str]) -> None:
-    selection = view.selection
-    offered = view.within(selection.without(*ignored)).filter_choices()
+def show_filters(
+    offered: Mapping[str, list[str]], groups: Collection[str] = (), ignored: Collection[str] = ()
+) -> dict[str, list[str]]:
+    """Draw a filter for each column that has values to offer or is filtered, and return those that are on."""
     for column in DIMENSIONS:
-        if not any(offered.get(column, [])) and not selection.get(column):
-            continue
-        options = offered.get(column, [])
-        words = {name: value_name(column, name) for name in options}
-        words |= {name: f"{name} (group)" for name in view.groups if column == "suite"}
-        control = _labelled(labels.COLUMNS[column], column in ignored)
-        url.multiselect(name=column, options=options, words=words, select_all=False, **control)
-    if selection.where(DIMENSIONS):
+        if any(options := offered.get(column, [])) or url.get_all(column):
+            words = {name: value_name(column, name) for name in options}
+            words |= {name: f"{name} (group)" for name in groups if column == "suite"}
+            control = _labelled(labels.COLUMNS[column], column in ignored)
+            url.multiselect(name=column, options=options, words=words, select_all=False, **control)
+    if chosen := {column: values for column in DIMENSIONS if (values := url.get_all(column))}:
         url.button("Clear filters", dict.fromkeys(DIMENSIONS), type="tertiary", icon=":material/close:")
+    return chosen
 
 
 def _summary(view: View, ignored: Collection[str]) -> None:
@@ -142,12 +128,11 @@ def _summary(view: View, ignored: Collection[str]) -> None:
         words[PROJECT] = labels.project_name(view.project)
     if view.selection.since and view.selection.until:
         words[RANGE] = f"{labels.day(view.selection.since)} to {labels.day(view.selection.until)}"
-    elif url.get(RANGE) in _DAYS and url.get(RANGE) != _DEFAULT_RANGE:
-        words[RANGE] = _RANGES[url.get(RANGE)]
+    elif view.selection.since and url.get(RANGE) in _RANGES.keys() - {_DEFAULT_RANGE}:
+        words[RANGE] = _RANGES[url.get(RANGE)][0]
     for column, values in filters.items():
-        words[column] = (
-            f"{labels.COLUMNS[column]}: {labels.listed(value_name(column, value) for value in values)}"
-        )
+        names = labels.listed(value_name(column, value) for value in values)
+        words[column] = f"{labels.COLUMNS[column]}: {names}"
     if view.convention.name != view.settings.convention:
         words[CONVENTION] = f"Convention: {view.convention.name}"
     applied = [text for name, text in words.items() if name not in ignored]
@@ -157,18 +142,10 @@ def _summary(view: View, ignored: Collection[str]) -> None:
             draw.html("filters_on", applied, clear)
 
 
-def _conventions_help() -> str:
-    return "\n\n".join(
-        f"**{escape(name)}**: {convention.explanation}" for name, convention in CONVENTIONS.items()
-    )
-
-
 def _ignored_controls(page: str) -> set[str]:
     """Return the controls that a view ignores, by their names in the URL. They are greyed out."""
     match page, url.get("view"):
-        case "models", "since_start" | "stability":
-            return {CONVENTION}
-        case "models", "best":
+        case "models", "since_start" | "stability" | "best":
             return {CONVENTION}
         case "models", _:  # a difference between two backends, say, chooses its own backends
             return {url.get("by")} - {PROJECT, RANGE, CONVENTION, "suite", "model"}

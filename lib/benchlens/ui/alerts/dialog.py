@@ -15,7 +15,6 @@ from benchlens.errors import BenchlensError
 from benchlens.project_view import Selection
 from benchlens.render import charts
 from benchlens.render.links import commit_link, range_link
-from benchlens.render.markdown import escape
 from benchlens.render.page_charts import step_data, step_spec
 from benchlens.runner import Bisection, Candidate, Suspect, words
 from benchlens.settings import Settings
@@ -48,8 +47,7 @@ def show_linked(view: View, watched: Watchlist) -> None:
     alert = next((part for part in alert.closed_parts if part.state == url.get("list")), alert)
     own = replace(view, project=alert.project)
     related = {one.id: one for one in [*siblings, *watched.related(alert)]}
-    dialog = st.dialog(escape(full_title(alert)), width="large", on_dismiss=lambda: url.put(alert=None))
-    dialog(_alert)(own, alert, list(related.values()))
+    url.dialog(full_title(alert), lambda: _alert(own, alert, list(related.values())))
 
 
 def _alert(view: View, alert: Alert, related: Sequence[Alert]) -> None:
@@ -144,22 +142,21 @@ def _series(view: View, alert: Alert) -> None:
     if alert.is_about_means:
         _means(view, alert)
     members = members_table(alert, view.settings)
-
-    def table(rows: slice) -> None:
-        links = map(view.model_link, labels.records(alert.members[rows]))
-        cells = [
-            [(row[0], link), *row[1:]] for row, link in zip(members[rows].to_numpy(), links, strict=True)
-        ]
-        draw.html("table", list(members.columns), cells)
-
-    if len(members):
-        table(slice(_ROWS_SHOWN))
-    if len(members) > _ROWS_SHOWN:
-        with st.expander(f"{min(len(members), _MOST_ROWS) - _ROWS_SHOWN:,} more"):
-            table(slice(_ROWS_SHOWN, _MOST_ROWS))
+    # Each model opens between its own last good and first bad commit.
+    series = labels.records(alert.members[:_MOST_ROWS].fillna({"last_good": "", "metric": ""}))
+    links = [
+        view.model_link(one, base=one["last_good"], head=one["first_bad"], metric=one["metric"])
+        for one in series
+    ]
+    cells = [[(row[0], link), *row[1:]] for row, link in zip(members.to_numpy(), links, strict=False)]
+    if cells:
+        draw.html("table", list(members.columns), cells[:_ROWS_SHOWN])
+    if rest := cells[_ROWS_SHOWN:]:
+        with st.expander(f"{len(rest):,} more"):
+            draw.html("table", list(members.columns), rest)
             if len(members) > _MOST_ROWS:
                 draw.line(f"These are the first {_MOST_ROWS} of {len(members):,} rows. The CSV has them all.")
-            draw.csv_button("alert.csv", lambda: alert.members)
+            draw.csv_button("alert.csv", lambda: view.dated(alert.members))
     if not alert.is_about_means:
         _means(view, alert)
 

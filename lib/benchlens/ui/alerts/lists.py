@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import streamlit as st
 
 from benchlens import labels
-from benchlens.alerts import Alert, AlertState, Priority, Watchlist
-from benchlens.alerts.messages import commits_of, full_title
+from benchlens.alerts import Alert, Priority, Watchlist
+from benchlens.alerts.messages import commits_of
 from benchlens.hosting import current_host
-from benchlens.render.markdown import escape
 from benchlens.ui.alerts.notes import accept_many, show_refusal
-from benchlens.ui.shared import Column, View, draw, listing, url
+from benchlens.ui.shared import Column, View, draw, listing, show_hidden_alerts, url
 
 _PAGE, _ON_OVERVIEW, _IN_ONE_LINE = 25, 5, 3
 _LONGEST_NOTE = 80
@@ -31,37 +30,36 @@ def show_attention(view: View, watched: Watchlist) -> None:
         "Also new": [alert for alert in in_order[len(shown) :] if alert.is_new and not alert.assignee],
         "Also in hand": [alert for alert in in_order[len(shown) :] if alert.assignee],
     }
-    entries = [
-        (alert, view.link("alerts", alert=alert.id), view.log_link(alert.log_commit, alert.log, alert.line))
-        for alert in shown
-    ]
     with st.container(gap="xsmall"):
         if shown:
             draw.heading("Needs attention", labels.WHY_COUNTS_DIFFER)
-            draw.html("alerts.entries", entries)
+            draw.html("alerts.entries", _entries(view, shown))
         for label, alerts in also.items():
             if alerts:
-                _in_one_line(view, label, alerts)
+                more = [f"{len(alerts) - _IN_ONE_LINE:,} more"] * (len(alerts) > _IN_ONE_LINE)
+                draw.line(label, *(_named(view, alert) for alert in alerts[:_IN_ONE_LINE]), *more)
         if len(watched.open) > len(shown):
             draw.line((f"See all {labels.counted(len(watched.open), 'open alert')}", view.link("alerts")))
 
 
-def _in_one_line(view: View, label: str, alerts: Sequence[Alert]) -> None:
-    links = [
-        (
-            alert.title + (f" ({alert.assignee})" if alert.assignee else ""),
-            view.link("alerts", alert=alert.id),
-        )
-        for alert in alerts[:_IN_ONE_LINE]
+def _entries(view: View, alerts: Sequence[Alert]) -> list[tuple[Alert, str, str | None]]:
+    return [
+        (one, view.link("alerts", alert=one.id), view.log_link(one.log_commit, one.log, one.line))
+        for one in alerts
     ]
-    more = [f"{len(alerts) - len(links):,} more"] if len(alerts) > len(links) else []
-    draw.line(label, *links, *more)
 
 
-def show_headline(watched: Watchlist) -> None:
+def _named(view: View, alert: Alert) -> draw.Part:
+    return alert.title + (f" ({alert.assignee})" if alert.assignee else ""), view.link(
+        "alerts", alert=alert.id
+    )
+
+
+def show_headline(view: View, watched: Watchlist) -> None:
     draw.banner(watched.headline, watched.tone, "The main branch, by priority and then by impact")
     if watched.warning:
         draw.line(watched.warning, style="warn")
+    show_hidden_alerts(view)
 
 
 def show_lists(view: View, watched: Watchlist) -> None:
@@ -88,52 +86,32 @@ def show_lists(view: View, watched: Watchlist) -> None:
         _flaky(view, watched)
     elif chosen == "disabled":
         draw.html("alerts.disabled", watched.disabled)
+    elif chosen == "open":
+        high, low = ([alert for alert in watched.open if alert.priority == priority] for priority in Priority)
+        _alerts(view, high, "shown")
+        if low:
+            new = sum(alert.is_new for alert in low)
+            label = f"{len(low):,} of low priority" + (f", {new:,} new" if new else "")
+            new_first = sorted(low, key=lambda alert: not alert.is_new)
+            draw.folded(label, "low", lambda: _alerts(view, new_first, "shown_low"), expanded=not high)
     else:
-        with st.container(gap="xsmall", key="alerts"):
-            if chosen == "open":
-                _open(watched.open)
-            else:
-                _alerts(alerts[chosen], "shown")
+        _alerts(view, alerts[chosen], "shown")
 
 
-def _open(alerts: Sequence[Alert]) -> None:
-    high, low = ([alert for alert in alerts if alert.priority == priority] for priority in Priority)
-    _alerts(high, "shown")
-    if low:
-        new = sum(alert.is_new for alert in low)
-        label = f"{len(low):,} of low priority" + (f", {new:,} new" if new else "")
-        new_first = sorted(low, key=lambda alert: not alert.is_new)
-        draw.folded(label, "low", lambda: _alerts(new_first, "shown_low"), expanded=not high)
+def _alerts(view: View, alerts: Sequence[Alert], parameter: str) -> None:
+    def facts(alert: Alert) -> list[str]:
+        return [commits_of(alert), *(note.text[:_LONGEST_NOTE] for note in alert.notes[-1:])]
 
-
-def _alerts(alerts: Sequence[Alert], parameter: str) -> None:
     shown = url.number(parameter) or _PAGE
-    for alert in alerts[:shown]:
-        colour = "gray" if alert.state != AlertState.OPEN else "orange" if alert.is_gap else "red"
-        note = alert.notes[-1].text[:_LONGEST_NOTE] if alert.notes else ""
-        facts = filter(None, [alert.location, alert.status, commits_of(alert), note])
-        st.button(
-            f":{colour}-badge[{alert.kind_name}] **{escape(full_title(alert))}**  \n"
-            f":small[{escape(' · '.join(facts))}]",
-            key=f"alert:{alert.id}",
-            width="stretch",
-            wrap=True,
-            on_click=url.put,
-            kwargs={"alert": alert.id},
-        )
+    draw.html("alerts.entries", _entries(view, alerts[:shown]), False, facts)
     if len(alerts) > shown:
-        url.button(
-            f"Show more ({len(alerts) - shown:,} left)",
-            {parameter: shown + 2 * _PAGE},
-            type="tertiary",
-            key=f"more:{parameter}",
-        )
+        draw.line((f"Show more ({len(alerts) - shown:,} left)", url.here(**{parameter: shown + 2 * _PAGE})))
 
 
 def _flaky(view: View, watched: Watchlist) -> None:
     draw.line("These flip between passing and failing, so one failure of theirs raises no alert.")
     columns = [
-        Column("model", "Model", link=view.model_link),
+        Column("model", "Model", link=lambda row: view.model_link(row, view="stability")),
         Column("config", "Config"),
         Column("flips", "Between passing and failing", lambda row: labels.counted(row["flips"], "flip")),
         Column("failing", "Now", lambda row: "✕ Failing" if row["failing"] else "Passing"),

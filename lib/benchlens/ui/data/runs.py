@@ -1,6 +1,7 @@
 """What ran: the commits with gaps, a grid of configs by commits, and each run with its files."""
 
-from posixpath import basename, dirname
+from functools import partial
+from operator import itemgetter
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from benchlens import labels
 from benchlens.overview import RunState
 from benchlens.project_view import Point, Selection
 from benchlens.table import CONFIG, DIMENSIONS
-from benchlens.ui.shared import Column, Row, View, draw, listing, url
+from benchlens.ui.shared import Column, Row, View, draw, listing, show_hidden_alerts, url
 from benchlens.verdict_types import Tone
 
 _WORDS: dict[str, str] = {
@@ -20,7 +21,7 @@ _WORDS: dict[str, str] = {
     RunState.NOT_STARTED: "Not started",
 }
 _MARKS: dict[str, str] = {RunState.INCOMPLETE: "◐", RunState.PLANNED: "○", RunState.ALL_FAILED: "✕"}
-_COMMITS_SHOWN, _COMMITS_PER_DATE = 60, 5
+_COMMITS_SHOWN, _COMMITS_PER_DATE, _MOST_FILES = 60, 5, 2000
 _FILE_OUTCOMES = {
     "read": "Read",
     "not_results": "Not results",
@@ -41,6 +42,7 @@ def show_coverage(view: View) -> None:
         Tone.WARN if gaps else Tone.PLAIN,
         "Choose a custom time range for older ones" if len(points) > len(shown) else None,
     )
+    show_hidden_alerts(view)
     if gaps:
         _gap_list(view, grid.gaps)
     cells = grid.cells.assign(config=labels.config_names(grid.cells))
@@ -98,38 +100,39 @@ def show_runs(view: View) -> None:
     table = view.runs()
     if table.empty:
         draw.stop("No runs match these filters in this time range.")
+    commit = Column(
+        "commit", "Commit", lambda row: labels.short_commit(row["commit"]), detail=itemgetter("branch")
+    )
     columns = [
-        Column("run_id", "Run", link=lambda row: url.here(run=_key(row)), detail=_attempt),
-        Column(
-            "commit",
-            "Commit",
-            lambda row: labels.short_commit(row["commit"]),
-            detail=lambda row: row["branch"],
-        ),
+        Column("run_id", "Run", link=lambda row: url.here(open_run=_key(row)), detail=_attempt),
+        commit,
         Column(
             "run_time", "Time (UTC)", lambda row: f"{labels.day(row['run_time'])}, {row['run_time']:%H:%M}"
         ),
         Column("trigger", "Trigger", lambda row: row["trigger"].replace("_", " ")),
         *(Column(name, name.title(), numeric=True) for name in ("passed", "failed", "rows", "logs")),
     ]
-    listing("runs", table, columns, 8)
-    if view.selection.where(DIMENSIONS):
-        draw.line("The filters choose the runs. Each run's counts and files are those of the whole run.")
-    runs = {_key(row): row for row in labels.records(view.within(Selection.of(project=view.project)).runs())}
-    run = runs.get(url.get("run")) or labels.records(table.head(1))[0]
+    listing("runs", table, columns, 25)
+    filtered = "The filters choose the runs, and the counts are those of the whole run."
+    draw.line("A click on a run shows its files.", filtered if view.selection.where(DIMENSIONS) else None)
+    every = view.within(Selection.of(project=view.project)).runs() if url.get("open_run") else table[:0]
+    for run in labels.records(every):
+        if _key(run) == url.get("open_run"):
+            url.dialog(f"Files of run {run['run_id']}, attempt {run['attempt']}", partial(_files, view, run))
+
+
+def _files(view: View, run: Row) -> None:
     provenance = view.provenance(run)
-    draw.heading(f"Files of run {run['run_id']}, attempt {run['attempt']}")
     for assumption in provenance.assumptions:
         draw.warning(assumption)
-    files = pd.DataFrame(map(vars, provenance.files), columns=["name", "outcome", "line", "reason"])
-    columns = [
-        Column("name", "File", lambda row: basename(row["name"]), detail=lambda row: dirname(row["name"])),
-        Column("outcome", "Outcome", lambda row: _FILE_OUTCOMES[row["outcome"]]),
-        Column(
-            "reason", "Why", detail=lambda row: f"Line {row['line']:.0f}" if pd.notna(row["line"]) else None
-        ),
+    files = sorted(provenance.files, key=lambda file: file.outcome, reverse=True)
+    why = [f"Line {file.line}: {file.reason}" if file.line else file.reason for file in files]
+    rows = [
+        [file.name, _FILE_OUTCOMES[file.outcome], reason] for file, reason in zip(files, why, strict=True)
     ]
-    listing("files", files.sort_values("outcome", ascending=False, kind="stable"), columns)
+    draw.html("table", ["File", "Outcome", "Why"], rows[:_MOST_FILES])
+    if len(rows) > _MOST_FILES:
+        draw.line(f"These are the first {_MOST_FILES:,} of {len(rows):,} files.")
 
 
 def _key(run: Row) -> str:

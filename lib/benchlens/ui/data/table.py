@@ -1,7 +1,5 @@
 """The long table: filter it by anything, download it, or pivot one metric by any two columns."""
 
-from typing import Any
-
 import pandas as pd
 import pyarrow as pa
 import streamlit as st
@@ -10,7 +8,7 @@ from benchlens import labels, overview
 from benchlens.export import write_table
 from benchlens.render import charts, page_charts
 from benchlens.table import COLUMNS, DIMENSIONS
-from benchlens.ui.shared import View, draw, grid, metric_picker, url, value_name
+from benchlens.ui.shared import View, draw, grid, metric_picker, ordered, show_hidden_alerts, url, value_name
 
 _OF_RUNS = ["commit", "branch"]
 _RARE = ["run_id", "attempt", "trigger", "stage", "detail", "unit", "batch_size", "source"]
@@ -22,8 +20,9 @@ _LINES_DRAWN, _GROUPS_DRAWN = 10, 25
 
 
 def show_table(view: View) -> None:
-    rows = _filtered_rows(view)
-    shown = overview.newest_first(rows, _ROWS_SHOWN)
+    rows = overview.newest_first(_filtered_rows(view))
+    rows = rows.take(ordered("table", rows.drop_columns("samples").to_pandas()).index.to_numpy())
+    shown = rows.slice(0, _ROWS_SHOWN).to_pandas()
     shown["commit"] = shown["commit"].map(labels.short_commit)
     columns = {
         column: labels.COLUMNS[column]
@@ -34,9 +33,7 @@ def show_table(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         draw.download("CSV", "results.csv", lambda: write_table(rows, "csv"), "text/csv")
         draw.download("Parquet", "results.parquet", lambda: write_table(rows, "parquet"), _PARQUET)
-        more = (
-            f"; the newest {len(shown):,} are shown, and a download has all" if len(rows) > len(shown) else ""
-        )
+        more = f"; the first {len(shown):,} are shown, and a download has all" * (len(rows) > len(shown))
         draw.line(f"{labels.counted(len(rows), 'row')}{more}.")
 
 
@@ -50,12 +47,10 @@ def _filtered_rows(view: View, metric: str | None = None) -> pa.Table:
         common = _OF_RUNS if metric else ["metric", "status", *_OF_RUNS]
         chosen = {column: _filter(column, options[column]) for column in common}
         hidden = sum(bool(url.get(f"with_{column}")) for column in _RARE)
-        with st.popover(
-            f"More filters ({hidden} on)" if hidden else "More filters",
-            key="more-filters",
-            icon=":material/filter_list:",
-        ):
+        label = f"More filters ({hidden} on)" if hidden else "More filters"
+        with st.popover(label, key="more-filters", icon=":material/filter_list:"):
             chosen |= {column: _filter(column, options[column]) for column in _RARE}
+    show_hidden_alerts(view)
     rows, older = view.newest_rows({"metric": metric} | chosen)
     if older:
         draw.warning(
@@ -68,8 +63,8 @@ def _filtered_rows(view: View, metric: str | None = None) -> pa.Table:
 
 
 def _filter(column: str, options: list[str]) -> list[str] | None:
-    words = {commit: labels.short_commit(commit) for commit in options} if column == "commit" else {}
-    layout = {"select_all": False, "accept_new_options": column in _RARE}
+    words = {value: value_name(column, value) for value in options}
+    layout = {"select_all": False, "accept_new_options": column in [*_RARE, "commit"]}
     return url.multiselect(labels.COLUMNS[column], f"with_{column}", options, words, **layout) or None
 
 
@@ -91,39 +86,23 @@ def show_pivot(view: View) -> None:
     title = f"{statistic.capitalize()} of {view.settings.metric(metric).label.lower()}"
     _chart(view, table, title)
     _grid(view, table)
-    draw.csv_button("pivot.csv", table.reset_index)
     draw.line("A pivot takes every passing row, re-runs too, and does not match models across its cells.")
 
 
 def _grid(view: View, table: pd.DataFrame) -> None:
-    if table.index.name == "commit":  # the newest first
-        table = table.iloc[::-1]
-    if table.columns.name == "commit":
-        table = table.iloc[:, ::-1]
+    """Commits go newest first, each with its branch and date."""
+    down, across = (slice(None, None, -1 if axis.name == "commit" else 1) for axis in table.axes)
+    table = table.iloc[down, across]
+    rows, columns = (view.dated(axis.to_frame(index=False)) for axis in table.axes)
     # The fields are numbered, since a column may have any name, even that of the first.
-    frame = pd.DataFrame(table.to_numpy()).rename(columns=str)
-    columns: dict[str, Any] = {
-        "name": st.column_config.TextColumn(labels.COLUMNS[str(table.index.name)], pinned=True)
-    }
-    for number, title in enumerate(_names(view, table.columns).values()):
-        columns[str(number)] = title
-    grid(frame.assign(name=list(_names(view, table.index).values())), columns, name="pivot")
-
-
-def _names(view: View, values: pd.Index) -> dict[str, str]:
-    """Return the names to show. A commit off the main branch has its branch beside it."""
-    if values.name != "commit":
-        return {value: value_name(str(values.name), value) for value in values}
-    branches = _branches(view)
-    return {
-        commit: labels.short_commit(commit) + (f" ({branches[commit]})" if commit in branches else "")
-        for commit in values
-    }
-
-
-def _branches(view: View) -> dict[str, str]:
-    on_main = set(view.main)
-    return {point.commit: point.branch for point in view.points if point not in on_main}
+    frame = rows.join(pd.DataFrame(table.to_numpy()).rename(columns=str))
+    titles = {field: labels.COLUMNS.get(field, "Date") for field in rows.columns}
+    for number, (name, *facts) in enumerate(columns.to_numpy()):
+        titles[str(number)] = " · ".join([value_name(columns.columns[0], name), *facts])
+    frame, first = ordered("pivot", frame), rows.columns[0]
+    named = frame.assign(**{first: [value_name(first, name) for name in frame[first]]})
+    grid(named, titles | {first: st.column_config.TextColumn(titles[first], pinned=True)}, name="pivot")
+    draw.csv_button("pivot.csv", lambda: frame.rename(columns=titles))
 
 
 def _chart(view: View, table: pd.DataFrame, title: str) -> None:
@@ -131,19 +110,16 @@ def _chart(view: View, table: pd.DataFrame, title: str) -> None:
     table = table.T if table.columns.name == "commit" else table
     over_time = table.index.name == "commit"
     cells = table.iloc[: None if over_time else _GROUPS_DRAWN, :_LINES_DRAWN]
-    rows, lines = _names(view, cells.index), _names(view, cells.columns)
+    apart = {point.commit: f" ({point.branch})" for point in set(view.points) - set(view.main) if over_time}
+    rows = {value: value_name(str(cells.index.name), value) + apart.get(value, "") for value in cells.index}
+    lines = {value: value_name(str(cells.columns.name), value) for value in cells.columns}
     palette = view.colours if cells.columns.name == "backend" else charts.colours(lines)
     colours = {name: palette.get(value, charts.QUIET) for value, name in lines.items()}
     draw.html("legend", colours, {}, False)  # Vega's own would cut long names short
     data = cells.rename(columns=lines).rename_axis(index="key", columns="column").melt(ignore_index=False)
-    data = data.assign(row=data.index.map(rows), apart=data.index.isin(_branches(view) if over_time else []))
-    if over_time:
-        spec, height = page_charts.pivot_lines_spec(title, colours, list(rows.values())), 340
-    else:
-        spec, height = (
-            page_charts.pivot_bars_spec(title, colours),
-            len(rows) * max(22, 7 * len(lines) + 6) + 50,
-        )
+    data = data.assign(row=data.index.map(rows), apart=data.index.isin(apart))
+    spec = page_charts.pivot_spec(title, colours, list(rows.values()), over_time=over_time)
+    height = 340 if over_time else len(rows) * max(22, 7 * len(lines) + 6) + 50
     draw.chart(data.reset_index(), spec, height, title)
     if data["apart"].any():
         draw.line("◆ A commit of another branch, which is no part of the main branch's line")

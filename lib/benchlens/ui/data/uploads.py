@@ -10,43 +10,58 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from benchlens import labels
 from benchlens.compare import Comparison
 from benchlens.errors import BenchlensError
 from benchlens.ingest import describe
 from benchlens.logs import NamedLog, read_logs
+from benchlens.project_view import Selection, as_runs
 from benchlens.table import DIMENSIONS
 from benchlens.ui import comparison as parts
 from benchlens.ui.shared import View, draw, url
+from benchlens.ui.sidebar import show_filters
 
 T = TypeVar("T")
 
 _PRIVATE = (
     "Only you see these files. They are not added to the store, and go when you close or reload this tab."
 )
-_NAME_BYTES = 200
+_RERUNS = "A name that comes again, or a further archive, is another run of its side and replaces nothing."
+_EVIDENCE = (
+    "A TORCH_TRACE log or a profiler trace explains results, but holds none. "
+    "Zip it with them, in a folder named after its model."
+)
+_NAME_BYTES, _FILES_IN_VIEW = 200, 6
 
 
 def compare_files(view: View) -> None:
-    left, right = st.columns(2)
-    with left:
-        base = _kept_files("Base: a zip, or result files", "base")
-    with right:
-        head = _kept_files("Head: a zip, or result files", "head")
-    draw.line(_PRIVATE)
-    if not (base and head):
+    sides = {}
+    for column, side in zip(st.columns(2), ("base", "head"), strict=True):
+        with column:
+            sides[side] = _kept_files(f"{side.title()}: a zip, or result files", side, numbered=True)
+    draw.line(_RERUNS, _PRIVATE)
+
+    def compared(**filters: Any) -> tuple[Comparison, str]:
+        def read(folder: Path) -> tuple[Comparison, str]:
+            # The files are gone by the time that the comment is asked for, so its "Why" is found now.
+            base, head = (_saved(files, folder / side) for side, files in sides.items())
+            return view.bench.compare_with_why(base, head, convention=view.convention.name, **filters)
+
+        inputs = list(map(_ids, sides.values())), filters, view.convention
+        return _once("filtered" if filters else "whole", inputs, read)
+
+    rows = compared()[0].rows if all(sides.values()) else None
+    with st.sidebar:
+        offered = {} if rows is None else {column: sorted(rows[column].unique()) for column in DIMENSIONS}
+        filters = show_filters({column: values for column, values in offered.items() if len(values) > 1})
+    if rows is None:
         return
-    filters: dict[str, Any] = {"convention": view.convention.name, **view.selection.where(DIMENSIONS)}
-
-    def compare(folder: Path) -> tuple[Comparison, str]:
-        # The files are gone by the time that the comment is asked for, so its "Why" is found now.
-        return view.bench.compare_with_why(
-            _saved(base, folder / "base"), _saved(head, folder / "head"), **filters
-        )
-
-    comparison, why = _once("comparison", (_ids(base), _ids(head), filters), compare)
-    view = replace(view, stored=False)
-    parts.headline(view, comparison)
+    if rows.empty:
+        draw.stop(compared()[0].headline, *compared()[0].notes, _EVIDENCE)
+    comparison, why = compared(**filters)
+    view = replace(view, selection=Selection.of(**filters), stored=False)
+    parts.headline(view, comparison, rows)
+    if why:
+        draw.line(f"Why: {why}", style="")
     parts.counts(comparison)
     parts.failures(view, comparison)
     parts.changes(view, comparison)
@@ -56,7 +71,7 @@ def compare_files(view: View) -> None:
 
 
 def own_logs(view: View, on_change: Mapping[str, Any] | None = None) -> list[NamedLog]:
-    """Draw the uploader and return the logs so far. `on_change` goes into the URL when files are added."""
+    """Draw the uploader and return the logs so far. `on_change` goes into the URL when the files change."""
     files = _kept_files("Plain, gzip or zip", "logs", on_change)
     draw.line(_PRIVATE)
 
@@ -75,26 +90,34 @@ def own_logs(view: View, on_change: Mapping[str, Any] | None = None) -> list[Nam
     return logs
 
 
-def _kept_files(label: str, name: str, on_change: Mapping[str, Any] | None = None) -> list[UploadedFile]:
-    """Draw an uploader whose files stay when the reader visits another page, as the widget's own do not."""
-    files: list[UploadedFile] = st.session_state.setdefault(f"files:{name}", [])
-    # A new key empties the widget once its files have been taken over.
-    key = f"upload-{name}-{st.session_state.get('uploads taken', {}).get(name, 0)}"
+def _kept_files(
+    label: str, name: str, on_change: Mapping[str, Any] | None = None, *, numbered: bool = False
+) -> list[UploadedFile]:
+    """Draw an uploader and its files. They stay on a visit to another page, as the widget's own do not."""
+    files, changes = st.session_state.get(f"files:{name}", ([], 0))
+    key = f"upload-{name}-{changes}"  # a new key empties the widget once its files have been taken over
 
-    def take_over() -> None:
-        files.extend(st.session_state[key])
-        taken = st.session_state.setdefault("uploads taken", {})
-        taken[name] = taken.get(name, 0) + 1
+    def keep(kept: list[UploadedFile]) -> None:
+        st.session_state[f"files:{name}"] = kept, changes + 1
         url.put(**on_change or {})
 
-    st.file_uploader(label, accept_multiple_files=True, key=key, on_change=take_over)
-    if files:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            draw.line(labels.listed(file.name for file in files), style="small")
-            st.button(
-                "Remove", f"remove-{name}", on_click=files.clear, type="tertiary", icon=":material/close:"
-            )
-    return files
+    st.file_uploader(
+        label, accept_multiple_files=True, key=key, on_change=lambda: keep(files + st.session_state[key])
+    )
+    look: dict[str, Any] = {"type": "tertiary", "icon": ":material/close:", "on_click": keep}
+    with st.container(gap=None, height=260 if len(files) > _FILES_IN_VIEW else "content"):
+        for file, run in zip(files, as_runs([file.name for file in files]), strict=True):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                draw.line(file.name, f"run {run}" if numbered and run > 1 else None, style="small file")
+                st.button(
+                    "Remove",
+                    f"remove-{file.file_id}",
+                    args=[[one for one in files if one is not file]],
+                    **look,
+                )
+    if len(files) > 1:
+        st.button("Remove all", f"remove-{name}", args=[[]], **look)
+    return list(files)
 
 
 def _ids(files: Sequence[UploadedFile]) -> list[str]:
@@ -111,9 +134,8 @@ def _once(name: str, inputs: object, read: Callable[[Path], T]) -> T:
 
 
 def _saved(files: Sequence[UploadedFile], folder: Path) -> Path:
-    """Write uploads into `folder`. Shards may share a name, so a repeated one gets a subfolder."""
-    for number, file in enumerate(files):
-        _write(file, folder / f"shard{number}" if (folder / _safe_name(file)).exists() else folder)
+    for file, run in zip(files, as_runs([file.name for file in files]), strict=True):
+        _write(file, folder / f"run{run}" if run > 1 else folder)
     return folder
 
 

@@ -12,10 +12,8 @@ from benchlens.metrics import Metric
 from benchlens.overview import ModelHistory
 from benchlens.render import charts
 from benchlens.render.links import range_link
-from benchlens.render.markdown import escape
 from benchlens.table import DIMENSIONS
-from benchlens.ui.models import lists
-from benchlens.ui.models.lists import Question, Series
+from benchlens.ui.models.lists import Question, Series, open_model
 from benchlens.ui.shared import View, draw, metric_picker, url, value_name
 from benchlens.ui.why import show_why
 from benchlens.verdict_types import Tone
@@ -24,65 +22,52 @@ _STEPS_LISTED, _ENVIRONMENTS_LISTED = 5, 3
 
 
 def show_open_model(view: View, question: Question) -> None:
-    if wanted := lists.opened_model():
-        st.dialog(escape(wanted["model"]), width="large", on_dismiss=lists.close_model)(_model)(
-            view, question
-        )
+    if model := url.get(f"{url.OPEN}model"):
+        url.dialog(model, lambda: _model(view, question))
 
 
 def _model(view: View, question: Question) -> None:
-    wanted, commits = lists.opened_model(), question.commits or ()
-    history = view.model_history(wanted.get("model", ""), *commits)
+    wanted, commits = {column: url.get(url.OPEN + column) for column in DIMENSIONS}, question.commits
+    history = view.model_history(wanted["model"], *commits)
     if not history.with_results:
         draw.banner("This model has no results in the time range.", Tone.WARN)
         return
-    row = history.find(wanted)
-    if row is None:
-        _offer_its_configs(view, history, wanted)
+    if (row := history.find(wanted)) is None:
+        lacking = f"{wanted['model']} has no results with {labels.config_name(wanted)}."
+        draw.banner(lacking, Tone.WARN, "It ran in these configs:")
+        for series in history.with_results:
+            draw.line((labels.config_name(series, view.model_columns()), view.model_link(series)), style="")
         return
     series = history.columns(row)
     metric = _switches(view, history, series, question.metric)
     answer = question.answer(series, metric)
     draw.banner(answer.sentence, answer.tone, *answer.evidence)
     if question.configs:
-        _both_sides(view, history, series, metric, question.configs)
+        rows = {
+            labels.config_name(one, list(one)): history.closest(series | one, *one)
+            for one in question.configs
+        }
+        lines = {name: history.line(one, metric.name) for name, one in rows.items() if one is not None}
+        _lines(f"{metric.label} of both sides", lines, metric, history, view.colours)
         draw.line(f"{metric.label} of {labels.config_name(series, view.model_columns())}", style="name")
     ends = zip(commits, ("base", "head"), strict=False)
     sides = {point.each_commit[end].commit: name for point, name in ends for end in (0, -1)}
     steps = show_history(view, history, row, metric, sides, 280)
     _steps(view, steps, metric)
-    if not question.configs:
-        _why(
-            view,
-            series,
-            answer.moved_between or _last_step(steps) or tuple(point.commit for point in commits),
-        )
-    _beside(view, history, row, metric)
-
-
-def _last_step(steps: pd.DataFrame) -> tuple[str, ...]:
-    return tuple(steps[["previous_commit", "commit"]].iloc[-1]) if len(steps) else ()
-
-
-def _why(view: View, series: Series, commits: tuple[str, ...]) -> None:
-    if len(points := list(filter(None, map(view.commit, commits)))) == 2:
+    last_step = tuple(steps[["previous_commit", "commit"]].iloc[-1]) if len(steps) else ()
+    points = [point for name in answer.moved_between or last_step if (point := view.commit(name))] or commits
+    if len(points) == 2 and not question.configs:
         show_why(view, points[0], points[1], series)
-
-
-def _offer_its_configs(view: View, history: ModelHistory, wanted: Series) -> None:
-    config = labels.config_name(wanted)
-    draw.banner(f"{wanted['model']} has no results with {config}.", Tone.WARN, "It ran in these configs:")
-    for series in history.with_results:
-        draw.line((labels.config_name(series, view.model_columns()), lists.model_link(series)), style="")
+    _beside(view, history, row, metric)
 
 
 def _switches(view: View, history: ModelHistory, series: Series, listed_metric: str) -> Metric:
     def swap(column: str, value: str) -> None:
         if (row := history.closest(series | {column: value}, column)) is not None:
-            lists.open_model(history.columns(row))
+            open_model(history.columns(row))
 
     with st.container(horizontal=True, gap="xsmall"):
-        name = metric_picker(view, history.units or ["speedup"], listed_metric, lists.OPEN_METRIC, "Metric")
+        name = metric_picker(view, history.units or ["speedup"], listed_metric, f"{url.OPEN}metric", "Metric")
         for column in labels.telling_columns(history.series, DIMENSIONS):
             if any(values := sorted(history.series[column].unique())):
                 bound = url.controlled(f"open-{column}", series[column], partial(swap, column))
@@ -90,24 +75,19 @@ def _switches(view: View, history: ModelHistory, series: Series, listed_metric: 
     return view.settings.metric(name, history.units.get(name, ""))
 
 
-def _both_sides(
-    view: View, history: ModelHistory, series: Series, metric: Metric, configs: tuple[Series, Series]
-) -> None:
-    rows = {}
-    for side in configs:
-        if (row := history.closest(series | side, *side)) is not None:
-            rows[labels.config_name(side, list(side))] = row
-    _overlaid(view, f"{metric.label} of both sides", history, rows, metric)
-
-
 def _beside(view: View, history: ModelHistory, row: int, metric: Metric) -> None:
-    backends = history.on_each_backend(row)
-    has_eager = "eager_latency" in history.units
+    has_eager = {"abs_latency", "eager_latency"} <= history.units.keys()
     left, right = st.columns(2)
-    with left:
-        _eager_and_compiled(view, history, row)
+    if has_eager:
+        colours = {"Compiled": view.colours[history.columns(row)["backend"]], "Eager": charts.QUIET}
+        times = {"Compiled": history.line(row, "abs_latency"), "Eager": history.line(row, "eager_latency")}
+        with left:
+            _lines("Eager and compiled time", times, view.settings.metric("abs_latency"), history, colours)
     with right if has_eager else left:
-        _overlaid(view, f"{metric.label} on every backend", history, backends, metric)
+        backends = {
+            name: history.line(one, metric.name) for name, one in history.on_each_backend(row).items()
+        }
+        _lines(f"{metric.label} on every backend", backends, metric, history, view.colours)
     with st.container() if has_eager else right:
         _other_metrics(view, history, row)
 
@@ -154,45 +134,40 @@ def _steps(view: View, steps: pd.DataFrame, metric: Metric) -> None:
         )
 
 
-def _eager_and_compiled(view: View, history: ModelHistory, row: int) -> None:
-    times = {"abs_latency": "Compiled", "eager_latency": "Eager"}
-    points = pd.concat(history.line(row, name).assign(line=words) for name, words in times.items())
-    if points["line"].nunique() == len(times):
-        colours = {"Compiled": view.colours[history.columns(row)["backend"]], "Eager": charts.QUIET}
-        metric = view.settings.metric("abs_latency")
-        _lines("Eager and compiled time", points, metric, history.units["abs_latency"], colours)
-
-
-def _overlaid(view: View, title: str, history: ModelHistory, rows: Mapping[str, int], metric: Metric) -> None:
-    """Draw several series of one model in one chart. `rows` has each one's name and position."""
-    own = {name: history.line(row, metric.name) for name, row in rows.items()}
-    drawn = [points.assign(line=name) for name, points in own.items() if len(points)]
-    if drawn:
-        points = pd.concat(drawn)
-        colours = view.colours if set(rows) <= set(view.colours) else charts.colours(rows)
-        _lines(title, points, metric, history.units[metric.name], charts.used(colours, points["line"]))
-
-
 def _other_metrics(view: View, history: ModelHistory, row: int) -> None:
     metrics = [
         (view.settings.metric(name, history.units[name]), history.units[name], values)
         for name, values in history.recent_values(row).items()
     ]
     if metrics:
-        last_passed = history.last_passed(row)
-        draw.line(
-            f"All its metrics as of {labels.day(last_passed)}, its last passing run in this chart",
-            style="name",
-        )
+        day = labels.day(history.last_passed(row))
+        draw.line(f"All its metrics as of {day}, its last passing run in this chart", style="name")
         draw.html("metric_list", metrics)
 
 
-def _lines(title: str, points: pd.DataFrame, metric: Metric, unit: str, colours: dict[str, str]) -> None:
-    draw.line(title, style="name")
-    draw.html("legend", colours, {}, False)
-    points = points.reset_index(drop=True).assign(style="", incomplete=False, note=points["model"].iloc[0])
-    data = charts.drawable(points, ["value", "line", "style", "segment", "alone", "incomplete", "note"])
-    _chart(data, charts.lines_spec(metric, unit, colours, charts.dashes([""])), 220, title)
+def _lines(
+    title: str,
+    lines: Mapping[str, pd.DataFrame],
+    metric: Metric,
+    history: ModelHistory,
+    colours: dict[str, str],
+) -> None:
+    """Draw several named lines of one model in one chart, in these colours if they cover the names."""
+    if drawn := [points.assign(line=name) for name, points in lines.items() if len(points)]:
+        points = pd.concat(drawn, ignore_index=True)
+        colours = charts.used(
+            colours if lines.keys() <= colours.keys() else charts.colours(lines), points["line"]
+        )
+        draw.line(title, style="name")
+        draw.html("legend", colours, {}, False)
+        points = points.assign(style="", incomplete=False, note=points["model"])
+        data = charts.drawable(points, ["value", "line", "style", "segment", "alone", "incomplete", "note"])
+        _chart(
+            data,
+            charts.lines_spec(metric, history.units[metric.name], colours, charts.dashes([""])),
+            220,
+            title,
+        )
 
 
 def _chart(data: pd.DataFrame, spec: charts.Spec, height: int, description: str) -> None:

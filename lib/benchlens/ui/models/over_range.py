@@ -9,10 +9,21 @@ from benchlens import labels
 from benchlens.metrics import Metric
 from benchlens.overview import stability_by_device
 from benchlens.render.links import range_link
-from benchlens.ui.models import lists
-from benchlens.ui.models.lists import VERDICT_TONES, Answer, Question, Series
-from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, percent_column, url
-from benchlens.verdict_types import Tone, Verdict
+from benchlens.ui.comparison import TONES, matching, model_column
+from benchlens.ui.models.lists import Answer, Question, Series, search_and_download
+from benchlens.ui.shared import (
+    Column,
+    Row,
+    View,
+    draw,
+    listing,
+    metric_picker,
+    percent_column,
+    ranked_heading,
+    show_hidden_alerts,
+    url,
+)
+from benchlens.verdict_types import Tone
 
 _ENDS = "Each end is the median of several runs, where the range has them"
 _VARIATION = percent_column(
@@ -25,20 +36,20 @@ def show_since_start(view: View) -> Question:
     with st.container(horizontal=True, vertical_alignment="center"):
         metric = _chosen_metric(view)
         found = view.since_start(metric)
-        rows = lists.search(view, found.moved)
-        rows = rows if url.toggle("Improvements too", "better") else rows[rows["verdict"] != Verdict.IMPROVED]
-        st.space("stretch")
-        draw.csv_button("since-start.csv", lambda: rows.drop(columns=["spark", "id"]))
+        rows = found.moved if url.toggle("Improvements too", "better") else found.worse
+        rows = search_and_download(view, "since", rows)
     with sentence:
         headline, remarks = found.headline(metric)
         draw.banner(headline, found.tone, *remarks)
+        show_hidden_alerts(view)
     if len(rows):
         listing("since", rows, _columns(view, metric))
         draw.line(f"{_ENDS}.")
-    if len(broken := lists.searched(view, found.broken)):
-        draw.heading(f"Passed earlier in the range, and failing now ({len(broken):,})")
+    if len(found.broken):
+        broken = view.searched(found.broken)
+        draw.heading(f"Passed earlier in the range, and failing now ({matching(broken, found.broken)})")
         since = Column("failing_since", "Failing since", _day_of_failure, tone=lambda _: Tone.BAD)
-        listing("broken", broken, [lists.model_column(), since])
+        listing("broken", broken, [model_column(view), since])
     return Question(partial(_since_start_answer, view), metric.name)
 
 
@@ -66,7 +77,7 @@ def _columns(view: View, metric: Metric) -> list[Column]:
         return range_link(view.repository, base, head) or view.link("commits", base=base, head=head)
 
     return [
-        lists.model_column(),
+        model_column(view),
         percent_column("change", "Change"),
         Column("start", "At the start", partial(level, field="start"), numeric=True),
         Column(
@@ -86,7 +97,7 @@ def _columns(view: View, metric: Metric) -> list[Column]:
 def _since_start_answer(view: View, series: Series, metric: Metric) -> Answer:
     own = view.of_series(series)
     if metric.name not in own.metrics():
-        return Answer(f"It has no {metric.label.lower()} in the time range.", Tone.PLAIN)
+        return Answer(f"It has no {metric.label.lower()} in the time range.")
     found = own.since_start(metric)
     broken, rows = labels.records(found.broken), labels.records(found.moved)
     failing = f"Failing since {_day_of_failure(broken[0])}. " if broken else ""
@@ -100,9 +111,9 @@ def _since_start_answer(view: View, series: Series, metric: Metric) -> Answer:
     move = f"{metric.label.lower()} {before} → {after} ({labels.percent(row['change'])})"
     return Answer(
         f"{failing}{labels.VERDICTS[row['verdict']]} since the start of the range: {move}.",
-        Tone.BAD if broken else VERDICT_TONES[row["verdict"]],
+        Tone.BAD if broken else TONES[row["verdict"]],
         [_how(row), _ENDS],
-        (row["previous_commit"], row["commit"]) if _is_step(row) else None,
+        (row["previous_commit"], row["commit"]) if _is_step(row) else (),
     )
 
 
@@ -124,9 +135,10 @@ def show_stability(view: View) -> Question:
     with st.container(horizontal=True, vertical_alignment="center"):
         metric = _chosen_metric(view)
         found = view.stability(metric)
-        rows = lists.search(view, found)
-        st.space("stretch")
-        draw.csv_button("stability.csv", lambda: rows.drop(columns=["spark", "id"]))
+        marks = found["flaky"].map({True: "Flaky ", False: ""}) + found["noisy"].map(
+            {True: "Noisy", False: ""}
+        )
+        rows = search_and_download(view, "series", found.assign(marks=marks))
     if found.empty:
         draw.stop("There are too few runs in this range to measure variation.")
     with sentence:
@@ -135,19 +147,19 @@ def show_stability(view: View) -> Question:
             Tone.PLAIN,
             f"{metric.label} typically varies by {labels.share(found['variation'].median())} from run to run",
         )
-    draw.heading("Series, least steady first")
+        show_hidden_alerts(view)
+    ranked_heading("series", "Series", "least steady first")
     columns = [
-        lists.model_column(),
+        model_column(view),
         _VARIATION,
         Column("marks", "Marked", tone=lambda _: Tone.WARN),
         Column("flips", "Flips between pass and fail", numeric=True),
         Column("runs", "Runs", numeric=True),
         Column("spark", "Recent runs", sparkline=True),
     ]
-    marks = rows["flaky"].map({True: "Flaky ", False: ""}) + rows["noisy"].map({True: "Noisy", False: ""})
-    listing("series", rows.assign(marks=marks), columns)
+    listing("series", rows, columns)
     if len(devices := stability_by_device(found)) > 1:
-        draw.heading("Devices, least steady first")
+        ranked_heading("devices", "Devices", "least steady first")
         counts = [Column(name, name.title(), numeric=True) for name in ("series", "noisy", "flaky")]
         device = Column("device", "Device", detail=lambda row: row["os"])
         listing("devices", devices, [device, _VARIATION, *counts])
@@ -158,7 +170,7 @@ def _stability_answer(view: View, series: Series, metric: Metric) -> Answer:
     own = view.of_series(series)
     rows = labels.records(own.stability(metric))
     if not rows:
-        return Answer("There are too few runs in this range to measure its variation.", Tone.PLAIN)
+        return Answer("There are too few runs in this range to measure its variation.")
     [row] = rows
     marks = [word for word, flag in [("Flaky", row["flaky"]), ("Noisy", row["noisy"])] if flag]
     flips = f"{labels.counted(row['flips'], 'flip')} between passing and failing"

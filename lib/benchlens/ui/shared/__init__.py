@@ -1,13 +1,17 @@
-"""What every page uses: the reader's view, widgets that live in the URL, and small drawings."""
+"""What every page uses. Read url.py first, then view.py.
 
-from benchlens.ui.shared import draw, url
-from benchlens.ui.shared.listings import Column, Row, grid, listing, percent_column
-from benchlens.ui.shared.pickers import (
-    at_picker,
-    commit_picker,
-    commit_words,
-    metric_picker,
-    named_commit,
-    newest_commit,
+The address is a page's only state. `View` is what it says to look at, and makes every link, so that the
+filters and the comparison go along. listings.py orders a table for the screen and for its download alike.
+"""
+
+from benchlens.ui.shared import draw, pickers, url
+from benchlens.ui.shared.listings import Column, Row, grid, listing, ordered, percent_column, ranked_heading
+from benchlens.ui.shared.pickers import commit_picker, commit_words, metric_picker, named_commit
+from benchlens.ui.shared.view import (
+    TIME_RANGE,
+    View,
+    current_view,
+    shared_query,
+    show_hidden_alerts,
+    value_name,
 )
-from benchlens.ui.shared.view import TIME_RANGE, View, current_view, shared_query, value_name

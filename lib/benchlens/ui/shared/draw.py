@@ -10,6 +10,7 @@ from benchlens.export import spreadsheet_csv
 from benchlens.render.charts import Spec
 from benchlens.render.html import fragment
 from benchlens.render.markdown import escape
+from benchlens.table import DIMENSIONS
 from benchlens.ui.shared import url
 from benchlens.verdict_types import Tone
 
@@ -24,17 +25,6 @@ def banner(sentence: str, tone: Tone = Tone.PLAIN, *details: Part) -> None:
     html("banner", sentence, tone, [part for part in details if part])
 
 
-def stop_with_way_out(
-    sentence: str, buttons: Mapping[str, Mapping[str, url.Value]], *details: Part
-) -> NoReturn:
-    """End the page with a warning, and buttons that each set some parameters of the URL."""
-    banner(sentence, Tone.WARN, *details)
-    with st.container(horizontal=True):
-        for label, sets in buttons.items():
-            url.button(label, sets)
-    st.stop()
-
-
 def line(*parts: Part, style: str = "quiet small") -> None:
     html("line", parts, style)
 
@@ -47,9 +37,17 @@ def heading(text: str, explanation: str | None = None) -> None:
     st.subheader(escape(text), anchor=False, help=explanation, width="content")
 
 
-def stop(sentence: str, *details: Part) -> NoReturn:
-    """End the page with a sentence that says why there is nothing more."""
+def hidden(sentence: str) -> None:
+    """Say what bad news lies outside the filters, so that a calm answer is not taken for the whole."""
+    warning(f"Outside these filters: {sentence}", ("Clear filters", url.here(**dict.fromkeys(DIMENSIONS))))
+
+
+def stop(sentence: str, *details: Part, ways_out: Mapping[str, Mapping[str, url.Value]] = {}) -> NoReturn:
+    """End the page with why there is nothing more. A way out is a button that sets parameters of the URL."""
     banner(sentence, Tone.WARN, *details)
+    with st.container(horizontal=True):
+        for label, sets in ways_out.items():
+            url.button(label, sets)
     st.stop()
 
 
@@ -60,11 +58,8 @@ def command(text: str, *, reconstructed: bool) -> None:
         st.code(text, None, wrap_lines=True)
 
 
-def chart(data: pd.DataFrame, spec: Spec, height: int, description: str, *, dense: bool = False) -> None:
-    """A `dense` chart goes on a canvas: as SVG each point is an element, and slows the whole page."""
-    if dense:
-        spec = {**spec, "usermeta": {"embedOptions": {"renderer": "canvas"}}}
-    st.vega_lite_chart(data, spec, width="stretch", height=height, alt=description)
+def chart(data: pd.DataFrame, spec: Spec, height: int, description: str, **options: Any) -> None:
+    st.vega_lite_chart(data, spec, width="stretch", height=height, alt=description, **options)
 
 
 def csv_button(name: str, frame: Callable[[], pd.DataFrame]) -> None:

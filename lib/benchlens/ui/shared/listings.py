@@ -4,9 +4,9 @@ A table's order lives in the URL as `sort_<table>=<column>`, with a minus in fro
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -16,37 +16,29 @@ from benchlens.ui.shared import draw, url
 
 Row = dict[str, Any]
 
-_ROW_HEIGHT, _LETTER_WIDTH, _CELL_PADDING, _WIDEST_COLUMN = 35, 6.6, 18, 280  # pixels
+_ROW_HEIGHT, _LETTER_WIDTH, _CELL_PADDING, _WIDEST_COLUMN = 35, 7, 18, 2000  # pixels
 _MORE_ROWS, _MOST_ROWS = 100, 2000
+_LISTS = ["spark", "samples"]  # columns that hold lists, which have no order
 
 
-class Order(NamedTuple):
-    parameter: str
-    column: str | None  # None keeps the order that the rows came in
-    descending: bool
+def ordered(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows as the table `name` shows them. Those without a value go last in either direction."""
+    given = url.get(f"sort_{name}")
+    if (column := given.removeprefix("-")) not in frame or column in _LISTS:
+        return frame
+    return frame.sort_values(column, ascending=given == column, kind="stable", key=_caseless)
 
-    @classmethod
-    def of(cls, table: str, sortable: Collection[str]) -> Self:
-        given = url.get(f"sort_{table}")
-        column = given.removeprefix("-")
-        return cls(f"sort_{table}", column if column in sortable else None, given.startswith("-"))
 
-    def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Rows without a value go last in either direction."""
-        if self.column is None:
-            return frame
-        return frame.sort_values(self.column, ascending=not self.descending, kind="stable", key=_caseless)
+def ranked_heading(name: str, noun: str, ranking: str) -> None:
+    """A heading names the table's own order only until the reader chooses another."""
+    draw.heading(noun if url.get(f"sort_{name}") else f"{noun}, {ranking}")
 
-    def after_click(self, column: str) -> dict[str, str | None]:
-        """Return the URL's next value: a header goes from ascending to descending to unsorted."""
-        if column != self.column:
-            return {self.parameter: column}
-        return {self.parameter: None if self.descending else f"-{column}"}
 
-    def arrow(self, column: str) -> str:
-        if column != self.column:
-            return ""
-        return " ↓" if self.descending else " ↑"
+def _header(name: str, column: str) -> tuple[str, dict[str, str | None]]:
+    """Return a header's arrow, and what a click on it sets: ascending, then descending, then unsorted."""
+    states = {column: (" ↑", f"-{column}"), f"-{column}": (" ↓", None)}
+    arrow, following = states.get(url.get(f"sort_{name}"), ("", column))
+    return arrow, {f"sort_{name}": following}
 
 
 def _caseless(values: pd.Series) -> pd.Series:
@@ -88,15 +80,12 @@ def listing(
     complete: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows,
 ) -> None:
     """Draw the first rows, with a link to more. `complete` adds costly columns to those rows alone."""
-    order = Order.of(name, [column.field for column in columns if not column.sparkline])
-    shown = order.apply(frame).head(min(url.number(f"rows_{name}") or first_rows, _MOST_ROWS))
+    if frame.empty:
+        return
+    shown = ordered(name, frame).head(min(url.number(f"rows_{name}") or first_rows, _MOST_ROWS))
+    clicks = [_header(name, column.field) for column in columns]
     headers = [
-        (
-            column,
-            order.arrow(column.field),
-            None if column.sparkline else url.here(**order.after_click(column.field)),
-        )
-        for column in columns
+        (column, arrow, url.here(**sets)) for column, (arrow, sets) in zip(columns, clicks, strict=True)
     ]
     extent: list[draw.Part] = []
     if len(shown) < len(frame):
@@ -111,27 +100,24 @@ def listing(
 
 def grid(frame: pd.DataFrame, columns: Mapping[str, Any], most_rows: int = 12, name: str = "") -> None:
     """Draw a spreadsheet of these columns. With a `name`, its order lives in the URL."""
-    order = Order.of(name, [field for field in columns if name and frame[field].dtype != object])
-    frame, titled = order.apply(frame), {}
+    titled = {}
     for field, given in columns.items():
         column: Any = st.column_config.Column(given) if isinstance(given, str) else given
-        title = column["label"]
-        titled[field] = column | {"label": title + order.arrow(field), "width": _width(title, frame[field])}
-    options = _sorting_by_header(order) if name else {}
-    height = (min(len(frame), most_rows) + 1) * _ROW_HEIGHT + 3
+        title = column["label"] + _header(name, field)[0]
+        titled[field] = column | {"label": title, "width": _width(title, frame[field])}
     st.dataframe(
-        frame[list(columns)],
+        ordered(name, frame)[list(columns)],
         column_config=titled,
         hide_index=True,
-        height=height,
+        height=(min(len(frame), most_rows) + 1) * _ROW_HEIGHT + 3,
         row_height=_ROW_HEIGHT,
         placeholder="–",
-        **options,
+        **(_sorting_by_header(name) if name else {}),
     )
 
 
 def _width(title: str, values: pd.Series) -> int:
-    """A grid would size a column by its first rows, and cut the leading digits of a longer number."""
+    """A grid would size a column by its first rows, and cut a longer name or number."""
     if values.dtype == "str":
         longest = values.str.len().max()
     elif pd.api.types.is_numeric_dtype(values):
@@ -142,13 +128,13 @@ def _width(title: str, values: pd.Series) -> int:
     return int(min(_LETTER_WIDTH * max(len(title) + 2, longest) + _CELL_PADDING, _WIDEST_COLUMN))
 
 
-def _sorting_by_header(order: Order) -> dict[str, Any]:
+def _sorting_by_header(name: str) -> dict[str, Any]:
     """Streamlit does not tell how a grid is sorted. It does tell which header was clicked to select it."""
-    key = f"grid:{order.parameter}"
+    key = f"grid:{name}"
 
     def clicked() -> None:
         for column in st.session_state[key]["selection"]["columns"]:
-            url.put(**order.after_click(column))
+            url.put(**_header(name, column)[1])
         st.session_state[key] = {"selection": {"columns": []}}
 
     return {"key": key, "on_select": clicked, "selection_mode": "single-column"}

@@ -1,6 +1,6 @@
 """Choose commits or a metric. Commits are written into the URL, so that a copied link never drifts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -13,29 +13,27 @@ from benchlens.ui.shared import draw, url
 from benchlens.ui.shared.view import View
 
 _TITLE_LENGTH = 50
-_BACKWARDS = "backwards"  # set when the reader asks for a head that is older than base
 
 
 def commit_picker(view: View) -> tuple[Point, Point]:
     head = named_commit(view, "head") or newest_commit(view)
     base = named_commit(view, "base") or view.default_base(head)
     if base is None:
-        _side(view, "Head", "head", head, ranged=bool(head.parts))
+        _side(view, "head", head, ranged=bool(head.parts))
         draw.stop(
             "There is no earlier commit with these configs to compare with.",
             "Add another run, or compare two backends on the Models page.",
         )
     url.put(base=url.get("base") or base.commit, head=url.get("head") or head.commit)
+    swapped = {"base": url.get("head"), "head": url.get("base")}
     # A branch as head may well be older than a base on the main branch.
     backwards = head.time < base.time and head.branch in (base.branch, view.settings.main_branch)
     ranged = RANGE in url.get("base") + url.get("head")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        _side(view, "Base", "base", base, ranged=ranged)
-        swapped = {"base": url.get("head"), "head": url.get("base"), _BACKWARDS: None}
-        url.button(
-            "Swap", swapped | {_BACKWARDS: None if backwards else 1}, key="swap", icon=":material/swap_horiz:"
-        )
-        _side(view, "Head", "head", head, ranged=ranged)
+        _side(view, "base", base, ranged=ranged)
+        consent = {"backwards": None if backwards else _pair(head, base)}
+        url.button("Swap", swapped | consent, key="swap", icon=":material/swap_horiz:")
+        _side(view, "head", head, ranged=ranged)
         url.button(
             "Latest", dict.fromkeys(swapped), key="latest", help="The newest commit, against the one before."
         )
@@ -49,17 +47,22 @@ def commit_picker(view: View) -> tuple[Point, Point]:
 
 def at_picker(view: View, at: Point) -> None:
     """Choose the commit or range at which configs are compared, within a horizontal container."""
-    ranged = RANGE in url.get("head")
-    _ends(
-        view,
-        "Runs" if ranged else "At",
-        "at",
-        at,
-        lambda name: url.put(head=name, base=None),
-        view.in_range(),
-        ranged=ranged,
-    )
+    ranged, label = RANGE in url.get("head"), "Runs" if RANGE in url.get("head") else "At"
+    _ends(view, label, at, lambda name: url.put(head=name, base=None), view.in_range(), ranged=ranged)
     _range_switch(view, at, ranged=ranged)
+
+
+def require_results_at(view: View, at: Point, ran_at: Sequence[tuple[str, str]]) -> None:
+    """`ran_at` pairs names with commits. Earlier results stand in only beside some of `at`, and say so."""
+    earlier = {commit for _, commit in ran_at} - {at.commit}
+    points = [point for point in view.points if point.commit in earlier]
+    there = f"did not run at {_with_day(at)}"
+    if all(commit != at.commit for _, commit in ran_at):
+        names = labels.listed(name for name, _ in ran_at)
+        draw.stop(f"{names} {there}.", ways_out={f"Use {_with_day(points[-1])}": {"head": points[-1].commit}})
+    for point in points:
+        names = labels.listed(name for name, commit in ran_at if commit == point.commit)
+        draw.warning(f"{names} {there}, so the results of {_with_day(point)} stand in.")
 
 
 def named_commit(view: View, name: str) -> Point | None:
@@ -67,10 +70,10 @@ def named_commit(view: View, name: str) -> Point | None:
     if not (wanted := url.get(name)):
         return None
     kind = "range" if RANGE in wanted else "commit"
-    return view.commit(wanted) or draw.stop_with_way_out(
+    return view.commit(wanted) or draw.stop(
         f"{labels.project_name(view.project)} has no results for the {kind} {wanted!r}.",
-        {"Show the latest commit": dict.fromkeys(["base", "head", name, "log", "line"])},
         "It may not be ingested yet, or it was pruned.",
+        ways_out={"Show the latest commit": dict.fromkeys(["base", "head", name, "log", "line"])},
     )
 
 
@@ -83,13 +86,8 @@ def commit_words(view: View, points: list[Point]) -> dict[str, str]:
     what_ran, words = view.what_ran(), {}
     for point in sorted(points, key=lambda point: point.time, reverse=True):
         date = "" if labels.is_its_date(point.commit, point.time) else labels.day(point.time)
-        parts = [
-            labels.short_commit(point.commit),
-            date,
-            what_ran.get(point.commit),
-            point.title[:_TITLE_LENGTH],
-        ]
-        words[point.commit] = " · ".join(filter(None, parts))
+        commit, title = labels.short_commit(point.commit), point.title[:_TITLE_LENGTH]
+        words[point.commit] = " · ".join(filter(None, [commit, date, what_ran.get(point.commit), title]))
     return words
 
 
@@ -105,40 +103,25 @@ def metric_picker(
     return url.select(label or "Metric", parameter, words, default, **layout)
 
 
-def _side(view: View, label: str, name: str, chosen: Point, *, ranged: bool) -> None:
-    def go_to(commit: str | None) -> None:
-        url.put(**{name: commit, _BACKWARDS: None})
-
+def _side(view: View, name: str, chosen: Point, *, ranged: bool) -> None:
     def go_to_branch(branch: str) -> None:
         # A head on another branch needs another base, so the old one is dropped.
-        url.put(**({"base": None} if name == "head" else {}), **{name: tips[branch]})
+        url.put(**{"base": None, name: tips[branch]})
 
     tips = {point.branch: point.commit for point in view.points}
     with st.container(
         horizontal=True, vertical_alignment="bottom", gap="xsmall", wrap=False, key=f"side-{name}"
     ):
         if len(tips) > 1:
-            branches = list(reversed(tips))
-            branches.sort(key=lambda branch: branch != view.settings.main_branch)
-            st.selectbox(
-                f"{label} branch",
-                branches,
-                width=130,
-                **url.controlled(f"{name}-branch", chosen.branch, go_to_branch),
-            )
+            branches = sorted(tips, key=lambda branch: branch == view.settings.main_branch)[::-1]
+            bound = url.controlled(f"{name}-branch", chosen.branch, go_to_branch)
+            st.selectbox(f"{name.title()} branch", branches, width=130, **bound)
         on_branch = [point for point in view.in_range() if point.branch == chosen.branch]
-        _ends(view, label, name, chosen, go_to, on_branch, ranged=ranged)
+        _ends(view, name.title(), chosen, lambda commit: url.put(**{name: commit}), on_branch, ranged=ranged)
 
 
 def _ends(
-    view: View,
-    label: str,
-    key: str,
-    chosen: Point,
-    go_to: Callable[[str], None],
-    offered: list[Point],
-    *,
-    ranged: bool,
+    view: View, label: str, chosen: Point, go_to: Callable[[str], None], offered: list[Point], *, ranged: bool
 ) -> None:
     """Draw a list for a commit, or for each end of a range. An end moved past the other takes it along."""
     words = commit_words(view, [*offered, *chosen.each_commit])
@@ -151,41 +134,42 @@ def _ends(
             "to": (last, lambda new: go_to(f"{max(first, new, key=age)}{RANGE}{new}")),
         }
     for end, (value, changed) in lists.items():
-        bound = url.controlled(f"{key}-{end}" if ranged else key, value, changed)
+        bound = url.controlled(f"{label} {end}", value, changed)
         st.selectbox(f"{label} {end}", list(words), format_func=words.__getitem__, **bound)
 
 
 def _range_switch(view: View, head: Point, *, ranged: bool) -> None:
     def switch(on: bool) -> None:
         last = head.each_commit[-1]
-        url.put(base=None, head=view.week_up_to(last) if on else last.commit, **{_BACKWARDS: None})
+        url.put(base=None, head=view.week_up_to(last) if on else last.commit)
 
-    st.toggle(
-        "Ranges",
-        help="Take each run of several commits as a measurement.",
-        **url.controlled("ranges", ranged, switch),
-    )
+    bound = url.controlled("ranges", ranged, switch)
+    st.toggle("Ranges", help="Take each run of several commits as a measurement.", **bound)
 
 
 def _offer_swap(base: Point, head: Point, swapped: Mapping[str, url.Value]) -> None:
-    """Read backwards, a break looks like a fix. So the page goes on only if the reader means it."""
+    """Read backwards, a break looks like a fix. So the page goes on only if the reader means this pair."""
     sentence = f"Head ({labels.day(head.time)}) is older than base ({labels.day(base.time)})."
-    if url.get(_BACKWARDS):
-        draw.warning(
-            f"{sentence} This reads backwards in time: what “is fixed” below broke between them.",
-            ("Swap them", url.here(**swapped)),
+    if url.get("backwards") != _pair(base, head):
+        ways_out = {"Swap base and head": swapped, "Compare backwards": {"backwards": _pair(base, head)}}
+        draw.stop(
+            sentence, "Compared this way round, a model that broke would read as fixed.", ways_out=ways_out
         )
-        return
-    draw.stop_with_way_out(
-        sentence,
-        {"Swap base and head": swapped, "Compare backwards": {_BACKWARDS: 1}},
-        "Compared this way round, a model that broke would read as fixed.",
-    )
+    reading = "This reads backwards in time: what “is fixed” below broke between them."
+    draw.warning(f"{sentence} {reading}", ("Swap them", url.here(**swapped)))
 
 
 def _offer_nearest(view: View, name: str, point: Point) -> None:
     if others := view.instead_of(point):
         with st.container(horizontal=True, vertical_alignment="center"):
             for other in others:
-                words = f"Use {labels.short_commit(other.commit)} ({labels.day(other.time)}) as {name}"
-                url.button(words, {name: other.commit})
+                url.button(f"Use {_with_day(other)} as {name}", {name: other.commit})
+
+
+def _pair(base: Point, head: Point) -> str:
+    return f"{labels.short_commit(base.commit)}-{labels.short_commit(head.commit)}"
+
+
+def _with_day(point: Point) -> str:
+    commit = labels.short_commit(point.commit)
+    return commit if labels.is_its_date(point.commit, point.time) else f"{commit} ({labels.day(point.time)})"

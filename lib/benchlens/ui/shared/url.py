@@ -13,7 +13,7 @@ import streamlit as st
 from benchlens.render.markdown import escape
 
 Value = str | int | Sequence[str] | None
-OPEN_MODEL = "open_"  # the prefix of the parameters that open a model's dialog
+OPEN = "open_"  # the prefix of the parameters that open the dialog of a model or a run
 
 
 def get(name: str, default: str = "") -> str:
@@ -41,8 +41,16 @@ def put(**values: Value) -> None:
 
 def here(**values: Value) -> str:
     """Return a link to this view with these parameters changed. It leaves an open dialog out."""
-    dialog = {name: None for name in st.query_params if name == "alert" or name.startswith(OPEN_MODEL)}
-    return f"?{urlencode(_with(dialog | values), doseq=True)}"
+    return f"?{urlencode(_with(_dialog() | values), doseq=True)}"
+
+
+def dialog(title: str, contents: Callable[[], None]) -> None:
+    """Draw what the URL has opened over the page. Closing it leaves the rest of the URL as it was."""
+    st.dialog(escape(title), width="large", on_dismiss=lambda: put(**_dialog()))(lambda: contents())()
+
+
+def _dialog() -> dict[str, Value]:
+    return {name: None for name in st.query_params if name == "alert" or name.startswith(OPEN)}
 
 
 def _with(values: Mapping[str, Value]) -> dict[str, list[str]]:
@@ -142,7 +150,10 @@ def controlled(key: str, value: Any, on_change: Callable[[Any], None]) -> dict[s
     moves[key] += state.get(f"widget:{key}:{moves[key]}", value) != value
     own = f"widget:{key}:{moves[key]}"
     state[own] = value
-    return {"key": own, "on_change": lambda: own.endswith(f":{moves[key]}") and on_change(state[own])}
+    return {
+        "key": own,
+        "on_change": lambda: on_change(state[own]) if own.endswith(f":{moves[key]}") else None,
+    }
 
 
 def _bound(
