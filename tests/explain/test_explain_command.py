@@ -198,7 +198,9 @@ def test_the_stories_of_the_sample_are_found(sample_host):
     assert "new graph break at modeling_t5.py:712" in bench.explain(None, "fuse-attention").line
     [phone] = [alert for alert in bench.alerts().itertuples() if alert.models == ["ic4"]]
     assert "avg_pool2d left XNNPACK" in bench.explain(alert=phone.id).summary
-    assert [phase.name for phase in bench.explain(None, "wider-fusion").phases] == [FUSION]
+    assert {name for one in bench.explain(None, "wider-fusion").series for name in names(one["phases"])} == {
+        FUSION
+    }
     [improvement] = bench.steps(model="convnext_base", metric="abs_latency").itertuples()
     driver = bench.explain(improvement.previous_commit, improvement.commit, model="convnext_base").environment
     assert driver == [{"name": "driver", "base": "570.133.20", "head": "580.82.07"}]

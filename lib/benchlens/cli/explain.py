@@ -7,7 +7,6 @@ import typer
 from benchlens.cli.options import Filters, FormatOption, Source
 from benchlens.cli.output import Format, print_frame, print_json, print_table, say, warn
 from benchlens.errors import BenchlensError
-from benchlens.explain import Explanation
 from benchlens.workspace import LATEST
 
 
@@ -37,25 +36,19 @@ def explain(
         first, second = (None, base or LATEST) if head is None else (base, head)
         with source.for_sides(base, head, "two folders of results or two traces") as bench:
             explanation = bench.explain(first, second, **filters)
-    _print(explanation, form, everything=everything)
-
-
-def _print(explanation: Explanation, form: Format, *, everything: bool) -> None:
     if form == Format.JSON:
         print_json(explanation.to_dict())
-        return
-    if form == Format.CSV:
+    elif form == Format.CSV:
         print_frame(explanation.to_frame(), form)
         for note in explanation.notes:
             warn(note)
-        return
-    if form == Format.MARKDOWN:
+    elif form == Format.MARKDOWN:
         say(explanation.to_markdown(everything=everything))
-        return
-    tables, notes = explanation.details(everything=everything)
-    say(explanation.summary)
-    for table in tables:
-        say()
-        print_table(table)
-    if notes:
-        say("\n" + "\n".join(notes))
+    else:
+        tables, notes = explanation.details(everything=everything)
+        say(explanation.summary)
+        for table in tables:
+            say()
+            print_table(table)
+        if notes:
+            say("\n" + "\n".join(notes))

@@ -8,7 +8,7 @@ Read `findings.py` first.
 """
 
 from benchlens.explain.explanation import Explanation, waterfalls
-from benchlens.explain.findings import Findings
+from benchlens.explain.findings import Area, Findings
 from benchlens.explain.gathering import (
     Downloads,
     downloads_for,

@@ -40,14 +40,9 @@ class Explanation:
         """The summary of what got worse, with the next step; "" when nothing did."""
         return sentences.one_line(self.findings)
 
-    @property
-    def phases(self) -> list[Part]:
-        """The phases that moved, across the series, the most responsible first."""
-        return [it.typical for it in shared(moved_in(self.findings, Area.COMPILE), lambda one: one.phases)]
-
-    @property
-    def operators(self) -> list[Part]:
-        return [it.typical for it in shared(moved_in(self.findings, Area.RUN), lambda one: one.operators)]
+    def parts(self, area: Area) -> list[Part]:
+        """Return the operators or phases that moved, across the series, the most responsible first."""
+        return [one.typical for one in shared(moved_in(self.findings, area), area)]
 
     @property
     def environment(self) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import accumulate
@@ -204,11 +204,11 @@ class Shared(NamedTuple):
     models: list[str]
 
 
-def shared(series: Iterable[Findings], parts_of: Callable[[Findings], Sequence[Part]]) -> list[Shared]:
+def shared(series: Iterable[Findings], area: Area) -> list[Shared]:
     """Return the parts across the series, the most responsible first."""
     alike = defaultdict(list)
     for one in series:
-        for part in parts_of(one):
+        for part in one.parts_of(area):
             alike[part.name, part.times.delta > 0].append((one.model, part))
     found = []
     for members in alike.values():

@@ -97,12 +97,9 @@ def explain_alert(snapshot: Snapshot, alert: "Alert", selection: Selection = EVE
         cause = f" Its cause: {alert.cause}." if alert.cause else ""
         return Explanation([], instead=f"Alert {alert.id} is not about a number that got worse.{cause}")
     project = snapshot.project(alert.project)
-    chosen = set(project.choose(selection).rows.tolist())
-    findings: list[Findings] = []
-    for (base, head), moves in _steps_of(snapshot, project, alert).items():
-        if wanted := {place: own for place, own in moves.items() if place in chosen}:
-            findings += _two_commits(snapshot, project, base, head).findings(wanted)
-    return Explanation(findings)
+    steps = _steps_of(snapshot, project, alert, set(project.choose(selection).rows.tolist()))
+    found = (_two_commits(snapshot, project, *ends).findings(moves) for ends, moves in steps.items())
+    return Explanation([one for own in found for one in own])
 
 
 class _TwoCommits:
@@ -198,9 +195,9 @@ def _two_commits(snapshot: Snapshot, project: Project, base: Point, head: Point)
 
 
 def _steps_of(
-    snapshot: Snapshot, project: Project, alert: "Alert"
+    snapshot: Snapshot, project: Project, alert: "Alert", chosen: set[int]
 ) -> dict[tuple[Point, Point], dict[int, list[Move]]]:
-    """Return the alert's series by their place, each with its moves, under the commits to compare."""
+    """Return the alert's `chosen` series by their place, with their moves, under the commits to compare."""
     members = labels.records(alert.members)
     if not members:  # only a config's mean moved, so all of its models have a part in it
         means = alert.aggregates.assign(last_good=alert.last_good, first_bad=alert.first_bad)
@@ -215,7 +212,7 @@ def _steps_of(
         columns = np.flatnonzero(passed[place])
         before = columns[columns <= column_of.get(member["last_good"], -1)]
         after = columns[columns >= column_of.get(member["first_bad"], len(points))]
-        if len(before) and len(after):
+        if place in chosen and len(before) and len(after):
             move = Move(snapshot.settings.metric(member["metric"]), member["before"], member["after"])
             steps[points[before[-1]], points[after[0]]][place].append(move)
     return steps

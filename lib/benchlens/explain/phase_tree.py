@@ -155,6 +155,7 @@ def ancestors(name: str, *, training: bool = False) -> list[str] | None:
     return [parent, *(ancestors(parent, training=training) or ())]
 
 
+@lru_cache(maxsize=4096)
 def component_of(name: str) -> Component | None:
     outwards = [node_of(name), *(ancestors(name) or ())]
     return next((_COMPONENT[one] for one in outwards if one in _COMPONENT), None)

@@ -104,8 +104,10 @@ class _Comparison:
 
     def component_changes(self) -> dict[Component, float]:
         """Return the relative change of each part of the compiler that takes a notable share of the time."""
-        parts = {node: component_of(node) for node in self.own}
-        sums = {one: Times.sum(self.own[node] for node in parts if parts[node] is one) for one in Component}
+        sums: dict[Component, Times] = {}
+        for node, times in self.own.items():
+            if component := component_of(node):
+                sums[component] = Times.sum([sums[component], times]) if component in sums else times
         least = _LEAST_SHARE * self.total.base
         return {part: times.delta / times.base for part, times in sums.items() if times.base > least}
 

@@ -33,7 +33,7 @@ def summary(series: Sequence[Findings], broken: Sequence[str] = ()) -> str:
     # Compile time is noisy, so a phase can stand out in many models before their total does.
     others = [one for one in series if one.moves and Area.COMPILE not in one.moves and not one.cache]
     least = max(_WIDESPREAD * len({one.model for one in series}), 2)
-    if common := [one for one in shared(others, lambda one: one.phases) if len(one.models) >= least]:
+    if common := [one for one in shared(others, Area.COMPILE) if len(one.models) >= least]:
         sentences.append(f"Among the compile phases: {_parts(common[:1], (), series)}.")
     if unlike := [one for one in series if one.incomparable]:
         where = _where([one.model for one in unlike], series)
@@ -114,7 +114,7 @@ def _cause(
 def _blamed(area: Area, moved: Moved) -> list[Shared]:
     """Return the largest parts that moved the way that the metric did."""
     rose = any(move.is_worse for move in moved.values())
-    blamed = [it for it in shared(moved, lambda one: one.parts_of(area)) if (it.total_delta > 0) == rose]
+    blamed = [it for it in shared(moved, area) if (it.total_delta > 0) == rose]
     return [one for one in blamed[:_NAMED] if abs(one.total_delta) >= _NOTABLE * abs(blamed[0].total_delta)]
 
 

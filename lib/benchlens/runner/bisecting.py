@@ -1,7 +1,5 @@
 """A bisection on this machine: the search, laid over git's history and answered by running the command."""
 
-import platform
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,35 +10,25 @@ from benchlens.history import Selection, Snapshot
 from benchlens.logs import failures_at
 from benchlens.runner import search, subjects
 from benchlens.runner.commands import Execution, Recipe, Runner
-from benchlens.runner.commit_range import CommitRange, points_until_bad, project_of, range_between, range_of
+from benchlens.runner.commit_range import points_until_bad, project_of, range_between, range_of
 from benchlens.runner.likelihood import Bracket, Breakage, Likelihood, Slowdown
 from benchlens.runner.output import Failure, Output, read_output
 from benchlens.runner.record import Bisection, BisectRun, FoundStep, Subject, records_folder
 from benchlens.runner.search import Activity, Certainty, RunRequest, SkipReason
 from benchlens.runner.words import progress_line
-from benchlens.settings import Settings
 from benchlens.store import write_whole
 from benchlens.table import OUTPUT_VARIABLE
 
 
 def bisect(snapshot: Snapshot, recipe: Recipe, selection: Selection, target: Alert | str) -> Bisection:
     """Bisect an alert and store the result, or bisect GOOD..BAD. Unfinished work is taken up."""
-    if isinstance(target, str):
-        good, _, bad = target.partition("..")
-        alert, choices, cause = "", [], ""
-        span = range_between(snapshot, project_of(selection), good or "HEAD", bad or "HEAD")
-    else:
-        alert, choices, cause = target.id, subjects.of_alert(snapshot, target), _cause_in_ci(snapshot, target)
-        span = range_of(snapshot, target)
-    runner = Runner(recipe, span.git, [str(span.git.folder), alert, span.good, span.bad])
-    now = datetime.now(UTC)
-    bisection = Bisection(alert=alert, good=span.good, bad=span.bad, machine=platform.node(), time=now)
-    bisector = _Bisector(bisection, span, runner, snapshot.settings, choices, cause)
+    bisector = _Bisector(snapshot, recipe, selection, target)
+    runner, bisection = bisector.runner, bisector.bisection
     with runner.held():
-        if not alert:
+        if not bisection.alert:
             bisector.choose_subject(selection)
         bisector.conclude()
-        if alert:
+        if bisection.alert:
             write_whole(records_folder(snapshot) / f"{runner.key}.json", bisection.model_dump_json().encode())
         runner.clear(keep_runs=any(one.certainty == Certainty.OUT_OF_RUNS for one in bisection.steps or []))
     return bisection
@@ -51,15 +39,20 @@ def _cause_in_ci(snapshot: Snapshot, alert: Alert) -> str:
     return next(iter(failures["cause"][failures.index.isin(alert.episodes["id"])].dropna()), "")
 
 
-@dataclass
 class _Bisector:
-    bisection: Bisection
-    span: CommitRange
-    runner: Runner
-    settings: Settings
-    choices: list[Subject]  # any of them would do, the first ones best
-    cause: str  # of the failure in CI
-    signature: str | None = None  # of that failure on this machine, once it has been seen
+    def __init__(self, snapshot: Snapshot, recipe: Recipe, selection: Selection, target: Alert | str) -> None:
+        self.choices: list[Subject] = []  # any of them would do, the first ones best
+        self.cause = ""  # of the failure in CI
+        self.signature: str | None = None  # of that failure on this machine, once it has been seen
+        if isinstance(target, str):
+            good, _, bad = target.partition("..")
+            alert, span = "", range_between(snapshot, project_of(selection), good or "HEAD", bad or "HEAD")
+        else:
+            self.choices, self.cause = subjects.of_alert(snapshot, target), _cause_in_ci(snapshot, target)
+            alert, span = target.id, range_of(snapshot, target)
+        self.span, self.settings, self.recipe = span, snapshot.settings, recipe
+        self.runner = Runner(recipe, span.git, [str(span.git.folder), alert, span.good, span.bad])
+        self.bisection = Bisection(alert=alert, good=span.good, bad=span.bad)
 
     def choose_subject(self, selection: Selection) -> None:
         """With no alert to say what changed, run the ends in turn to see."""
@@ -67,9 +60,9 @@ class _Bisector:
         request = RunRequest(0, Activity.REPRODUCING, Bracket(0, len(self.span.commits)))
         outputs: dict[str, list[Output]] = {good: [], bad: []}
         made = []
-        for commit in [good, bad, bad, good, good, bad][: max(self.runner.recipe.max_runs, 2)]:
+        for commit in [good, bad, bad, good, good, bad][: max(self.recipe.max_runs, 2)]:
             made.append((commit, request, execution := self._run(commit, request)))
-            outputs[commit].append(read_output(execution, self.settings, self.runner.recipe.series))
+            outputs[commit].append(read_output(execution, self.settings, self.recipe.series))
             if not execution.built or not outputs[good][0].series:
                 self._record(*made[-1])
                 raise self._cannot_measure(commit, self.bisection.runs[-1])
@@ -135,16 +128,16 @@ class _Bisector:
         return Slowdown(subjects.step_of(subject)) if subject and subject.metric else Breakage()
 
     def _measure(self, line: list[str], request: RunRequest) -> float | SkipReason:
-        if len(self.bisection.runs) >= self.runner.recipe.max_runs:
+        if len(self.bisection.runs) >= self.recipe.max_runs:
             raise search.OutOfRunsError
         commit = line[request.position]
         return self._record(commit, request, self._run(commit, request))
 
     def _run(self, commit: str, request: RunRequest) -> Execution:
-        return self.runner.run(self.runner.recipe.commands[0], commit, {}, self._line(commit, request))
+        return self.runner.run(self.recipe.commands[0], commit, {}, self._line(commit, request))
 
     def _line(self, commit: str, request: RunRequest, run: BisectRun | None = None) -> str:
-        return progress_line(self.bisection, commit, request, run, self.runner.recipe.max_runs, self.settings)
+        return progress_line(self.bisection, commit, request, run, self.recipe.max_runs, self.settings)
 
     def _record(self, commit: str, request: RunRequest, execution: Execution) -> float | SkipReason:
         answer, remark = self._read(execution)
@@ -162,7 +155,7 @@ class _Bisector:
         """Return a value and a remark. The exit code is not asked: the harness gives 0 when a model fails."""
         if not execution.built:
             return SkipReason.NO_BUILD, execution.last_line
-        output = read_output(execution, self.settings, self.runner.recipe.series)
+        output = read_output(execution, self.settings, self.recipe.series)
         subject = self.bisection.subject = self.bisection.subject or subjects.best_match(self.choices, output)
         results = subjects.results_of(subject, output) if subject else []
         failure = next((one.failure for one in results if one.failure), None)

@@ -3,8 +3,9 @@
 It holds no command: nothing that is read from a store is ever run.
 """
 
+import platform
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from statistics import median
@@ -69,8 +70,8 @@ class Bisection(BaseModel):
     alert: str  # empty for a range that the user named
     good: str
     bad: str
-    machine: str
-    time: datetime
+    machine: str = Field(default_factory=platform.node)
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))  # of its end, once it has finished
     subject: Subject | None = None  # known once a run has given one of the alert's series
     runs: list[BisectRun] = []
     steps: list[FoundStep] | None = None  # None until it has finished

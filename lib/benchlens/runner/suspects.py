@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from benchlens import labels
 from benchlens.alerts import Alert
 from benchlens.errors import BenchlensError
-from benchlens.explain import explain_alert
+from benchlens.explain import Area, explain_alert
 from benchlens.history import GitCommit, Snapshot
 from benchlens.logs import open_log
 from benchlens.runner.commit_range import MOST_COMMITS, CommitRange, configs_of, range_of
@@ -124,10 +124,10 @@ def _reasons(
         return snapshot.remember(("naming", *search), lambda: span.git.changing_lines_with(*search))
 
     explanation = explain_alert(snapshot, alert)
-    for operator in explanation.operators[:_MOST_BLAMED]:
+    for operator in [one for one in explanation.parts(Area.RUN) if any(one.calls)][:_MOST_BLAMED]:
         text = f"changes code that names the operator {operator.name}"
         yield ReasonKind.OPERATOR, text, naming(_as_in_code(operator.name)) & changing_code
-    for phase in explanation.phases[:_MOST_BLAMED]:
+    for phase in explanation.parts(Area.COMPILE)[:_MOST_BLAMED]:
         folder = phase.component.folder if phase.component else ""
         in_folder = (name for path in code if path.startswith(folder) for name in touching[path])
         text = f"touches the code of the compile phase {phase.name}"

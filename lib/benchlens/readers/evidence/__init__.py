@@ -6,7 +6,6 @@ the summaries. A kind of evidence is one file here, with a subclass of `Evidence
 `_READERS` lists. Ingest and the store need no change for it. Read `traces.py` first.
 """
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -22,9 +21,8 @@ from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.evidence import delegation, from_records, phases, torch_trace, traces
 from benchlens.readers.evidence.delegation import DELEGATE_CALL, Partition, Profile, Program
 from benchlens.readers.evidence.from_records import RecordEvidence, parse_twin
-from benchlens.readers.evidence.timeline import IDLE, OUTSIDE_OPERATORS, OperatorTotal
 from benchlens.readers.evidence.torch_trace import CompileLog
-from benchlens.readers.evidence.traces import Trace
+from benchlens.readers.evidence.traces import IDLE, OUTSIDE_OPERATORS, OperatorTotal, Trace
 from benchlens.readers.parsed import Parsed
 
 RunEvidence = Mapping[tuple[str, str, int], list[Evidence]]  # by commit, run id and attempt
@@ -53,7 +51,7 @@ def read_profile(path: Path) -> traces.Trace | None:
     try:
         if not path.is_file():
             return None
-        entry = Entry(path.as_posix(), path.stat().st_size, open=lambda: io.BufferedReader(io.FileIO(path)))
+        entry = Entry(path.as_posix(), path.stat().st_size, open=lambda: path.open("rb"))
         if delegation.is_profile(entry):
             return delegation.read(entry)
         return traces.summarise(traces.content_of(entry), entry.name) if traces.is_trace(entry) else None

@@ -12,8 +12,7 @@ import pandas as pd
 
 from benchlens.evidence import Evidence
 from benchlens.readers.entries import Entry
-from benchlens.readers.evidence.timeline import OperatorTotal
-from benchlens.readers.evidence.traces import Trace
+from benchlens.readers.evidence.traces import OperatorTotal, Trace
 from benchlens.readers.limits import MAX_FILE_BYTES
 from benchlens.readers.parsed import BadFileError, Parsed, RowOrigin
 from benchlens.text import decode

@@ -66,9 +66,7 @@ class CompileLog(Evidence, frozen=True):
     phases: dict[str, float]  # seconds by stack, as in "outer;inner", each including the phases inside it
 
     def content(self, attachment: Callable[[str], bytes]) -> bytes:
-        return bytes(
-            pa.CompressedInputStream(pa.BufferReader(attachment(f"{self.digest}.zst")), "zstd").read()
-        )
+        return bytes(pa.input_stream(pa.py_buffer(attachment(f"{self.digest}.zst")), "zstd").read())
 
 
 def is_torch_trace(entry: Entry) -> bool:
