@@ -73,8 +73,8 @@ def follow(page):
 @pytest.fixture(scope="module")
 def after_the_walkthrough(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkout")
-    shutil.copytree(ROOT / "docs", folder / "docs")
-    shutil.copytree(ROOT / "sample_data", folder / "sample_data")
+    for part in "docs", "sample_data", "tests/explain/own-models":
+        shutil.copytree(ROOT / part, folder / part)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
@@ -135,6 +135,13 @@ def test_the_python_page_runs_and_names_every_public_name_and_column(checkout, c
 def test_every_outcome_and_verdict_is_explained():
     assert {*Outcome, *Verdict} <= names_in("reference.md")
     assert {*Gate, *PeriodVerdict} <= names_in("outcomes.md", "ranges.md", "python.md")
+
+
+def test_the_series_that_the_method_is_explained_on_is_judged_as_the_page_says(tmp_path):
+    nights, steps = runpy.run_path(str(ROOT / "tools" / "make_pictures.py"))["judged_series"](tmp_path)
+    moved = nights.query("verdict != 'unchanged'").set_index("night")["verdict"].to_dict()
+    assert moved == {12: "regressed", 52: "regressed", 66: "regressed", 69: "improved"}
+    assert (list(steps["night"]), list(steps["change"].round(2))) == ([52], [0.08])
 
 
 def test_the_notebook_runs(tmp_path, monkeypatch):

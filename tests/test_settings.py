@@ -5,6 +5,7 @@ import pytest
 
 from benchlens import BenchlensError
 from benchlens.settings import Settings, load_settings
+from benchlens.table import SERIES
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [
@@ -24,9 +25,11 @@ def test_the_examples_in_the_docs_load(tmp_path, example):
     assert load(tmp_path, example.encode()).model_fields_set
 
 
-def test_every_section_is_documented():
-    page = (DOCS / "settings.md").read_text()
-    assert [name for name in Settings.model_fields if name not in page] == []
+def test_every_setting_is_shown():
+    schema = Settings.model_json_schema()
+    keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
+    shown = set(re.findall(r"\w+", " ".join(EXAMPLES)))
+    assert keys - shown - set(SERIES) == set()
 
 
 def test_a_file_from_a_windows_editor_loads(tmp_path):
