@@ -140,10 +140,10 @@ class Alert:
     @cached_property
     def location(self) -> str:
         """Where the problem lives, such as "only with CUDA graphs"; "" when the configs show no pattern."""
-        passing = np.flatnonzero(self._scan.ok[:, np.unique(self._whole["first"])].any(axis=1))
-        return (
-            "" if self.kind == AlertKind.STALE else location_of(self._whole, self._scan.series.loc[passing])
-        )
+        if self.kind == AlertKind.STALE:
+            return ""
+        passing = self._scan.ok[:, np.unique(self._whole["first"])].any(axis=1)
+        return location_of(self._whole, self._scan.series, self._scan.siblings, passing)
 
     @cached_property
     def run_id(self) -> str:

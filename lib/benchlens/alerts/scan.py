@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchlens import labels
 from benchlens.alerts import episodes
@@ -15,12 +16,13 @@ from benchlens.alerts.episodes import AlertKind
 from benchlens.alerts.grouping import BROAD, NAMING, alert_id, digest, group
 from benchlens.alerts.priority import usual_days
 from benchlens.alerts.regressions import regressions
+from benchlens.alerts.titles import sibling_groups
 from benchlens.history import Point, Project, Snapshot, warmer_sides
 from benchlens.logs import UNCLASSIFIED, causes_at
 from benchlens.metrics import unit_factor
 from benchlens.settings import Settings
 from benchlens.stats.cadence import disabled_issues, flakiness
-from benchlens.stats.history import History
+from benchlens.stats.history import History, Ints
 from benchlens.stats.levels import NEVER, NO_COMMIT
 from benchlens.stats.robust import last_marked
 from benchlens.store.notes import Scope, SeenSeries
@@ -91,6 +93,10 @@ class Scan:
                 for one in id, digest(id):
                     (own if column == anchor else narrowed)[one] += alike.index.tolist()
         return dict(narrowed | own)
+
+    @cached_property
+    def siblings(self) -> dict[str, Ints]:
+        return sibling_groups(self.series)
 
     @cached_property
     def _position(self) -> dict[str | None, int]:
@@ -184,17 +190,10 @@ def _with_causes(
 
     @cache
     def failures_at(column: int) -> dict[Any, dict[Any, Any]]:
-        failures = causes_at(snapshot, project, points[column]).assign(log_commit=points[column].commit)
-        failures = failures[
-            failures.index.isin(ids[(failed["first"] == column) | (failed["last"] == column)])
-        ]
-        return dict(
-            zip(
-                failures.index,
-                labels.records(failures.astype(object).where(failures.notna(), None)),
-                strict=True,
-            )
-        )
+        failures, commit = causes_at(snapshot, project, points[column]), points[column].commit
+        columns = {name: pa.array(failures[name]).to_pylist() for name in failures.columns}
+        rows = zip(failures.index, zip(*columns.values(), strict=True), strict=True)
+        return {series: dict(zip(columns, row, strict=True), log_commit=commit) for series, row in rows}
 
     def explain(series: int, first: int, last: int, end: int) -> dict[str, Any]:
         failure = failures_at(first).get(series) or dict.fromkeys([*_CAUSE_TEXTS, "line"])

@@ -1,14 +1,18 @@
 """An alert in words: a title of one clause, and where the problem lives. Each is true of all it names."""
 
+import re
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from benchlens import labels
 from benchlens.alerts.episodes import AlertKind, Episodes, Family
 from benchlens.alerts.onsets import MOST
 from benchlens.alerts.priority import impact_of
 from benchlens.settings import Settings
-from benchlens.stats.history import Flags
+from benchlens.stats.history import Flags, Ints
 from benchlens.stats.levels import NO_COMMIT
 from benchlens.table import Stage
 
@@ -44,27 +48,37 @@ def leading_episodes(own: Episodes) -> Flags:
     return np.asarray(chosen & (own["metric"] == name))
 
 
-def location_of(own: Episodes, passing: pd.DataFrame) -> str:
-    """`passing` is the project's series that gave a good result at the alert's commits, by position."""
-    columns = ["model", *_NAMING_ORDER, "row", "weight", "in_eager", "gives_back", "stage"]
-    hit = pd.DataFrame({name: own[name][own["count"] == 0] for name in columns})
-    if hit.empty:
+def sibling_groups(series: pd.DataFrame) -> dict[str, Ints]:
+    """For each naming column, number the series so that those which differ only in it share a number."""
+    groups = {}
+    for column in _NAMING_ORDER:
+        axis = _PHONE if column in ("platform", "device") else [column]
+        like = [name for name in ["model", *_NAMING_ORDER] if name not in axis]
+        groups[column] = series.groupby(like, sort=False).ngroup().to_numpy()
+    return groups
+
+
+def location_of(own: Episodes, series: pd.DataFrame, groups: Mapping[str, Ints], passing: Flags) -> str:
+    """`passing` marks the project's series that gave a good result at the alert's commits."""
+    if not len(own := own.take(own["count"] == 0)):
         return ""
-    hit["in_eager"] = (hit["in_eager"] | (hit["stage"] == Stage.EAGER)).groupby(hit["row"]).transform("any")
-    hit, spared = hit.drop_duplicates("row"), passing[~passing.index.isin(hit["row"])]
+    hit = own.take(np.sort(np.unique(own["row"], return_index=True)[1]))
+    in_eager = np.isin(hit["row"], own["row"][own["in_eager"] | (own["stage"] == Stage.EAGER)])
+    spared = np.setdiff1d(np.flatnonzero(passing), hit["row"], assume_unique=True)
     said = []
     if _share(hit, hit["gives_back"]) > 0.5:
         words = "back at the level from before another regression"
         said.append(words + (_only_for(hit, hit["gives_back"]) or ", which was fixed here"))
-    on_eager_backend = hit["model"].isin(hit.loc[hit["backend"] == "eager", "model"])
-    if _share(hit, hit["in_eager"]) > 0.5:
-        said.append("also in eager" + (_only_for(hit, hit["in_eager"]) or ", so not the compiler"))
-    elif _share(hit, on_eager_backend) > 0.5 and hit["backend"].str.startswith("inductor").any():
+    on_eager_backend = pd.Index(hit["model"], object).isin(hit["model"][hit["backend"] == "eager"])
+    if _share(hit, in_eager) > 0.5:
+        said.append("also in eager" + (_only_for(hit, in_eager) or ", so not the compiler"))
+    elif _share(hit, on_eager_backend) > 0.5 and any(name.startswith("inductor") for name in hit["backend"]):
         said.append("also on the eager backend" + (_only_for(hit, on_eager_backend) or ", so not Inductor"))
-    could_be_machine = own["family"][0] in ("", Family.SPEED)
-    if could_be_machine and (machine := _whole_device(hit, spared, in_eager=hit["in_eager"].mean() >= MOST)):
+    could_be_machine, devices = own["family"][0] in ("", Family.SPEED), series["device"].array[spared]
+    if could_be_machine and (machine := _whole_device(hit, devices, in_eager=in_eager.mean() >= MOST)):
         return "; ".join([*said, machine])
-    return "; ".join(said + _shared_values(hit, spared[spared["model"].isin(hit["model"])]))
+    siblings = {name: spared[np.isin(group[spared], group[hit["row"]])] for name, group in groups.items()}
+    return "; ".join(said + _shared_values(hit, series, siblings))
 
 
 def _regression(lead: Episodes, configs: pd.DataFrame, settings: Settings) -> str:
@@ -83,11 +97,11 @@ def _regression(lead: Episodes, configs: pd.DataFrame, settings: Settings) -> st
     return f"{label} {verb} {size} for {_who(models)}" + (f" (worst: {worst})" if stands_out else "")
 
 
-def _whole_device(hit: pd.DataFrame, spared: pd.DataFrame, *, in_eager: bool) -> str:
+def _whole_device(hit: Episodes, spared_devices: ExtensionArray, *, in_eager: bool) -> str:
     """With one device only, a slower compiler looks the same, unless eager slowed down too."""
-    device = hit["device"].iloc[0]
-    here, others = hit["device"] == device, spared["device"] == device
-    total, many = here.sum() + others.sum(), hit.loc[here, "model"].nunique() >= _NAMED
+    device = hit["device"][0]
+    here, others = hit["device"] == device, np.asarray(spared_devices == device)
+    total, many = here.sum() + others.sum(), len(set(hit["model"][here])) >= _NAMED
     if not (device and many and here.sum() >= MOST * total and _share(hit, here) >= _BULK):
         return ""
     which = f"{here.sum():,} of the {total:,} series" if others.any() else "every model"
@@ -96,51 +110,45 @@ def _whole_device(hit: pd.DataFrame, spared: pd.DataFrame, *, in_eager: bool) ->
     )
 
 
-def _shared_values(hit: pd.DataFrame, spared: pd.DataFrame) -> list[str]:
+def _shared_values(hit: Episodes, series: pd.DataFrame, siblings: Mapping[str, Ints]) -> list[str]:
     """Name a value only if the same model was spared in a config that differs in nothing else."""
 
-    def siblings(column: str) -> pd.DataFrame:
-        axis = _PHONE if column in ("platform", "device") else [column]
-        like = [name for name in ["model", *_NAMING_ORDER] if name not in axis]
-        return spared.merge(hit[like].drop_duplicates())
+    def spared(differing: str, column: str) -> set[str]:
+        return set(series[column].array[siblings[differing]].unique())
 
     said, named = [], dict[str, str]()
-    graphs = hit["backend"].str.fullmatch(_CUDA_GRAPHS)
-    if (
-        _share(hit, graphs) >= _BULK
-        and siblings("backend")["backend"].str.contains("no_cudagraphs|default").any()
+    graphs = np.array([bool(re.fullmatch(_CUDA_GRAPHS, name)) for name in hit["backend"]])
+    if _share(hit, graphs) >= _BULK and re.search(
+        "no_cudagraphs|default", " ".join(spared("backend", "backend"))
     ):
         said.append(("with CUDA graphs", graphs))
     for column in (name for name in _NAMING_ORDER if name != "suite" and not (said and name == "backend")):
-        value = str(hit.groupby(column)["weight"].sum().idxmax())
-        if (
-            value
-            and (spared[column] != value).any()
-            and _share(hit, hit[column] == value) >= _BULK
-            and ((others := siblings(column))[column] != value).any()
-        ):
+        value = next((one for one in set(hit[column]) if _share(hit, hit[column] == one) >= _BULK), "")
+        if value and len(siblings[column]) and spared(column, column) - {value}:
             if column == "device":
-                if not (others["platform"] == hit["platform"].iloc[0]).any():
+                if hit["platform"][0] not in spared(column, "platform"):
                     continue  # the platform says it
                 named.pop("platform", None)
             named[column] = value
     if named:
         place = " · ".join(_name(column, value) for column, value in named.items())
-        said.append((f"on {place}", (hit[list(named)] == list(named.values())).all(axis=1)))
+        said.append(
+            (f"on {place}", np.all([hit[column] == value for column, value in named.items()], axis=0))
+        )
     return [f"only {words}" if there.all() else words + _only_for(hit, there) for words, there in said]
 
 
-def _share(hit: pd.DataFrame, chosen: "pd.Series[bool]") -> float:
-    return float(np.average(chosen, weights=hit["weight"].clip(lower=1e-9)))
+def _share(hit: Episodes, chosen: Flags) -> float:
+    weight = hit["weight"].clip(1e-9)
+    return float(weight[chosen].sum() / weight.sum())
 
 
-def _only_for(hit: pd.DataFrame, chosen: "pd.Series[bool]") -> str:
+def _only_for(hit: Episodes, chosen: Flags) -> str:
     """Return "" if all are chosen, else " for 4 of 15 models"; in series if a model has both kinds."""
-    by_model = chosen.groupby(hit["model"])
-    counted, unit = (
-        (by_model.all(), "models") if by_model.all().equals(by_model.any()) else (chosen, "series")
-    )
-    return "" if chosen.all() else f" for {counted.sum():,} of {len(counted):,} {unit}"
+    inside, outside = set(hit["model"][chosen]), set(hit["model"][~chosen])
+    if inside & outside:
+        return f" for {chosen.sum():,} of {len(chosen):,} series"
+    return f" for {len(inside):,} of {len(inside | outside):,} models" if outside else ""
 
 
 def _place(own: Episodes, configs: pd.DataFrame) -> str:

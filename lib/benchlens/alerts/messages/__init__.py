@@ -1,6 +1,7 @@
 """Alerts as tables, issue texts and webhook messages."""
 
-from benchlens.alerts.messages import webhook
+from typing import TYPE_CHECKING
+
 from benchlens.alerts.messages.alert_text import (
     aggregates_table,
     alerts_table,
@@ -11,3 +12,6 @@ from benchlens.alerts.messages.alert_text import (
     others_held,
     run_link,
 )
+
+if TYPE_CHECKING:  # `requests` is loaded only for those who ask for this module
+    from benchlens.alerts.messages import webhook
