@@ -23,6 +23,7 @@ from benchlens.store.base import (
     id_of,
     ids_of,
     in_groups,
+    schema_of,
 )
 from benchlens.store.batch import Batch
 from benchlens.store.disk import DamagedDatabaseError, explained, save_as, write_whole

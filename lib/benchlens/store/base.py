@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from benchlens.errors import BenchlensError
 from benchlens.status_codes import State, state_of
-from benchlens.store.disk import WriteLock
+from benchlens.store.disk import held
 from benchlens.table import SCHEMA, SERIES, FileNote, stretch_starts
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class Store(ABC):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.writing = WriteLock(folder).held  # keeps other writers out during a read, merge and write
+        self.writing = partial(held, FileLock(folder / "write.lock"))  # for a read, merge and write
         self.damaged: dict[str, str] = {}  # revision -> a sentence that names what cannot be read
 
     @abstractmethod
@@ -167,10 +168,10 @@ class Store(ABC):
     def _is_current(self, run: Run) -> bool: ...
 
 
-def check_format(found: int, place: object) -> None:
-    if found > FORMAT_VERSION:
+def check_format(found: int, place: object, newest: int = FORMAT_VERSION) -> None:
+    if found > newest:
         raise BenchlensError(
-            f"The store {place} has format {found}, and this Benchlens reads up to {FORMAT_VERSION}. "
+            f"The store {place} has format {found}, and this Benchlens reads up to {newest}. "
             "Upgrade Benchlens."
         )
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
@@ -48,19 +47,17 @@ class Catalogue:
         self._index = Index(path, writing, fill)
 
     def version(self) -> str:
-        return str(
-            self._index.use(lambda database: database.execute("SELECT token FROM version").fetchone()[0])
-        )
+        return str(self._index.each("SELECT token FROM version")[0])
 
     def runs(self) -> list[tuple[Run, int]]:
         """Return runs with the size that their file should have."""
-        return self._each(
+        return self._index.each(
             "SELECT record, size FROM runs", [], lambda text, size: (Run.model_validate_json(text), size)
         )
 
     def is_current(self, run: Run) -> bool:
         """Whether this revision was neither replaced nor removed."""
-        return bool(self._each("SELECT 1 FROM runs WHERE revision = ?", [run.revision]))
+        return bool(self._index.each("SELECT 1 FROM runs WHERE revision = ?", [run.revision]))
 
     def series(self) -> pa.Table:
         def parsed(*columns: str) -> pa.Table:
@@ -68,17 +65,19 @@ class Catalogue:
 
         # As one JSON array for each column, which takes half the time that a tuple for each row does.
         arrays = ", ".join(f"json_group_array({name})" for name in SERIES_SCHEMA.names)
-        return self._each(f"SELECT {arrays} FROM series", [], parsed)[0]
+        return self._index.each(f"SELECT {arrays} FROM series", [], parsed)[0]
 
     def provenance(self, run: Run) -> Provenance:
-        found = self._each(
+        found = self._index.each(
             f"SELECT provenance {_OF_RUN}", (*run.name, run.attempt), Provenance.model_validate_json
         )
         return next(iter(found), Provenance())
 
     def expect(self, revisions: Sequence[str]) -> None:
         """Count files as retired until `put`, so that those of a killed writer get deleted."""
-        self._each("INSERT OR IGNORE INTO retired SELECT value, 0 FROM json_each(?)", [json.dumps(revisions)])
+        self._index.each(
+            "INSERT OR IGNORE INTO retired SELECT value, 0 FROM json_each(?)", [json.dumps(revisions)]
+        )
 
     def put(self, entries: Sequence[tuple[WholeRun, int]]) -> None:
         """Add runs, and retire the revisions that they replace."""
@@ -101,13 +100,10 @@ class Catalogue:
 
     def retired(self, before: float) -> list[str]:
         """Return the revisions that were replaced or removed before this time."""
-        return self._each("SELECT revision FROM retired WHERE since < ?", [before])
+        return self._index.each("SELECT revision FROM retired WHERE since < ?", [before])
 
     def forget_retired(self, before: float) -> None:
-        self._each("DELETE FROM retired WHERE since < ?", [before])
-
-    def _each(self, query: str, values: Sequence[Any], parse: Callable[..., Any] = str) -> list[Any]:
-        return self._index.use(lambda database: [parse(*row) for row in database.execute(query, values)])
+        self._index.each("DELETE FROM retired WHERE since < ?", [before])
 
 
 def _put(database: sqlite3.Connection, entries: Entries) -> None:

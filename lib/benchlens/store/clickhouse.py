@@ -5,8 +5,8 @@ A run's rows go in under a new revision that no reader asks for, until one last 
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -51,10 +51,7 @@ _TYPES = {
 }
 _NULLABLE = ("commit_time", "value", "batch_size")
 
-
-class _Fetched(NamedTuple):
-    rows: pa.Table
-    spans: dict[str, tuple[int, int]]  # where each run's rows start, and how many; no run that lost some
+_Fetched = dict[str, pa.Table]  # by revision; a run that lost some of its rows is not there
 
 
 class _ReadAhead:
@@ -64,16 +61,16 @@ class _ReadAhead:
         self.runs = sorted(runs, key=lambda run: (run.project, run.commit_time or run.run_time))
         groups = in_groups(self.runs, _ROWS_PER_QUERY, lambda run: run.row_count)
         self._group_of = {run.revision: group for group in groups for run in group}
-        self._kept: LRUCache[Hashable, _Fetched] = LRUCache(_ROWS_KEPT, lambda found: len(found.rows) + 1)
+        self._kept: LRUCache[Hashable, _Fetched] = LRUCache(_ROWS_KEPT, _row_count)
         self._lock = threading.Lock()
 
-    def get(self, run: Run, what: Hashable, fetch: Callable[[Sequence[Run]], _Fetched]) -> pa.Table | None:
+    def get(self, run: Run, what: Hashable, fetch: Callable[[Sequence[Run]], _Fetched]) -> _Fetched:
         group = self._group_of.get(run.revision, [run])
         with self._lock:
             found = self._kept.get(key := (group[0].revision, what)) or fetch(group)
             if len(group) > 1:
                 self._kept[key] = found
-        return found.rows.slice(*found.spans[run.revision]) if run.revision in found.spans else None
+        return found
 
 
 class ClickHouseStore(Store):
@@ -109,27 +106,17 @@ class ClickHouseStore(Store):
         def fetch(runs: Sequence[Run]) -> _Fetched:
             chosen = _revisions(runs)
             query = f"SELECT revision, provenance FROM {_PRESENT} AND {chosen.includes('revision')}"
-            found = self._database.table(query, chosen.values)
-            return _Fetched(found, _spans(found))
+            return _by_revision(self._database.table(query, chosen.values))
 
-        found = self._ahead.get(run, "provenance", fetch)
+        found = self._ahead.get(run, "provenance", fetch).get(run.revision)
         return Provenance.model_validate_json(found["provenance"][0].as_py()) if found else Provenance()
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
-        found = self._fetch(runs, where, columns)
-        for run in runs:
-            if run.revision not in found.spans:
-                self._cannot_read(run, f"The table {ROWS}")
-        return found.rows
+        return self._rows_among(self._fetch(where, columns, runs), runs, columns)
 
     def rows_of(self, run: Run, columns: Sequence[str], where: Where | None = None) -> pa.Table:
-        found = self._ahead.get(
-            run, repr((columns, where)), lambda runs: self._fetch(runs, where or {}, columns)
-        )
-        if found is None:
-            self._cannot_read(run, f"The table {ROWS}")
-            return schema_of(columns).empty_table()
-        return found
+        found = self._ahead.get(run, repr((columns, where)), partial(self._fetch, where or {}, columns))
+        return self._rows_among(found, [run], columns)
 
     def write_all(self, runs: Sequence[WholeRun]) -> None:
         rows = pa.concat_tables(one.rows for one in runs).combine_chunks()
@@ -161,8 +148,15 @@ class ClickHouseStore(Store):
         for run in runs:
             self.damaged.pop(run.revision, None)
 
-    def _fetch(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> _Fetched:
-        """Return the rows of those runs that are whole, in the order of `runs`. Every value is bound."""
+    def _rows_among(self, found: _Fetched, runs: Sequence[Run], columns: Sequence[str]) -> pa.Table:
+        for run in runs:
+            if run.revision not in found:
+                self._cannot_read(run, f"The table {ROWS}")
+        whole = [found[run.revision] for run in runs if run.revision in found]
+        return pa.concat_tables(whole or [schema_of(columns).empty_table()])
+
+    def _fetch(self, where: Where, columns: Sequence[str], runs: Sequence[Run]) -> _Fetched:
+        """Return the matching rows of each of these runs that is whole. Every value is bound."""
         schema, chosen = schema_of(columns), _revisions(runs)
         conditions, values = [chosen.includes("revision")], dict(chosen.values)
         for column, allowed in where.items():
@@ -170,22 +164,17 @@ class ClickHouseStore(Store):
             conditions.append(bound.includes(f'"{column}"'))
             values |= bound.values
         names = ", ".join(f'"{name}"' for name in ["revision", *columns])
-        place = f"transform(revision, {chosen.array}, range(toUInt32({len(runs)})), toUInt32(0))"
-        query = f"SELECT {names} FROM {ROWS} WHERE {' AND '.join(conditions)} ORDER BY {place}, position"
-        rows = self._database.table(query, values) if runs else None
-        # Rows only ever go. So if a run has them all after the read, the read was complete.
-        query = f"SELECT revision, count() FROM {ROWS} WHERE {conditions[0]} GROUP BY revision"
-        counts = dict(self._database.rows(query, chosen.values)) if runs else {}
-        whole = [run.revision for run in runs if counts.get(run.revision, 0) == run.row_count]
-        spans = dict.fromkeys(whole, (0, 0))
-        if not rows:
-            return _Fetched(schema.empty_table(), spans)
-        if len(whole) < len(runs):
-            rows = rows.filter(pc.is_in(rows["revision"].cast(pa.string()), pa.array(whole, pa.string())))
-        if "samples" in columns:
+        query = f"SELECT {names} FROM {ROWS} WHERE {' AND '.join(conditions)} ORDER BY revision, position"
+        rows = self._database.table(query, values)
+        if rows and "samples" in columns:
             samples = pc.if_else(pc.equal(pc.list_value_length(rows["samples"]), 0), None, rows["samples"])
             rows = rows.set_column(rows.column_names.index("samples"), "samples", samples)
-        return _Fetched(rows.select(columns).cast(schema), spans | _spans(rows))
+        # Rows only ever go. So if a run has them all after the read, the read was complete.
+        query = f"SELECT revision, count() FROM {ROWS} WHERE {conditions[0]} GROUP BY revision"
+        counts = dict(self._database.rows(query, chosen.values))
+        found, none = _by_revision(rows, schema), schema.empty_table()
+        whole = [run.revision for run in runs if counts.get(run.revision, 0) == run.row_count]
+        return {revision: found.get(revision, none) for revision in whole}
 
     def _is_current(self, run: Run) -> bool:
         """A revision is marked as gone before its rows are deleted."""
@@ -228,17 +217,17 @@ def _revisions(runs: Sequence[Run]) -> BoundList:
     return BoundList("revisions", "String", [run.revision for run in runs])
 
 
-def _spans(rows: pa.Table) -> dict[str, tuple[int, int]]:
+def _by_revision(rows: pa.Table, schema: pa.Schema | None = None) -> _Fetched:
     """The rows of each revision follow each other."""
     if not rows:
         return {}
-    revisions, counts = (
-        part.to_pylist() for part in rows["revision"].cast(pa.string()).value_counts().flatten()
-    )
-    ends = np.cumsum(counts).tolist()
-    return {
-        revision: (end - count, count) for revision, count, end in zip(revisions, counts, ends, strict=True)
-    }
+    revisions, counts = rows["revision"].cast(pa.string()).value_counts().flatten()
+    rows, sizes = rows.select(schema.names).cast(schema) if schema else rows, counts.to_numpy()
+    return dict(zip(revisions.to_pylist(), map(rows.slice, np.cumsum(sizes) - sizes, sizes), strict=True))
+
+
+def _row_count(found: _Fetched) -> int:
+    return 1 + sum(map(len, found.values()))
 
 
 def _definitions() -> list[str]:

@@ -69,10 +69,6 @@ class BoundList:
         self.values = {f"{name}_{start}": list(items[start : start + size]) for start in starts}
         self._parts = [f"{{{key}:Array({item_type})}}" for key in self.values]
 
-    @property
-    def array(self) -> str:
-        return f"arrayConcat({', '.join(self._parts)})"
-
     def includes(self, expression: str) -> str:
         return f"({' OR '.join(f'{expression} IN {part}' for part in self._parts)})"
 

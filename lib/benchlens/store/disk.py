@@ -4,14 +4,14 @@ import logging
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
-from filelock import FileLock
+from filelock import BaseFileLock, Timeout
 
 from benchlens.errors import BenchlensError
 
@@ -46,20 +46,16 @@ def explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-class WriteLock:
-    """Lets one writer at a time, of any process, into a store. The system frees it when its holder dies."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._lock = folder, FileLock(folder / "write.lock")
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with explained(self._folder):
-            self._lock.acquire()
+@contextmanager
+def held(lock: BaseFileLock, holder: str = "writer") -> Iterator[None]:
+    """Let in one holder at a time, of any process. The system frees the lock when its holder dies."""
+    with explained(Path(lock.lock_file).parent):
         try:
-            yield
-        finally:
-            self._lock.release()
+            acquired = lock.acquire()
+        except Timeout:
+            raise BenchlensError(f"Another {holder} is still at work. Try again later.") from None
+    with acquired:
+        yield
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -158,6 +154,10 @@ class Index:
                 return attempt()
             self._rebuild()
             return attempt()
+
+    def each(self, query: str, values: Sequence[Any] = (), parse: Callable[..., Any] = str) -> list[Any]:
+        """Return what `parse` makes of each row's cells."""
+        return self.use(lambda database: [parse(*row) for row in database.execute(query, values)])
 
     def _rebuild(self) -> None:
         if size_of(self.path):

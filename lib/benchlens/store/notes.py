@@ -9,11 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from benchlens.errors import BenchlensError
 from benchlens.masking import masked
-from benchlens.store.disk import DamagedDatabaseError, explained, transaction
+from benchlens.store.base import check_format
+from benchlens.store.disk import DamagedDatabaseError, held, transaction
 
 SCHEMA_VERSION = 1
 # The last two tables are additions to the format. A note or announcement without a row there is older.
@@ -113,17 +113,9 @@ class NoteStore:
     @contextmanager
     def announcing(self) -> Iterator[None]:
         """Keep other notifiers out, and fail before anything is sent if it could not be recorded."""
-        lock = FileLock(self._path.with_name("notify.lock"), timeout=_WAIT_SECONDS)
-        with explained(self._path.parent):
-            try:
-                lock.acquire()
-            except Timeout:
-                raise BenchlensError("Another notifier is still posting. Try again later.") from None
-        try:
+        with held(FileLock(self._path.with_name("notify.lock"), timeout=_WAIT_SECONDS), "notifier"):
             self.record({})
             yield
-        finally:
-            lock.release()
 
     @contextmanager
     def _reading(self, table: str, scopes: str) -> Iterator[list[dict[str, Any]]]:
@@ -155,11 +147,7 @@ class NoteStore:
         try:
             with transaction(self._path) as database:
                 found = database.execute("PRAGMA user_version").fetchone()[0]
-                if found > SCHEMA_VERSION:
-                    raise BenchlensError(
-                        f"The store's {self._path.name} has format {found}, and this Benchlens reads up to "
-                        f"{SCHEMA_VERSION}. Upgrade Benchlens."
-                    )
+                check_format(found, f"file {self._path.name}", SCHEMA_VERSION)
                 yield database
         except DamagedDatabaseError as error:
             raise DamagedDatabaseError(f"{error} {_WAY_OUT}") from error

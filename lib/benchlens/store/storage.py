@@ -7,7 +7,6 @@ import sqlite3
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -27,18 +26,10 @@ CREATE TABLE pulled (source PRIMARY KEY, since, reached);
 """
 
 
-@dataclass(frozen=True, eq=False)
 class Storage:
-    table: Store
-    folder: Path
-
-    @property
-    def logs(self) -> "LogFiles":
-        return LogFiles(self.folder / "logs")
-
-    @property
-    def seen(self) -> "SeenFiles":
-        return SeenFiles(self.table)
+    def __init__(self, table: Store) -> None:
+        self.table, self.folder = table, table.folder
+        self.logs, self.seen = LogFiles(table.folder / "logs"), SeenFiles(table)
 
     def already_ingested(self, fingerprints: Collection[str]) -> set[str]:
         """Return the fingerprints that were ingested, into runs that are still there and not damaged."""
@@ -57,11 +48,11 @@ def open_storage(address: str | Path) -> Storage:
         table = ClickHouseStore(Connection(remote), folder)
         with explained(folder):
             folder.mkdir(parents=True, exist_ok=True)
-        return Storage(table, folder)
+        return Storage(table)
     folder = Path(address).expanduser().resolve()
     if folder.is_file():
         raise BenchlensError(f"{address} is a file. A store is a folder; add files to it with `ingest`.")
-    return Storage(FolderStore(folder), folder)
+    return Storage(FolderStore(folder))
 
 
 class LogFiles:
@@ -133,19 +124,15 @@ class SeenFiles:
             self._change(query, [[json.dumps([json.dumps(run) for run in runs])]])
 
     def position(self, source: str) -> Position | None:
-        query = "SELECT since, reached FROM pulled WHERE source = ?"
-        found = self._index.use(lambda database: database.execute(query, [source]).fetchone())
-        return Position(*found) if found else None
+        found = self._index.each("SELECT since, reached FROM pulled WHERE source = ?", [source], Position)
+        return next(iter(found), None)
 
     def keep_position(self, source: str, position: Position) -> None:
         self._change("INSERT OR REPLACE INTO pulled VALUES (?, ?, ?)", [(source, *position)])
 
     def _found(self, condition: str, *values: str) -> list[tuple[str, RunName]]:
-        def work(database: sqlite3.Connection) -> list[tuple[str, RunName]]:
-            found = database.execute(f"SELECT fingerprint, run FROM seen WHERE {condition}", values)
-            return [(fingerprint, RunName(*json.loads(run))) for fingerprint, run in found]
-
-        return self._index.use(work)
+        query = f"SELECT fingerprint, run FROM seen WHERE {condition}"
+        return self._index.each(query, values, lambda one, run: (one, RunName(*json.loads(run))))
 
     def _change(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         """With no journal on disk this works on a full one, where removing runs is how a store makes room."""
