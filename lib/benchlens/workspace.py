@@ -299,7 +299,8 @@ class AppWorkspace(Workspace):
         return runner.alerts_json(self._snapshot(), alerts)
 
     def first_suspects(self, alerts: Sequence[Alert]) -> pd.DataFrame:
-        return runner.first_suspects_table(self._snapshot(), alerts)
+        in_git = any(self._context.git.of(alert.project) for alert in alerts)  # or the runner loads in vain
+        return runner.first_suspects_table(self._snapshot(), alerts) if in_git else pd.DataFrame()
 
     def issue_text(self, alert: Alert) -> str:
         from benchlens.alerts.messages import issue_text

@@ -3,6 +3,8 @@
 A command's module, and pandas with it, is imported only when the command runs.
 """
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -116,6 +118,9 @@ def _about(
 
 
 def main() -> None:
+    # Most of a command's objects are its libraries', and walking them for garbage took a tenth of its time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

@@ -1,8 +1,9 @@
 """One commit's results as arrays, which is what is kept in memory, and such slices side by side."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -42,49 +43,47 @@ class Slice:
     status_codes: Codes
     batch: NDArray[np.int32]
     values: dict[Column, Floats]
-    # These two lack a metric of which no series was measured more than once.
-    errors: dict[Column, Floats] = field(default_factory=dict)  # as `History.error`
-    run_counts: dict[Column, Floats] = field(default_factory=dict)
+    errors: dict[Column, Floats]  # as `History.error`, but for metrics that no series measured more than once
 
 
 def slice_of(rows: pa.Table) -> Slice:
     """Turn one run's rows, in SLICE_COLUMNS and with any `samples`, into a slice."""
     if not len(rows):
-        return Slice(np.zeros(0, np.int64), np.zeros(1, np.int16), np.zeros(1, np.int32), {})
+        return Slice(np.zeros(0, np.int64), np.zeros(1, np.int16), np.zeros(1, np.int32), {}, {})
     [arrays] = rows.combine_chunks().to_batches()
     numbered = arrays["series_id"].dictionary_encode()
-    series, ids = numbered.indices.to_numpy().astype(np.intp), numbered.dictionary.to_numpy()
+    series, ids = numbered.indices.to_numpy(), numbered.dictionary.to_numpy()
+    piece = Slice(ids, np.zeros(len(ids) + 1, np.int16), np.zeros(len(ids) + 1, np.int32), {}, {})
     firsts = pc.indices_nonzero(arrays[FIRST_OF_SERIES]).to_numpy()
-    status_codes = np.zeros(len(ids) + 1, np.int16)
-    status_codes[series[firsts]] = arrays[STATUS_CODE].to_numpy()[firsts]
-    value = arrays["value"].to_numpy(zero_copy_only=False)
-    measured = ~np.isnan(value)
-    series = series[measured]
-    batch = np.zeros(len(ids) + 1, np.int32)
-    batch[series] = np.maximum(arrays["batch_size"].fill_null(0).to_numpy()[measured], 0)
-    metric, unit = (
-        names if pa.types.is_dictionary(names.type) else names.dictionary_encode()
-        for names in (arrays["metric"], arrays["unit"])
+    piece.status_codes[series[firsts]] = arrays[STATUS_CODE].to_numpy()[firsts]
+    value, batch = (
+        arrays["value"].to_numpy(zero_copy_only=False),
+        arrays["batch_size"].fill_null(0).to_numpy(),
     )
-    metrics, units = metric.dictionary.to_pylist(), unit.dictionary.to_pylist()
-    pair_of = (metric.indices.to_numpy() * len(units) + unit.indices.to_numpy())[measured].astype(np.intp)
-    present = np.zeros(len(metrics) * len(units), bool)
-    present[pair_of] = True
-    pairs = np.flatnonzero(present)
-    names = [(metrics[pair // len(units)], units[pair % len(units)]) for pair in pairs.tolist()]
-    cells = (np.cumsum(present) - 1)[pair_of] * (len(ids) + 1) + series
+    numbers = [(piece.values, value)]
+    if "samples" in arrays.column_names:
+        median, error = _of_samples(arrays["samples"])
+        numbers = [(piece.values, np.where(np.isnan(error), value, median)), (piece.errors, error)]
+    for column, span, chosen in _measurements(arrays, ~np.isnan(value)):
+        own = series[span][chosen].astype(np.intp)
+        piece.batch[own] = np.maximum(batch[span][chosen], 0)
+        for kept, given in numbers:
+            kept.setdefault(column, np.full(len(ids) + 1, np.nan))[own] = given[span][chosen]
+    return piece
 
-    def by_metric(numbers: Floats) -> dict[Column, Floats]:
-        matrix = np.full((len(pairs), len(ids) + 1), np.nan)
-        matrix.ravel()[cells] = numbers[measured]  # faster than indexing by row and column
-        return dict(zip(names, matrix, strict=True))
 
-    if "samples" not in arrays.column_names:
-        return Slice(ids, status_codes, batch, by_metric(value))
-    median, error = _of_samples(arrays["samples"])
-    return Slice(
-        ids, status_codes, batch, by_metric(np.where(np.isnan(error), value, median)), by_metric(error)
-    )
+def _measurements(rows: pa.RecordBatch, measured: Flags) -> Iterator[tuple[Column, slice, Flags]]:
+    """Rows are stored metric by metric. Yield each such span once for each unit, with the rows in that."""
+    metric, unit = (rows[name].dictionary_encode() for name in ("metric", "unit"))
+    metrics, units = metric.indices.to_numpy(), unit.indices.to_numpy()
+    for start, stop in pairwise([0, *np.flatnonzero(metrics[1:] != metrics[:-1]) + 1, len(rows)]):
+        span = slice(start, stop)
+        left = measured[span].copy()
+        while left.any():
+            first = start + left.argmax()
+            chosen = left & (units[span] == units[first])
+            yield (metric[first].as_py(), unit[first].as_py()), span, chosen
+            left &= ~chosen
 
 
 def _of_samples(samples: pa.ListArray) -> tuple[Floats, Floats]:
@@ -117,21 +116,25 @@ def pooled(slices: Sequence[Slice], runs: Sequence[Hashable]) -> Slice:
     batches = np.stack([piece.batch[source] for piece, source in zip(slices, sources, strict=True)])
     batch = batches[((batches != 0) * counts * age).argmax(axis=0), everyone]
     counts &= (batches == batch) | (batches == 0)
-    whole = Slice(ids, codes[newest, everyone], batch, {})
+    whole = Slice(ids, codes[newest, everyone], batch, {}, {})
     for column, (values, errors) in _in_common_units(slices, sources).items():
         found = _last_attempts(counts & ~np.isnan(values), runs)
-        values, errors = np.where(found, values, np.nan).T, np.where(found, errors, np.nan).T
-        whole.values[column] = median = robust.median(values)
-        error, count = robust.median(errors), robust.count(values)
-        if (count > 1).any():
-            distance = robust.median(np.abs(values - median[:, None]))
-            error = np.fmax(
-                error / np.sqrt(np.maximum(count, 1)), robust.error_of_median(median, distance, count)
-            )
-            whole.run_counts[column] = count.astype(float)
+        values, errors = np.where(found, values, np.nan), np.where(found, errors, np.nan)
+        # Most series are in one run of a commit only, and need no median.
+        median, error, several = np.fmax.reduce(values), np.fmax.reduce(errors), found.sum(axis=0) > 1
+        if several.any():
+            median[several], error[several] = _of_runs(values[:, several].T, errors[:, several].T)
+        whole.values[column] = median
         if not np.isnan(error).all():
             whole.errors[column] = error
     return whole
+
+
+def _of_runs(values: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Return each row's median, and its error: from the runs' own, or their scatter if that is more."""
+    median, count = robust.median(values), robust.count(values)
+    scatter = robust.error_of_median(median, robust.median(np.abs(values - median[:, None])), count)
+    return median, np.fmax(robust.median(errors) / np.sqrt(count), scatter)
 
 
 def _last_attempts(found: Flags, runs: Sequence[Hashable]) -> Flags:
@@ -173,32 +176,35 @@ def build_history(
         status_codes[column] = _with_pools(project, piece, piece.status_codes.take(position))[rows]
     columns = list(dict.fromkeys(column for piece in reversed(slices) for column in piece.values))
     units = _units_of(columns, project.settings)
-    in_several_units = {name for name, own_unit in map(name_and_unit, units) if own_unit}
 
-    def gather(key: str, arrays: Callable[[Slice], dict[Column, Floats]], *, convert: bool) -> Floats:
-        metric, matrix = name_and_unit(key)[0], np.full(source.shape, np.nan)
-        for number, pair in enumerate(column for column in columns if column[0] == metric):
-            own = np.full(source.shape, np.nan) if number else matrix
-            for column, piece in enumerate(slices):
-                if (values := arrays(piece).get(pair)) is not None:
-                    values.take(source[column], out=own[column], mode="wrap")
-            if convert and (factor := unit_factor(pair[1], units[key]) or 1) != 1:
-                own *= factor
-            if number:
-                np.fmax(matrix, own, out=matrix)
-        if metric in in_several_units:
-            matrix[:, newest_keys(metric) != key] = np.nan
+    def gather(column: Column, *, errors: bool = False, factor: float = 1) -> Floats:
+        matrix = np.full(source.shape, np.nan)
+        for at, piece in enumerate(slices):
+            if (numbers := (piece.errors if errors else piece.values).get(column)) is not None:
+                numbers.take(source[at], out=matrix[at], mode="wrap")
+        return matrix if factor == 1 else matrix * factor
+
+    def columns_of(key: str) -> dict[Column, float | None]:
+        """Return the metric's columns, each with its factor to the key's unit if it has one."""
+        metric = name_and_unit(key)[0]
+        return {one: unit_factor(one[1], units.get(key, "")) for one in columns if one[0] == metric}
+
+    def numbers(key: str, *, errors: bool = False) -> Floats:
+        own = columns_of(key)
+        each = (
+            gather(one, errors=errors, factor=1 if errors else factor or 1) for one, factor in own.items()
+        )
+        matrix: Floats = reduce(np.fmax, each) if own else np.full(source.shape, np.nan)
+        keys = np.array([key_for(*column, units) for column in own])
+        if (keys != key).any():  # a series belongs to the key of the unit in which it last reported
+            age = np.arange(1, len(points) + 1)[:, None]
+            newest = np.argmax([(age * ~np.isnan(gather(column))).max(axis=0) for column in own], axis=0)
+            matrix[:, keys[newest] != key] = np.nan
         return matrix.T
 
-    @cache
-    def newest_keys(metric: str) -> NDArray[Any]:
-        """Return, for each series, the key of the unit in which it last reported this metric."""
-        keys = np.full(len(rows), metric, object)
-        for column, piece in enumerate(slices):
-            for (name, unit), values in piece.values.items():
-                if name == metric:
-                    keys[~np.isnan(values[source[column]])] = key_for(metric, unit, units)
-        return keys
+    def error(key: str) -> Floats | None:
+        own = columns_of(key).keys()
+        return numbers(key, errors=True) if any(own & piece.errors.keys() for piece in slices) else None
 
     @cache
     def batch_sizes() -> NDArray[np.int32]:
@@ -209,37 +215,17 @@ def build_history(
         return sizes
 
     def setup(key: str) -> NDArray[Any]:
-        batch, metric = batch_sizes(), name_and_unit(key)[0]
-        foreign = [pair for pair in columns if pair[0] == metric and not unit_factor(pair[1], units[key])]
-        if not foreign:
-            return batch.T
-        marked = batch.astype(np.int64) + (1 << BATCH_SIZE_BITS)
-        for number, pair in enumerate(foreign, 1):
-            for column, piece in enumerate(slices):
-                if pair in piece.values:
-                    marked[column, ~np.isnan(piece.values[pair][source[column]])] += number << BATCH_SIZE_BITS
-        return marked.T
-
-    def of_repeats(key: str, arrays: Callable[[Slice], dict[Column, Floats]]) -> Floats | None:
-        repeated = any(name == name_and_unit(key)[0] for piece in slices for name, _ in arrays(piece))
-        return gather(key, arrays, convert=False) if repeated else None
+        if not (foreign := [column for column, factor in columns_of(key).items() if not factor]):
+            return batch_sizes().T
+        unit = 1 + sum(number * ~np.isnan(gather(column)) for number, column in enumerate(foreign, 1))
+        return np.asarray(batch_sizes() + (unit << BATCH_SIZE_BITS)).T
 
     series = project.series[[*SERIES, "id"]].take(rows).reset_index(drop=True)
     if chosen.suites is not None:
         series["suite"] = chosen.suites.array
     config_of = project.configs.index.get_indexer(pd.Index(project.series["config_id"].take(rows)))
-    return History(
-        project.name,
-        series,
-        commits_frame(points),
-        status_codes.T,
-        jobs[:, config_of].T,
-        units,
-        measured=lambda metric: gather(metric, lambda piece: piece.values, convert=True),
-        setup=setup,
-        error=lambda metric: of_repeats(metric, lambda piece: piece.errors),
-        run_counts=lambda metric: of_repeats(metric, lambda piece: piece.run_counts),
-    )
+    commits, job = commits_frame(points), jobs[:, config_of].T
+    return History(project.name, series, commits, status_codes.T, job, units, numbers, setup, error)
 
 
 def _units_of(columns: Iterable[Column], settings: Settings) -> dict[str, str]:

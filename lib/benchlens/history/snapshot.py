@@ -20,7 +20,7 @@ from benchlens.masking import masked, masked_params, masked_rows
 from benchlens.settings import Settings
 from benchlens.stats.history import History
 from benchlens.stats.summary import Convention, convention_named
-from benchlens.store import STORED_SCHEMA, Provenance, Run, Storage, Where
+from benchlens.store import Provenance, Run, Storage, Where, schema_of
 from benchlens.table import DIMENSIONS, FAILED, INDUCTOR, RESULT
 
 T = TypeVar("T")
@@ -28,8 +28,6 @@ T = TypeVar("T")
 _SMALL, _SAMPLE = 256, 16
 _HISTORY_BYTES_PER_CELL = 16
 _FRAME_BYTES_PER_CELL = 16  # between a number and a name; asking pandas takes as long as a small query
-
-
 _ROW_FILTERS = [column for column in RESULT if column != "metric"]
 _READERS = 2
 
@@ -151,14 +149,14 @@ class Snapshot:
         if wanted := where.get("params"):  # the filter has them as they are shown
             stored = self._stored_series["params"].unique().to_pylist()
             where = {**where, "params": [text for text in stored if masked_params(text) in wanted]}
-        schema = pa.schema(STORED_SCHEMA.field(column) for column in columns)
         homes = [(home, [run for run in runs if self.storage_of(run) is home]) for home in self._storages]
-        parts = [home.table.rows(own, where, columns).cast(schema) for home, own in homes if own]
-        return masked_rows(pa.concat_tables([schema.empty_table(), *parts]))
+        parts = [home.table.rows(own, where, columns) for home, own in homes if own]
+        return masked_rows(pa.concat_tables([schema_of(columns).empty_table(), *parts]))
 
     def failed_rows(self, run: Run, columns: Sequence[str]) -> pa.Table:
         """Return a run's failed rows. Asking for one run after another takes few queries."""
-        return masked_rows(self.storage_of(run).table.rows_of(run, columns, {"status": [FAILED]}))
+        rows = self.storage_of(run).table.rows_of(run, columns, {"status": [FAILED]})
+        return masked_rows(rows.cast(schema_of(columns)))
 
     def provenance(self, run: Run) -> Provenance:
         """Return where a run came from. What is said of its files may quote a secret."""
@@ -181,7 +179,8 @@ class Snapshot:
         """Return the series within the filters at exactly these commits."""
 
         def build() -> History:
-            slices = self._slices(points)
+            with ThreadPoolExecutor(_READERS) as pool:
+                slices = list(pool.map(self._slice_at, points))
             jobs = self.remember(("jobs", project.name, keys), lambda: jobs_at(project, points))
             return build_history(project, points, slices, jobs, self.choose(project, points, selection))
 
@@ -189,23 +188,15 @@ class Snapshot:
         filters = tuple(selection.where([*DIMENSIONS, *_ROW_FILTERS]).items())
         return self.remember(("history", project.name, keys, filters), build)
 
-    def _slices(self, points: Sequence[Point]) -> list[Slice]:
+    def _slice_at(self, point: Point) -> Slice:
         """Revisions never change, so a new night costs one read however long the history is."""
 
-        def read(point: Point) -> Slice:
-            slices = [
-                slice_of(
-                    self.storage_of(run).table.rows_of(run, SLICE_COLUMNS + ["samples"] * run.has_samples)
-                )
-                for run in point.runs
-            ]
-            return pooled(slices, [run.name for run in point.runs])
+        def of_run(run: Run) -> Slice:
+            columns = SLICE_COLUMNS + ["samples"] * run.has_samples
+            return slice_of(self.storage_of(run).table.rows_of(run, columns))
 
-        def remembered(point: Point) -> Slice:
-            return self.context.slices.get(point.key, lambda: read(point))
-
-        with ThreadPoolExecutor(_READERS) as pool:
-            return list(pool.map(remembered, points))
+        names = [run.name for run in point.runs]
+        return self.context.slices.get(point.key, lambda: pooled(list(map(of_run, point.runs)), names))
 
     @cached_property
     def _stored_series(self) -> pa.Table:

@@ -44,8 +44,6 @@ class History:
     setup: Callable[[str], NDArray[Any]]
     # The relative standard error of each cell, from its samples and separate runs. None without any.
     error: Callable[[str], Floats | None] = lambda _: None
-    # The separate runs behind each cell, NaN at a commit that ran once. None when all did.
-    run_counts: Callable[[str], Floats | None] = lambda _: None
 
     @cached_property
     def ok(self) -> Flags:
@@ -100,7 +98,6 @@ class History:
             measured=lambda metric: self.measured(metric)[rows],
             setup=lambda metric: self.setup(metric)[rows],
             error=lambda metric: part(self.error(metric)),
-            run_counts=lambda metric: part(self.run_counts(metric)),
         )
 
     def per_config(self, cells: NDArray[Any], where: Flags | None = None) -> NDArray[Any]:
