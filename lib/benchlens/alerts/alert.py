@@ -142,7 +142,7 @@ class Alert:
         """Where the problem lives, such as "only with CUDA graphs"; "" when the configs show no pattern."""
         if self.kind == AlertKind.STALE:
             return ""
-        passing = self._scan.ok[:, np.unique(self._whole["first"])].any(axis=1)
+        passing = np.asarray(self._scan.ok[:, np.unique(self._whole["first"])].any(axis=1))
         return location_of(self._whole, self._scan.series, self._scan.siblings, passing)
 
     @cached_property

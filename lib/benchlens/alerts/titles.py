@@ -54,7 +54,7 @@ def sibling_groups(series: pd.DataFrame) -> dict[str, Ints]:
     for column in _NAMING_ORDER:
         axis = _PHONE if column in ("platform", "device") else [column]
         like = [name for name in ["model", *_NAMING_ORDER] if name not in axis]
-        groups[column] = series.groupby(like, sort=False).ngroup().to_numpy()
+        groups[column] = series.groupby(like, sort=False).ngroup().to_numpy(np.int64)
     return groups
 
 
@@ -69,7 +69,7 @@ def location_of(own: Episodes, series: pd.DataFrame, groups: Mapping[str, Ints],
     if _share(hit, hit["gives_back"]) > 0.5:
         words = "back at the level from before another regression"
         said.append(words + (_only_for(hit, hit["gives_back"]) or ", which was fixed here"))
-    on_eager_backend = pd.Index(hit["model"], object).isin(hit["model"][hit["backend"] == "eager"])
+    on_eager_backend = pd.Index(hit["model"], dtype=object).isin(hit["model"][hit["backend"] == "eager"])
     if _share(hit, in_eager) > 0.5:
         said.append("also in eager" + (_only_for(hit, in_eager) or ", so not the compiler"))
     elif _share(hit, on_eager_backend) > 0.5 and any(name.startswith("inductor") for name in hit["backend"]):

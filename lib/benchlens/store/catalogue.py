@@ -47,7 +47,8 @@ class Catalogue:
         self._index = Index(path, writing, fill)
 
     def version(self) -> str:
-        return str(self._index.each("SELECT token FROM version")[0])
+        query = "SELECT token FROM version"  # a missing row is damage, so it is looked for within `use`
+        return str(self._index.use(lambda database: database.execute(query).fetchone()[0]))
 
     def runs(self) -> list[tuple[Run, int]]:
         """Return runs with the size that their file should have."""
