@@ -1,1 +1,0 @@
-"""What the scale and hosting benchmarks are made of."""
