@@ -47,7 +47,7 @@ def tarred(files, compression="gz"):
 
 def read_path(path, *, series=None, each_folder=False, **facts):
     options = Options(RunFacts(**facts), series or {}, each_folder)
-    readings = [read(location, location.parts, options) for location in scan(path, options)]
+    readings = [read(location, options) for location in scan(path, options)]
     return Reading(
         pa.concat_tables(reading.rows for reading in readings),
         [note for reading in readings for note in reading.files],

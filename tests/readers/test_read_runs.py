@@ -126,7 +126,11 @@ def test_a_late_plan_finds_the_run_of_its_platform(tmp_path):
     ios = v3(runner=("Apple iPhone 15", "iOS 18.0"), head_sha="d", workflow_id=2)
     write(tmp_path, {"plan.json": PLAN, "v3/a.json": [v3(head_sha="c", workflow_id=1), ios]})
     [location] = scan(tmp_path, Options())
-    assert cells(read(location, location.parts[:1], Options()), "status", "commit") == [("planned", "c")]
+    assert cells(
+        read(location.without({part.fingerprint for part in location.parts[1:]}), Options()),
+        "status",
+        "commit",
+    ) == [("planned", "c")]
 
 
 def test_a_fingerprint_changes_with_its_files_run_json_or_options(tmp_path):

@@ -33,7 +33,7 @@ def add(store, commit, *results, files=()):
     rows = [BLANK | {"project": "p", "metric": "latency", "status": "ok"} | result for result in results]
     provenance = Provenance(files=[FileNote(name=name, outcome="read") for name in files])
     [written] = add_to_run(store, run, pa.Table.from_pylist(rows, SCHEMA), provenance)
-    return written.run
+    return written
 
 
 def models(store, runs, **where):

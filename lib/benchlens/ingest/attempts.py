@@ -3,24 +3,27 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from benchlens.groups import Flags, codes, equals, first_rows, is_in, least_in_group, ranks
 from benchlens.ingest.series_status import SEEN_IN_LOG
 from benchlens.metrics import COUNTERS
-from benchlens.readers import Flags, attempt_of, codes, differ, equals, first_rows, is_in, ranks, replacements
+from benchlens.readers import attempt_of, differ, replacements
 from benchlens.store import ids_of
 from benchlens.table import COLUMNS, FAILED, INDUCTOR, PLANNED, SERIES
 
 MERGED_COLUMNS = [*COLUMNS, "series_id"]
 
 
+def with_ids(rows: pa.Table) -> pa.Table:
+    return rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
+
+
 def merge(attempts: dict[int, pa.Table], incoming: pa.Table, attempt: int) -> dict[int, pa.Table]:
     """Return the attempts that change, each with all its rows in MERGED_COLUMNS."""
-    incoming = incoming.append_column("series_id", pa.array(ids_of(incoming, SERIES)))
-    changed: dict[int, pa.Table] = {}
+    incoming, changed = with_ids(incoming), dict[int, pa.Table]()
     if incoming["project"][0].as_py() == INDUCTOR:
         stored = attempts.get(attempt)
         both = [rows for rows in (incoming, stored) if rows]
@@ -94,12 +97,12 @@ def _keys(rows: pa.Table) -> NDArray[np.intp]:
 
 def _tries(rows: pa.Table) -> Iterator[pa.Table]:
     """Split rows into each series' first try, its second and so on, as their paths declare them."""
-    declared = ranks(rows["source"], attempt_of)
-    if not declared.any():
-        yield rows
-        return
-    tries = pd.Series(declared).groupby(rows["series_id"].to_numpy()).rank(method="dense").to_numpy()
-    yield from (rows.filter(tries == number) for number in np.unique(tries))
+    declared, series = ranks(rows["source"], attempt_of), codes([rows["series_id"]])
+    left = np.ones(len(rows), bool)
+    while left.any():
+        now = left & (declared == least_in_group(series, declared, left, declared.max()))
+        yield rows if now.all() else rows.filter(now)
+        left &= ~now
 
 
 def _disputed(rows: pa.Table) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchlens import readers
 from benchlens.errors import BenchlensError
 from benchlens.history import Context
-from benchlens.ingest.delivery import Delivered, Deliverer
+from benchlens.ingest.delivery import Deliverer
 from benchlens.ingest.origins import Origins
 from benchlens.ingest.report import FAULTS, IngestReport, describe
 from benchlens.ingest.run_updates import update_faults, withdraw
@@ -21,7 +21,6 @@ from benchlens.table import FileNote
 logger = logging.getLogger("benchlens")
 
 Progress = Callable[[int, int], None]  # how much is done, and how much there is
-Work = tuple[Location, list[Part]]  # a run's folder or zip, and those of its parts that are to be read
 
 _NAMED_IN_ERROR = 10
 # A writer that stalls inside a CSV's last number leaves a file that can be read, with a wrong value.
@@ -50,15 +49,15 @@ def ingest(
     check_writable(context)
     storage, report = context.storage, IngestReport()
     locations = [found for path in paths for found in readers.scan(path, options, exclude=storage.folder)]
-    every_part = [part for place in locations for part in place.parts]
-    seen = set() if force else storage.already_ingested([part.fingerprint for part in every_part])
-    fresh = [(place, place.parts_to_read(seen)) for place in locations]
-    total, done = sum(len(part.entries) for _, parts in fresh for part in parts), 0
-    report.files_unchanged = sum(len(part.entries) for part in every_part) - total
+    fingerprints = [part.fingerprint for place in locations for part in place.parts]
+    seen = set() if force else storage.already_ingested(fingerprints)
+    fresh = [place.without(seen) for place in locations]
+    total, done = sum(len(place.entries) for place in fresh), 0
+    report.files_unchanged = sum(len(place.entries) for place in locations) - total
     passed_over: list[FileNote] = []
-    for parts, files in ingest_each(context, fresh, options, report, named_as_in):
+    for place, files in ingest_each(context, fresh, options, report, named_as_in):
         passed_over += [file for file in files if file.outcome != "read" and not report.files_read]
-        done += sum(len(part.entries) for part in parts)
+        done += len(place.entries)
         if progress:
             progress(done, total)
     if not report.files_read and not report.files_unchanged:
@@ -68,25 +67,27 @@ def ingest(
 
 def ingest_each(
     context: Context,
-    work: Sequence[Work],
+    places: Sequence[Location],
     options: Options,
     report: IngestReport,
     named_as_in: Sequence[Store] = (),
-) -> Iterator[tuple[list[Part], list[FileNote]]]:
-    """Store each piece of work and add it to `report`, then yield its parts and what became of its files."""
+) -> Iterator[tuple[Location, list[FileNote]]]:
+    """Store each location and add it to `report`, then yield it with what became of its files."""
     check_writable(context)
     origins = Origins(context, options)
-    origins.withdraw_moved(work)
+    origins.withdraw_moved(places)
+    if not (places := [place for place in places if place.parts or origins.deleted(place)]):
+        return
     repeats: dict[RunName, set[str]] = defaultdict(set)
     with Batch(context.storage.table) as batch:
         deliverer = Deliverer(context, batch, options, report, named_as_in)
-        for place, parts in ((place, parts) for place, parts in work if parts or origins.deleted(place)):
-            notes, runs = _ingest_one(deliverer, origins, place, parts)
-            for part, run in product(parts, runs):
+        for place in places:
+            notes, runs = _store(deliverer, origins, place)
+            for part, run in product(place.parts, runs):
                 if part.repeat and run.run_id.endswith(part.repeat):
                     parent = run._replace(run_id=run.run_id.removesuffix(part.repeat))
                     repeats[parent] |= {entry.name for entry in part.entries}
-            yield parts, notes
+            yield place, notes
     for name, paths in repeats.items():  # a file is in one run: a numbered folder's, not also its parent's
         withdraw(context, name, paths)
 
@@ -96,28 +97,24 @@ def check_writable(context: Context) -> None:
         raise BenchlensError("The store is read-only, so nothing was added.")
 
 
-def _ingest_one(
-    deliverer: Deliverer, origins: Origins, place: Location, parts: list[Part]
-) -> tuple[list[FileNote], list[RunName]]:
-    """Read and deliver some parts of a run folder, and remember them once they are stored."""
+def _store(deliverer: Deliverer, origins: Origins, place: Location) -> tuple[list[FileNote], list[RunName]]:
+    """Read and deliver a location, and remember its files once they are stored."""
     batch, report, seen = deliverer.batch, deliverer.report, deliverer.context.storage.seen
-    reading = readers.read(place, parts, deliverer.options, deliverer.names.series)
+    reading = readers.read(place, deliverer.options, deliverer.names.series)
     replaced = report.results_replaced
-    runs = deliverer.deliver(reading)
-    notes, own = [*reading.files, *origins.deleted(place)], list(runs)
+    filed = deliverer.deliver(reading)
+    notes, own = [*reading.files, *origins.deleted(place)], list(filed)
     has_skipped, marked = any(file.outcome == "skipped" for file in notes), origins.runs_with_skipped(place)
     if has_skipped or marked:  # a skipped file concerns all runs of its folder
-        others = origins.runs_of(place) - runs.keys()
-        for name in others | (marked & runs.keys()):
-            lost = update_faults(batch, name, notes)
-            runs.setdefault(name, Delivered(1, {file.name for file in lost}))
+        for name in (origins.runs_of(place) - filed.keys()) | (marked & filed.keys()):
+            filed.setdefault(name, [(file, 1) for file in update_faults(batch, name, notes)])
     if has_skipped and report.results_replaced > replaced:
         batch.once_stored(partial(seen.forget, own))  # or the removal of a stray copy would go unnoticed
     # A part with a bad file is read again next time, so that the file is named again.
     bad = {file.name for file in notes if file.outcome in FAULTS}
-    whole = [part.fingerprint for part in parts if not any(entry.name in bad for entry in part.entries)]
+    whole = [part.fingerprint for part in place.parts if bad.isdisjoint(one.name for one in part.entries)]
     batch.once_stored(partial(seen.add, product(whole, own)))
-    batch.once_stored(partial(origins.remember, place, parts, notes, runs))
+    batch.once_stored(partial(origins.remember, place, notes, filed))
     return reading.files, own
 
 
@@ -140,16 +137,16 @@ class Watcher:
         if not (waiting := found - self._done) and not has_lost_files:
             return
         self._done |= storage.already_ingested(waiting)
-        fresh = [(place, place.parts_to_read(self._done)) for place in locations]
-        work = [(place, parts) for place, parts in fresh if all(map(self._is_complete, parts))]
-        for parts, files in ingest_each(self._context, work, self._options, IngestReport()):
-            self._done.update(part.fingerprint for part in parts)
+        fresh = [place.without(self._done) for place in locations]
+        complete = [place for place in fresh if all(map(self._is_complete, place.parts))]
+        for place, files in ingest_each(self._context, complete, self._options, IngestReport()):
+            self._done.update(part.fingerprint for part in place.parts)
             for file in files:
                 if file.outcome in FAULTS:
                     logger.warning("Skipped %s", describe(file))
 
     def _is_complete(self, part: Part) -> bool:
         polls = self._polls_unchanged[part.fingerprint]
-        if not polls or polls >= _POLLS_FOR_AN_OPEN_LINE:
+        if not polls or part.archive or polls >= _POLLS_FOR_AN_OPEN_LINE:
             return bool(polls)
-        return not any(entry.suffix == ".csv" and entry.ends_inside_a_line() for entry in part.entries)
+        return not any(entry.ends_inside_a_line() for entry in part.entries)

@@ -6,14 +6,13 @@ A run.json that comes late or is edited moves files to another run, and a skippe
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from itertools import product
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from benchlens.history import Context
-from benchlens.ingest.delivery import Delivered
+from benchlens.ingest.delivery import Filed
 from benchlens.ingest.run_updates import withdraw
-from benchlens.readers import Location, Options, Part
+from benchlens.readers import Location, Options
 from benchlens.store import RunName, id_of
 from benchlens.table import FileNote
 
@@ -41,37 +40,31 @@ class Origins:
         for origin, run in self._under("skipped", ""):
             self._skipped[origin.folder].append((origin, run))
 
-    def remember(
-        self, place: Location, parts: list[Part], notes: list[FileNote], runs: Mapping[RunName, Delivered]
-    ) -> None:
-        names, files, folder = {note.name for note in notes}, self._files(place, parts), _folder(place)
+    def remember(self, place: Location, notes: list[FileNote], filed: Filed) -> None:
+        names, files, folder = {note.name for note in notes}, self._files(place), _folder(place)
         self._forget(origin for origin, _ in self._skipped[folder] if origin.name in names)
-        outcomes = {(note.outcome, note.name) for note in notes}
-        self._seen.add(
-            (
-                json.dumps(
-                    Origin(outcome, path, *files[path], folder, place.home.has_run_json, name, attempt)
-                ),
-                run,
-            )
-            for run, (attempt, listed) in runs.items()
-            for outcome, name in product(_OUTCOMES, listed)
-            if (outcome, name) in outcomes and (path := f"{place.root}/{name}") in files
-        )
+        described = place.home.has_run_json
+        origins = [
+            (Origin(note.outcome, path, *files[path], folder, described, note.name, attempt), run)
+            for run, own in filed.items()
+            for note, attempt in own
+            if note.outcome in _OUTCOMES and (path := f"{place.root}/{note.name}") in files
+        ]
+        self._seen.add((json.dumps(origin), run) for origin, run in origins)
 
     def runs_with_skipped(self, place: Location) -> set[RunName]:
         return {run for _, run in self._skipped[_folder(place)]}
 
     def runs_of(self, place: Location) -> set[RunName]:
         """Return the runs that the folder's files went into. Those that it held before are not its own."""
-        files, folder = self._files(place, place.parts), _folder(place)
+        files, folder = self._files(place, whole=True), _folder(place)
         read = self._under("read", place.home.key)
         return {run for origin, run in read if origin.folder == folder and _is_among(origin, files)}
 
     def deleted(self, place: Location) -> list[FileNote]:
         """Return a note for each skipped file that has left its folder. A scan may cover only part of one."""
         skipped = {origin for origin, _ in self._skipped[_folder(place)]}
-        files = self._files(place, place.parts) if skipped else {}
+        files = self._files(place, whole=True) if skipped else {}
         return [
             FileNote(one.name, "not_results", "it was skipped, and has since been deleted")
             for one in skipped
@@ -79,9 +72,9 @@ class Origins:
             and (one.archive in files or not os.path.lexists(one.archive or one.path))
         ]
 
-    def withdraw_moved(self, work: Iterable[tuple[Location, list[Part]]]) -> None:
+    def withdraw_moved(self, places: Iterable[Location]) -> None:
         """Take files that are about to be read out of the runs that their run.json does not describe."""
-        moved = [found for place, parts in work if parts for found in self._moved(place, parts)]
+        moved = [found for place in places for found in self._moved(place)]
         newest = {(run, one.path): one for one, run in sorted(moved, key=lambda found: found[0].attempt)}
         names = defaultdict(set)
         for (run, _), origin in newest.items():
@@ -90,21 +83,19 @@ class Origins:
             withdraw(self._context, run, own, attempt)
         self._forget(origin for origin, _ in moved)
 
-    def _moved(self, place: Location, parts: list[Part]) -> list[tuple[Origin, RunName]]:
-        if not place.home.has_run_json:
+    def _moved(self, place: Location) -> list[tuple[Origin, RunName]]:
+        if not (place.parts and place.home.has_run_json):
             return []
-        folder, files = _folder(place), self._files(place, parts)
+        folder, files = _folder(place), self._files(place)
         stored = [found for outcome in _OUTCOMES for found in self._under(outcome, place.home.key)]
         unchanged = [(one, run) for one, run in stored if one.folder != folder and _is_among(one, files)]
         # Where results have changed along with the run.json, the folder is in use again, for the next run.
-        described = {
-            (one.folder, one.path) for one, _ in stored if one.had_run_json and one.outcome == "read"
-        }
-        reused = {old for old, _ in described - {(one.folder, one.path) for one, _ in unchanged}}
+        read = {(one.folder, one.path) for one, _ in stored if one.had_run_json and one.outcome == "read"}
+        reused = {old for old, _ in read - {(one.folder, one.path) for one, _ in unchanged}}
         return [(one, run) for one, run in unchanged if one.folder not in reused]
 
-    def _files(self, place: Location, parts: list[Part]) -> _Files:
-        files = {}
+    def _files(self, place: Location, *, whole: bool = False) -> _Files:
+        files, parts = {}, [*place.parts, *place.unchanged] if whole else place.parts
         for part in parts if place.root else []:
             if archive := part.archive and f"{place.root}/{part.archive}":
                 files[archive] = 0, ""

@@ -2,86 +2,66 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from pathlib import PurePosixPath
 from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from benchlens.groups import Codes, distinct, is_in
 from benchlens.history import Context
-from benchlens.ingest.attempts import MERGED_COLUMNS, may_need_merging, merge, replaced_by
+from benchlens.ingest.attempts import MERGED_COLUMNS, may_need_merging, merge, replaced_by, with_ids
 from benchlens.ingest.pruning import remove_runs
-from benchlens.ingest.report import replacement_sentences
-from benchlens.ingest.series_status import to_stored_rows
-from benchlens.readers import attempt_of, dispute_note, without_attempt
-from benchlens.status_codes import State, is_failed, is_ok, state_of
-from benchlens.store import (
-    FIRST_OF_SERIES,
-    STATUS_CODE,
-    STORED_SCHEMA,
-    Batch,
-    Provenance,
-    Run,
-    RunName,
-    Store,
-    ids_of,
-)
-from benchlens.table import RUN, SERIES, FileNote
+from benchlens.ingest.report import IngestReport, replacement_sentences
+from benchlens.ingest.series_status import counts_of, to_stored_rows
+from benchlens.readers import attempt_of, constant, dispute_note, without_attempt
+from benchlens.store import STORED_SCHEMA, Batch, Provenance, Run, RunName, Store
+from benchlens.table import RUN, FileNote
 
 _MERGED_SCHEMA = pa.schema(STORED_SCHEMA.field(column) for column in MERGED_COLUMNS)
 _NO_ROWS = _MERGED_SCHEMA.empty_table()
 _MOST_ROWS_AT_ONCE = 200_000  # preparing all runs of a file doubles its memory
+_STATED_ONCE = ("branch", "trigger", "commit_time", "title")
 _REPLACES_DAMAGED = "An earlier copy of this run was damaged. It now holds only the files listed here."
 
 
-@dataclass(frozen=True)
-class Written:
-    run: Run
-    new_rows: int
-    replaced: list[pa.Table]  # the results of earlier attempts that no longer count
-    disputes: list[FileNote]
-
-
-def as_new_runs(runs: Sequence[pa.Table]) -> Sequence[pa.Table | None]:
+def as_new_runs(rows: pa.Table, sizes: Codes) -> Sequence[pa.Table | None]:
     """Return each of many small runs as `to_stored_rows` does, or None for all if any may need merging.
 
     Done one by one, a run of a few rows costs as much as one of a thousand, and a history has thousands.
     """
-    sizes = np.array(list(map(len, runs)))
-    if (
-        len(runs) > 1
-        and sizes.sum() <= _MOST_ROWS_AT_ONCE
-        and not may_need_merging(rows := pa.concat_tables(runs))
-    ):
-        rows = rows.append_column("series_id", pa.array(ids_of(rows, SERIES)))
-        stored = to_stored_rows(rows.append_column("run", pa.array(np.repeat(np.arange(len(runs)), sizes))))
-        return list(map(stored.slice, np.cumsum(sizes) - sizes, sizes))
-    return [None] * len(runs)
+    if len(sizes) < 2 or len(rows) > _MOST_ROWS_AT_ONCE or may_need_merging(rows):
+        return [None] * len(sizes)
+    stored = to_stored_rows(with_ids(rows), np.repeat(np.arange(len(sizes)), sizes))
+    return list(map(stored.slice, np.cumsum(sizes) - sizes, sizes))
 
 
 def add_to_run(
-    store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance, if_new: pa.Table | None = None
-) -> list[Written]:
+    store: Batch | Store,
+    run: Run,
+    rows: pa.Table,
+    provenance: Provenance,
+    report: IngestReport | None = None,
+    if_new: pa.Table | None = None,
+) -> list[Run]:
     """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed.
 
     `if_new` is the run's table from `as_new_runs`.
     """
+    report, written = report or IngestReport(), []
     with store.writing():
         attempts = {old.attempt: old for old in store.runs(run.name)}
         if if_new and not attempts and len(if_new) == len(rows):
-            rows = _with_facts(if_new, run := _joined_facts(None, run, {}))
-            store.write(run := _revised(run, rows), rows, provenance)
-            return [Written(run, len(rows), [], [])]
+            report.rows += len(rows)
+            return [_write(store, _joined_facts(None, run, {}), _with_facts(if_new, run), provenance)]
         known = {number: old for number, old in attempts.items() if number >= run.attempt}
         stored = {number: _rows_of(store, old) for number, old in attempts.items()}
         had = {number: store.provenance(old) for number, old in attempts.items()}
-        merged = merge(stored, rows, run.attempt) if len(rows) else {}
         # A file that comes again has only the faults that it has now.
         has = had | {number: _without_files(had[number], provenance.files) for number in known}
-        changed: dict[int, tuple[pa.Table, Written]] = {}
+        merged = merge(stored, rows, run.attempt) if len(rows) else {}
         for number in sorted(merged) or [_attempt_for_logs(run, known)]:
             old, before = known.get(number), stored.get(number, _NO_ROWS)
             facts = _joined_facts(old, run.model_copy(update={"attempt": number}), known)
@@ -89,35 +69,26 @@ def add_to_run(
             stored[number] = after.select(MERGED_COLUMNS)
             # Rows that came from a log may only repeat what the results say.
             is_changed = facts != old or not stored[number].equals(before)
-            older = [
-                stored[other] for other in sorted(stored, reverse=True) if other < number and stored[other]
-            ]
+            older = [stored[one] for one in sorted(stored, reverse=True) if one < number and stored[one]]
             replaced = [replaced_by(stored[number], before, older)] if older and len(after) else []
             disputes = [one for some in replaced for one in _disputes(some)] if number > run.attempt else []
             earlier = has.get(number, Provenance())
-            if old and old.revision in store.damaged and is_changed:
+            if old and is_changed and old.revision in store.damaged:
                 earlier = Provenance(assumptions=[_REPLACES_DAMAGED])
-            has[number] = Provenance(
-                files=[*earlier.files, *provenance.files, *disputes],
-                assumptions=list(
-                    dict.fromkeys(
-                        [*earlier.assumptions, *provenance.assumptions, *replacement_sentences(replaced)]
-                    )
-                ),
-            )
+            said = earlier.assumptions + provenance.assumptions + replacement_sentences(replaced)
+            files = earlier.files + provenance.files + disputes
+            has[number] = Provenance(files=files, assumptions=list(dict.fromkeys(said)))
             if is_changed:
-                changed[number] = (
-                    after,
-                    Written(_revised(facts, after), max(len(after) - len(before), 0), replaced, disputes),
-                )
-        for number, own in sorted(_without_mended_faults(has).items()):
-            if number in changed:
-                after, written = changed[number]
-                store.write(written.run, after, own)
-                store.damaged.pop(known[number].revision if number in known else "", None)
-            elif _skipped(own) != _skipped(had[number]) and attempts[number].revision not in store.damaged:
+                attempts[number], had[number] = _write(store, facts, after, has[number]), has[number]
+                written.append(attempts[number])
+                store.damaged.pop(old.revision if old else "", None)
+                report.rows += max(len(after) - len(before), 0)
+                report.skipped += disputes
+                report.add_replaced(replaced)
+        for number, own in _without_mended_faults(has).items():
+            if _skipped(own) != _skipped(had[number]) and attempts[number].revision not in store.damaged:
                 _rewrite(store, attempts[number], stored[number], own)
-        return [written for _, written in changed.values()]
+    return written
 
 
 def update_faults(batch: Batch, name: RunName, files: list[FileNote]) -> list[FileNote]:
@@ -129,9 +100,8 @@ def update_faults(batch: Batch, name: RunName, files: list[FileNote]) -> list[Fi
     lacked = [file for run in attempts for file in _skipped(batch.provenance(run))]
     read, bad = ({file.name for file in files if file.outcome == one} for one in ("read", "skipped"))
     lost = [file for file in files if file.name in bad and file.name not in read]
-    come = [
-        file for file in files if file.name not in bad and any(_stands_for(file.name, old) for old in lacked)
-    ]
+    others = (file for file in files if file.name not in bad)
+    come = [file for file in others if any(_stands_for(file.name, old) for old in lacked)]
     if attempts and (lost or come):
         add_to_run(batch, attempts[0], _NO_ROWS, Provenance(files=lost + come))
     return lost
@@ -145,15 +115,13 @@ def withdraw(context: Context, name: RunName, sources: Collection[str], up_to: f
         for run in sorted(runs, key=lambda run: -run.attempt):
             rows, provenance = _rows_of(store, run), store.provenance(run)
             files = [file for file in provenance.files if file.name in names]
-            going = pc.is_in(rows["source"], pa.array(names, pa.string()))
-            if not (files or pc.any(going).as_py()) or run.revision in store.damaged:
+            going = is_in(rows["source"], names)
+            if not (files or going.any()) or run.revision in store.damaged:
                 continue
-            logs = [log for log in run.logs if log.name not in names]
+            rest = run.model_copy(update={"logs": [log for log in run.logs if log.name not in names]})
             names -= set(rows["source"].unique().to_pylist())
-            if len(staying := rows.filter(pc.invert(going))) or logs:
-                _rewrite(
-                    store, run.model_copy(update={"logs": logs}), staying, _without_files(provenance, files)
-                )
+            if rest.logs or not going.all():
+                _rewrite(store, rest, rows.filter(~going), _without_files(provenance, files))
             else:
                 remove_runs(context, [run])
 
@@ -163,19 +131,23 @@ def _rows_of(store: Batch | Store, run: Run) -> pa.Table:
 
 
 def _rewrite(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> None:
-    rows = _with_facts(to_stored_rows(rows), run)
-    store.write(_revised(run, rows), rows, provenance)
+    _write(store, run, _with_facts(to_stored_rows(rows), run), provenance)
+
+
+def _write(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> Run:
+    # A revision sorts after the one that it replaces, whatever the clock has done since.
+    moment = max(time.time_ns(), int(run.revision.partition("-")[0] or "0", 16) + 1)
+    revised = {"revision": f"{moment:016x}-{uuid4().hex[:8]}", "checksum": None}
+    store.write(run := run.model_copy(update=revised | counts_of(rows)), rows, provenance)
+    return run
 
 
 def _disputes(replaced: pa.Table) -> list[FileNote]:
     """Name each file that overrules another's measurements without being it, or a later attempt at it."""
     measured = replaced.filter(replaced["value"].is_valid())
-    pairs = dict.fromkeys(
-        zip(measured["source"].to_pylist(), measured["new_source"].to_pylist(), strict=True)
-    )
     return [
         dispute_note(old, new)
-        for old, new in pairs
+        for old, new in distinct([measured["source"], measured["new_source"]])[0]
         if attempt_of(new) <= attempt_of(old)
         and without_attempt(PurePosixPath(old).name) != without_attempt(PurePosixPath(new).name)
     ]
@@ -235,50 +207,15 @@ def _joined_facts(old: Run | None, new: Run, attempts: dict[int, Run]) -> Run:
     if old is None:
         return new.model_copy(update={"logs": sorted(logs, key=lambda log: log.name)})
     # Two phones may print the same, and a log's folders depend on the path that was ingested.
-    distinct = {(log.digest, PurePosixPath(log.name).name): log for log in [*logs, *old.logs]}
+    named = {(log.digest, PurePosixPath(log.name).name): log for log in [*logs, *old.logs]}
     timed = min(old, new, key=lambda run: (run.time_assumed, run.run_time))
-    facts = {
-        name: getattr(old, name) or getattr(new, name)
-        for name in ("branch", "trigger", "commit_time", "title")
-    }
-    return old.model_copy(
-        update=facts
-        | {"run_time": timed.run_time, "time_assumed": timed.time_assumed}
-        | {"logs": sorted({*old.logs, *distinct.values()}, key=lambda log: log.name)}
-    )
+    facts = {name: getattr(old, name) or getattr(new, name) for name in _STATED_ONCE}
+    facts |= {"run_time": timed.run_time, "time_assumed": timed.time_assumed}
+    facts["logs"] = sorted({*old.logs, *named.values()}, key=lambda log: log.name)
+    return old.model_copy(update=facts)
 
 
 def _with_facts(rows: pa.Table, run: Run) -> pa.Table:
-    columns = [
-        pa.repeat(pa.scalar(getattr(run, field.name), field.type), len(rows))
-        if field.name in RUN
-        else rows[field.name]
-        for field in STORED_SCHEMA
-    ]
+    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    columns |= {name: constant(name, getattr(run, name), len(rows)) for name in RUN}
     return pa.table(columns, schema=STORED_SCHEMA)
-
-
-def _revised(run: Run, rows: pa.Table) -> Run:
-    """Return the run's record for these rows, with what would otherwise take a scan of them."""
-    status_codes, first = rows[STATUS_CODE].to_numpy(), np.asarray(rows[FIRST_OF_SERIES])
-    configs, config_of = np.unique(rows["config_id"].to_numpy()[first], return_inverse=True)
-    passed, failed = (
-        np.bincount(config_of[test(status_codes[first])], minlength=len(configs))
-        for test in (is_ok, is_failed)
-    )
-    planned = state_of(status_codes) == State.PLANNED
-    # A revision sorts after the one that it replaces, whatever the clock has done since.
-    moment = max(time.time_ns(), int(run.revision.partition("-")[0] or "0", 16) + 1)
-    return run.model_copy(
-        update={
-            "revision": f"{moment:016x}-{uuid4().hex[:8]}",
-            "checksum": None,
-            "row_count": len(rows),
-            "configs": dict(
-                zip(configs.tolist(), zip(passed.tolist(), failed.tolist(), strict=True), strict=True)
-            ),
-            "planned_platforms": sorted(pc.unique(rows["platform"].filter(planned)).to_pylist()),
-            "has_pools": bool((state_of(status_codes) >= State.JOB_FAILED).any()),
-            "has_samples": rows["samples"].null_count < len(rows),
-        }
-    )

@@ -48,9 +48,7 @@ def pull(
     for batch in in_groups(fresh, batch_rows, lambda job: job.row_count):
         files = upstream.files(batch)
         places = [readers.in_memory(files[job.key], job.fingerprint) for job in batch if job.key in files]
-        for _, outcomes in ingest_each(
-            context, [(place, place.parts) for place in places], Options(), report
-        ):
+        for _, outcomes in ingest_each(context, places, Options(), report):
             jobs_read += any(file.outcome == "read" for file in outcomes)
         reach(batch[-1].last)
         done += sum(job.row_count for job in batch)

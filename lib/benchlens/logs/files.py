@@ -43,7 +43,7 @@ def _files_under(path: Path, skipped: list[FileNote]) -> Iterator[tuple[str, Cal
 
     options = readers.Options()
     for place in readers.scan(path, options):
-        reading = readers.read(place, place.parts, options)
+        reading = readers.read(place, options)
         yield from ((log.name, log.load) for log in reading.logs)
         is_named = path.is_file() and [note.outcome for note in reading.files] == ["not_results"]
         if is_named and path.stat().st_size <= readers.MAX_LOG_BYTES:

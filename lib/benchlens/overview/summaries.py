@@ -92,7 +92,7 @@ def perf_summary(
     from benchlens.ingest import add_to_run
 
     options = readers.Options(series=_PERF_COMPARE_LABELS if perf_compare else {})
-    readings = [readers.read(place, place.parts, options) for place in readers.scan(folder, options)]
+    readings = [readers.read(place, options) for place in readers.scan(folder, options)]
     skipped = [note for one in readings for note in one.files if note.outcome == "skipped"]
     rows = pa.concat_tables([SCHEMA.empty_table(), *(one.rows for one in readings)])
     rows = rows.filter(

@@ -8,20 +8,9 @@ module of tools/, and tables go through table_files.py.
 
 from benchlens.readers.executorch import is_plan_entry, plan_results
 from benchlens.readers.facts import PULL_REQUEST, Options, RunFacts
-from benchlens.readers.groups import (
-    Codes,
-    Flags,
-    any_in_group,
-    codes,
-    equals,
-    first_rows,
-    is_in,
-    least_in_group,
-    ranks,
-    with_column,
-)
 from benchlens.readers.inductor import config_from_name
 from benchlens.readers.limits import MAX_LOG_BYTES
+from benchlens.readers.parsed import constant
 from benchlens.readers.paths import as_runs, attempt_of, without_attempt
 from benchlens.readers.reading import LogFile, Reading, read
 from benchlens.readers.repeats import differ, dispute_note, replacements

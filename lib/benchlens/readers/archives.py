@@ -1,5 +1,6 @@
 """Open zips and tars. Only the last few stay open, so a scan can list thousands."""
 
+import io
 import shutil
 import tarfile
 import tempfile
@@ -35,11 +36,13 @@ class Archive:
 @lru_cache(maxsize=limits.MAX_NESTING + 1)
 def _opened(archive: Archive) -> ZipFile:
     with ExitStack() as files:
-        if archive.entry.suffix == ".zip":
-            file = files.enter_context(archive.entry.open())
-        else:
-            file = files.enter_context(tempfile.TemporaryFile())
+        if archive.entry.suffix != ".zip":
+            file: IO[bytes] = files.enter_context(tempfile.TemporaryFile())
             _repack(archive.entry, file)
+        elif archive.entry.size < limits.MB:  # inside another zip, each step back would unpack it anew
+            file = io.BytesIO(archive.entry.content(limits.MB))
+        else:
+            file = files.enter_context(archive.entry.open())
         opened = ZipFile(file)
         weakref.finalize(opened, files.pop_all().close)
         return opened

@@ -75,18 +75,12 @@ class Entry(NamedTuple):
         return self.size
 
     def ends_inside_a_line(self) -> bool:
-        """Whether a file on disk stops short of a line end. Packed files show a cut by themselves."""
-        if (
-            any(map(paths.is_archive, self.name.split("/")))
-            or paths.without_compression(self.name) != self.name
-        ):
-            return False
-        try:
-            with self.open() as file:
+        """Whether a CSV stops short of a line end. A compressed one shows a cut by itself."""
+        if self.suffix == ".csv" and paths.without_compression(self.name) == self.name:
+            with suppress(*DAMAGE), self.open() as file:  # reading it will name the damage
                 file.seek(max(self.size - 2, 0))
                 return not set(file.read(2)) & set(b"\r\n")
-        except DAMAGE:
-            return False  # reading it will name the cause
+        return False
 
     def content(self, limit: int) -> bytes:
         """Return the bytes, decompressed."""

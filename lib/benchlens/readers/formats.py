@@ -8,17 +8,20 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
 from benchlens.errors import BenchlensError
+from benchlens.groups import codes, equals, with_cells, with_column
 from benchlens.masking import masked
 from benchlens.readers import device_logs, evidence, executorch, inductor_files, json_files, limits, tools
 from benchlens.readers.entries import DAMAGE, Entry, cause_of
 from benchlens.readers.facts import RUN_JSON, Options
-from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed, table_of, without_filler
+from benchlens.readers.inductor import HarnessLines, is_named_in_full
+from benchlens.readers.parsed import ROWS, BadFileError, BadLine, NotResultsError, Parsed, constant, table_of
 from benchlens.readers.paths import is_archive
 from benchlens.readers.records import mapping
-from benchlens.readers.scanning import Part
+from benchlens.readers.scanning import Location, Part
 from benchlens.readers.sheets import find_header
 from benchlens.readers.table_files import Tables
 from benchlens.table import FileNote
@@ -42,60 +45,72 @@ _ADVICE = {
         [".zip", ".zipx", ".z01", ".001", ".7z", ".rar", ".cab", ".lz4", ".lz", ".lzma"], _UNPACK
     ),
 }
+_MAY_HOLD_RESULTS = {"", *_BY_SUFFIX, *_ADVICE}
+_A_SUMMARY = "a summary that joins other result files"
 _NEIGHBOUR = re.compile(r"_graph_break\w*_deduped\.(csv|json)$")
 _JOB_ID = re.compile(r"(.*[_-])?\d{4,}")
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _GITHUB_LOG = re.compile(r"\d+_(.+)\.txt")
 _TITLE_LINES = 5
+_RESULT_BYTES = 3 * limits.ROW_BYTES  # they are Python objects
 _BAD_LINES_NAMED = 20  # for each file; the rest are counted
 
 _Fault = Literal["skipped", "unreadable"]
 
 
 class ParsedFiles:
-    def __init__(self, parts: Sequence[Part], options: Options, others: Sequence[Part] = ()) -> None:
-        """Files of `others` are not read, but may describe those of `parts`."""
-        self._options, self._allowance = options, limits.Allowance()
-        self._tables = Tables(options.columns, self._allowance)
-        beside = {entry.name: entry for part in (*others, *parts) for entry in part.entries}
-        self._object_at = cache(
-            lambda name: mapping(decode(_content(beside[name]))) if name in beside else None
-        )
-        self._of_tools: dict[str, Parsed] = {}
+    """What the files of a location hold. Its unchanged files are not read, but may describe the others."""
+
+    def __init__(self, place: Location, options: Options) -> None:
         self.parsed: dict[str, Parsed] = {}
-        self.evidence: list[Parsed] = []
         self.notes: list[FileNote] = []
         self.logs: dict[str, tuple[Callable[[], bytes], bool]] = {}  # how to load it; is it surely a log?
+        self._overrides, self._allowance = options.series, limits.Allowance()
+        self._tables, self._harness = Tables(options.columns, self._allowance), HarnessLines()
+        near = {entry.name: entry for part in (*place.unchanged, *place.parts) for entry in part.entries}
+        self._object_at = cache(lambda name: mapping(decode(_content(near[name]))) if name in near else None)
+        self._repeated = _repeated_by_neighbours(place.entries)
+        self._of_tools: dict[str, Parsed] = {}
         # Inductor CSVs depend on their siblings, and a JSON file may be the twin of one: both wait.
-        self._sheets: list[list[inductor_files.ResultSheet]] = []
+        self._sheets: list[list[inductor_files.Sheet]] = []
         self._json_files: list[Entry] = []
-        repeated = _repeated_by_neighbours([entry for part in parts for entry in part.entries])
-        for part in parts:
+        for part in place.parts:
             with self._noting(part.archive):
-                self._read_part(part, repeated)
-        self._read_json(twins=self._read_sheets())
-        numbered = {entry.name for part in parts if part.repeat for entry in part.entries}
+                self._read_part(part)
+        twins = self._read_sheets()
+        for entry in self._json_files:
+            with self._noting(entry.name):
+                self._read_json(entry, twins)
+        numbered = {entry.name for part in place.parts if part.repeat for entry in part.entries}
         if not options.each_folder:
             tools.name_runs({name: own for name, own in self._of_tools.items() if name not in numbered})
         executorch.name_phones(list(self.parsed.values()), device_given="device" in options.series)
-        for parsed in self.parsed.values():
-            if parsed.results:
-                parsed.tables.append(without_filler(table_of(parsed.results), parsed.assumptions))
 
-    def _read_part(self, part: Part, repeated: dict[str, str]) -> None:
+    def rows(self) -> pa.Table:
+        """Hand over the rows of all files. None are kept here, or they would be in memory twice."""
+        tables, self._harness = self._harness.tables(), HarnessLines()
+        for name, one in self.parsed.items():
+            own = [*one.tables, table_of(one.results, one.assumptions)] if one.results else one.tables
+            tables += [with_column(rows, "file", constant("file", name, len(rows))) for rows in own]
+            one.tables, one.results = [], []
+        rows = pa.concat_tables(tables or [ROWS.empty_table()]).combine_chunks()
+        table_of_row = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+        rows = with_column(rows, "line", pa.array(codes([table_of_row, rows["line"]])))
+        return with_cells(rows, equals(rows["source"], ""), source=rows["file"].cast(pa.string()))
+
+    def _read_part(self, part: Part) -> None:
         if part.archive:  # its directory does not show what the compressed files in it unpack to
             limits.check_archive(len(part.entries), sum(entry.stated_size() for entry in part.entries))
         self._sheets.append([])
         for entry in part.entries:
-            parse_evidence = evidence.reader_of(entry)
-            may_hold_results = not parse_evidence and entry.suffix in ("", *_BY_SUFFIX, *_ADVICE)
-            with self._noting(
-                entry.name, "skipped" if may_hold_results or is_archive(entry.name) else "unreadable"
-            ):
-                if entry.name in repeated:
-                    raise NotResultsError(repeated[entry.name])
-                if parse_evidence:
-                    self._keep_evidence(entry, parse_evidence(entry))
+            is_of_harness = entry.suffix == ".csv" and is_named_in_full(entry.name)  # needs no look inside
+            of_evidence = None if is_of_harness else evidence.reader_of(entry)
+            may_be_results = entry.suffix in _MAY_HOLD_RESULTS or is_archive(entry.name)
+            with self._noting(entry.name, "skipped" if may_be_results and not of_evidence else "unreadable"):
+                if entry.name in self._repeated:
+                    raise NotResultsError(self._repeated[entry.name])
+                if of_evidence:
+                    self._keep_evidence(entry, of_evidence(entry))
                 elif (kind := _kind_of(entry, self._tables)) == _JSON:
                     self._json_files.append(entry)
                 elif kind == _CSV:
@@ -113,19 +128,17 @@ class ParsedFiles:
         self._keep(entry.name, parsed, "unreadable")
 
     def _read_as_a_tool(self, entry: Entry, text: str) -> bool:
-        file = tools.ToolFile(entry.name, text, self._object_at, self._allowance)
-        if is_of_a_tool := tools.recognises(file):
-            self._of_tools[entry.name] = parsed = tools.parse(file)
+        if parsed := tools.parse(tools.ToolFile(entry.name, text, self._object_at, self._allowance)):
+            self._of_tools[entry.name] = parsed
             self._keep(entry.name, parsed)
-        return is_of_a_tool
+        return parsed is not None
 
     def _read_csv(self, entry: Entry) -> None:
         if self._read_as_a_tool(entry, text := decode(_content(entry))):
             return
-        header = find_header(
-            text, lambda names: inductor_files.is_header(names) or self._tables.is_long(names)
-        )
-        if not (header and self._tables.is_long(header.names)):
+        is_long = self._tables.is_long
+        header = find_header(text, lambda names: inductor_files.is_header(names) or is_long(names))
+        if not (header and is_long(header.names)):
             if sheet := inductor_files.load_sheet(text, header, entry.name, self._allowance):
                 self._sheets[-1].append(sheet)
                 return
@@ -137,36 +150,23 @@ class ParsedFiles:
     def _read_sheets(self) -> set[str]:
         """Parse the sheets of each folder or zip, and return the twin keys of those that gave rows."""
         joined = inductor_files.joined_copies([sheet for sheets in self._sheets for sheet in sheets])
-        self.notes += [
-            FileNote(name, "not_results", "a summary that joins other result files") for name in joined
-        ]
-        twins = set()
+        self.notes += [FileNote(name, "not_results", _A_SUMMARY) for name in joined]
         while self._sheets:
             own = [sheet for sheet in self._sheets.pop(0) if sheet.name not in joined]
-            for sheet, parsed in zip(
-                own, inductor_files.parse_sheets(own, self._options.series), strict=True
-            ):
-                self._keep(sheet.name, parsed)
-                if parsed.tables:
-                    twins.add(_twin_key(sheet.name))
-        return twins
+            inductor_files.parse_sheets(own, self._overrides, self._harness)
+            for sheet in own:
+                self._keep(sheet.name, sheet.parsed)
+        return {_twin_key(name) for name, one in self.parsed.items() if one.has_lines and self._json_files}
 
-    def _read_json(self, twins: set[str]) -> None:
-        for entry in self._json_files:
-            with self._noting(entry.name):
-                if _twin_key(entry.name) in twins and b"TorchInductor" in entry.head():
-                    self.evidence.append(evidence.parse_twin(entry))
-                    raise NotResultsError("the JSON twin of a CSV file that was read")
-                if self._read_as_a_tool(entry, text := decode(_content(entry))):
-                    continue
-                parsed = json_files.parse(text, entry.name, self._options, self._allowance)
-                size = len(parsed.results) * (
-                    3 * limits.ROW_BYTES + len(entry.name)
-                )  # they are Python objects
-                self._allowance.spend(
-                    size + sum(rows.nbytes + len(entry.name) * len(rows) for rows in parsed.tables)
-                )
-                self._keep(entry.name, parsed)
+    def _read_json(self, entry: Entry, twins: set[str]) -> None:
+        if _twin_key(entry.name) in twins and b"TorchInductor" in entry.head():
+            self.parsed[entry.name] = evidence.parse_twin(entry)
+            raise NotResultsError("the JSON twin of a CSV file that was read")
+        if not self._read_as_a_tool(entry, text := decode(_content(entry))):
+            parsed = json_files.parse(text, entry.name, self._tables, self._overrides)
+            size = sum(rows.nbytes + len(entry.name) * len(rows) for rows in parsed.tables)
+            self._allowance.spend(size + len(parsed.results) * (_RESULT_BYTES + len(entry.name)))
+            self._keep(entry.name, parsed)
 
     def _read_log(self, entry: Entry, *, is_named: bool) -> None:
         load = partial(entry.content, limits.MAX_LOG_BYTES)
@@ -179,27 +179,20 @@ class ParsedFiles:
         self._keep(entry.name, parsed)
 
     def _keep(self, name: str, parsed: Parsed, fault: _Fault = "skipped") -> None:
-        if parsed.evidence:
-            self.evidence.append(parsed)
-        if parsed.results or parsed.tables or parsed.evidence or name in self.logs:
+        if parsed.results or parsed.tables or parsed.has_lines or parsed.evidence or name in self.logs:
             self.parsed[name] = parsed
-            if model := parsed.unended_model and self._options.series.get("model", parsed.unended_model):
-                parsed.assumptions.append(
-                    f"its last line, of {model}, has no line end, so it may be cut short."
-                )
+            if model := parsed.unended_model and self._overrides.get("model", parsed.unended_model):
+                remark = f"its last line, of {model}, has no line end, so it may be cut short."
+                parsed.assumptions.append(remark)
             self.notes.append(FileNote(name, "read", parsed.format, unended_model=model))
         elif not parsed.bad_lines:
             self.notes.append(FileNote(name, fault, f"{parsed.format} with no results"))
         bad_lines = sorted(parsed.bad_lines, key=lambda bad: bad.line or 0)
         named, others = bad_lines[:_BAD_LINES_NAMED], bad_lines[_BAD_LINES_NAMED:]
-        self.notes += [
-            FileNote(name, fault, masked(bad.reason), bad.line, commit=bad.commit) for bad in named
-        ]
         first_line = {bad.commit: bad.line for bad in reversed(others)}
         for commit, count in Counter(bad.commit for bad in others).items():
-            self.notes.append(
-                FileNote(name, fault, f"{count:,} more bad lines", first_line[commit], commit=commit)
-            )
+            named.append(BadLine(first_line[commit], f"{count:,} more bad lines", commit))
+        self.notes += [FileNote(name, fault, masked(why), line, commit=commit) for line, why, commit in named]
 
     @contextmanager
     def _noting(self, name: str, fault: _Fault = "skipped") -> Iterator[None]:
@@ -228,7 +221,7 @@ def _kind_of(entry: Entry, tables: Tables) -> str:
         return _BY_SUFFIX[suffix]
     head = entry.head()
     start = decode(head)
-    if tools.recognises(tools.ToolFile(entry.name, start)):
+    if tools.reader_of(tools.ToolFile(entry.name, start)):
         return _CSV  # which is offered to the tools first
     if _SOURCE_OR_DOCUMENT.fullmatch(suffix):
         raise NotResultsError("not a result file or a log")
@@ -268,9 +261,7 @@ def _repeated_by_neighbours(entries: Sequence[Entry]) -> dict[str, str]:
     }
     cuda_folders = {entry.folder for entry in entries if entry.base_name == "benchmark_results_v3.json"}
     for entry in entries if jobs or cuda_folders else ():
-        if entry.folder in jobs and (
-            entry.base_name == "system.txt" or _GITHUB_LOG.fullmatch(entry.base_name)
-        ):
+        if entry.folder in jobs and re.fullmatch(r"(system|\d+_.+)\.txt", entry.base_name):
             repeated[entry.name] = f"a step's part of {jobs[entry.folder]}"
         elif entry.folder in cuda_folders and entry.base_name == "benchmark_results.json":
             repeated[entry.name] = "the CUDA summary, whose numbers are in benchmark_results_v3.json"

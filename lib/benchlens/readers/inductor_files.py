@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from benchlens.readers import inductor
-from benchlens.readers.inductor import ACCURACY, DEFAULT_BACKEND, KEYS, OUTCOME_COLUMN, PERFORMANCE
+from benchlens.readers.inductor import ACCURACY, DEFAULT_BACKEND, KEYS, PERFORMANCE, HarnessLines
 from benchlens.readers.limits import ROW_BYTES, Allowance
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
 from benchlens.readers.records import result_values, text
-from benchlens.readers.sheets import Header, Lines, find_header, tables_below, unended_line
+from benchlens.readers.sheets import Header, Lines, find_header, mismatch, tables_below, unended_line
 from benchlens.readers.typed_values import plain_name
 from benchlens.readers.v3 import V3Record
 from benchlens.status_codes import NOT_FAILURES
@@ -28,7 +28,7 @@ _DERIVED_TABLE = re.compile(r"(^|/)(sorted|tolerance)_[^/]*$|_(coverage|profile_
 
 
 @dataclass
-class ResultSheet:
+class Sheet:
     """A file of the harness, whose meaning may still depend on its siblings."""
 
     name: str
@@ -49,17 +49,15 @@ def is_header(names: Sequence[str]) -> bool:
     return "name" in names and ("speedup" in names or (ACCURACY in names and "dev" in names))
 
 
-def load_sheet(text: str, header: Header | None, name: str, allowance: Allowance) -> ResultSheet | None:
+def load_sheet(text: str, header: Header | None, name: str, allowance: Allowance) -> Sheet | None:
     """Return the sheet, or None when the file is not the harness's."""
     if header is None and (start := _FIRST_DATA_LINE.match(text)):
         header = Header((), start[1], 0, 0)
     if header is None:
-        if (
-            find_header(text, lambda names: "name" in names and ACCURACY in names)
-            or "expected_accuracy" in name
-        ):
+        lacks_device = find_header(text, lambda names: "name" in names and ACCURACY in names)
+        if lacks_device or "expected_accuracy" in name:
             raise NotResultsError("a baseline of expected accuracy, which no run measured")
-        if inductor.target_from_name(name) and "device" in inductor.config_from_name(name):
+        if inductor.is_named_in_full(name):
             raise BadFileError("expected a header with dev, name, and speedup or accuracy", 1)
         return None
     if _DERIVED_TABLE.search(name):
@@ -68,104 +66,10 @@ def load_sheet(text: str, header: Header | None, name: str, allowance: Allowance
     row_count = max(text.count("\n"), text.count("\r")) * max(len(header.names or _SEVEN_COLUMNS) - 2, 1)
     allowance.spend(len(text) + row_count * (ROW_BYTES + 2 * len(name)))
     parsed = Parsed("")
-    tables = [
-        (names, own) for names, lines in tables_below(text, header, is_header, parsed) if (own := list(lines))
-    ]
+    tables = [(names, list(lines)) for names, lines in tables_below(text, header, is_header, parsed)]
     target = _target(header.names, name, tables[0][1] if tables else [])
     parsed.format = f"Inductor {target} CSV"
-    return ResultSheet(
-        name, header, tables, target, inductor.config_from_name(name), unended_line(text), parsed
-    )
-
-
-def joined_copies(sheets: Sequence[ResultSheet]) -> list[str]:
-    """Return the files that only repeat the lines of others, as a job's summary of all its configs does."""
-    summaries = [
-        sheet
-        for sheet in sheets
-        if "device" not in sheet.named and (_SUMMARY_NAME.search(sheet.name) or len(sheet.tables) > 1)
-    ]
-    if not summaries:
-        return []
-    originals = {tuple(cells[:4]) for sheet in sheets if "device" in sheet.named for _, cells in sheet.lines}
-    return [
-        sheet.name
-        for sheet in summaries
-        if sheet.tables and all(tuple(cells[:4]) in originals for _, cells in sheet.lines)
-    ]
-
-
-def parse_sheets(sheets: Sequence[ResultSheet], overrides: Mapping[str, str]) -> list[Parsed]:
-    """Return the results of each of the sheets of one directory or zip."""
-    _tell_apart(sheets)
-    timed = [sheet.named for sheet in sheets if any(_is_timed(sheet, names) for names, _ in sheet.tables)]
-    groups = []
-    for sheet in sheets:
-        for names, lines in sheet.tables:
-            columns = names or _missing_header(sheet, lines, sheets)
-            # Intel's CI adds a last column that is headed by the file's name, and then joins the files.
-            in_header = inductor.config_from_name(columns[-1]) if columns[-1].endswith(".csv") else {}
-            named = {**(sheet.named if "device" in sheet.named else in_header or sheet.named), **overrides}
-            if "backend" not in named:
-                advice = f"the name gives no backend, so it is {DEFAULT_BACKEND!r}. Use --set backend=NAME."
-                sheet.parsed.assumptions.append(advice)
-            if fitted := _fitted(sheet, columns, lines):
-                has_sibling, delimiter = sheet.named in timed, sheet.header.delimiter
-                groups.append(
-                    inductor.read_lines(
-                        sheet.parsed,
-                        columns,
-                        fitted,
-                        named,
-                        has_timed_sibling=has_sibling,
-                        delimiter=delimiter,
-                    )
-                )
-                if fitted[-1][0] == sheet.unended_line:
-                    sheet.parsed.unended_model = plain_name(fitted[-1][1][columns.index("name")])
-    inductor.add_rows(groups)
-    return [sheet.parsed for sheet in sheets]
-
-
-def _is_timed(sheet: ResultSheet, names: Sequence[str]) -> bool:
-    return "speedup" in names if names else sheet.target == PERFORMANCE
-
-
-def _fitted(sheet: ResultSheet, columns: Sequence[str], lines: Lines) -> Lines:
-    """Return the lines at the header's width, and note those that cannot be brought to it."""
-    width, outcome = len(columns), OUTCOME_COLUMN[_target(columns, "", [])]
-    named_width = max(index for index, column in enumerate(columns) if column) + 1
-    known = max(map(columns.index, ("name", outcome))) + 1
-    bad_lines, fitted = sheet.parsed.bad_lines, []
-    if lines[-1][0] == sheet.unended_line and (fault := _sign_of_a_cut(lines[-1][1], named_width, columns)):
-        bad_lines.append(BadLine(sheet.unended_line, f"{fault}; the file seems to be cut short"))
-        lines = lines[:-1]
-    for line in lines:
-        if len(line[1]) == width:
-            fitted.append(line)
-            continue
-        number, cells = line
-        mismatch = f"the line has {len(cells)} fields where {named_width} are expected"
-        if len(cells) < known or (sheet.header.names and any(cells[width:])):
-            bad_lines.append(BadLine(number, mismatch))
-        elif len(cells) >= named_width:
-            fitted.append((number, (cells + [""] * width)[:width]))
-        else:
-            # Placeholders are short. Any other short line is in an unknown layout past its outcome.
-            if any(cells[known:]):
-                bad_lines.append(BadLine(number, f"{mismatch}, so only its {outcome} is read"))
-            filler = "0" if cells[known - 1] == "0.0000" else ""
-            fitted.append((number, cells[:known] + [filler] * (width - known)))
-    return fitted
-
-
-def _sign_of_a_cut(cells: list[str], width: int, columns: Sequence[str]) -> str:
-    if len(cells) < width and cells[-1] != "0.0000":
-        return f"the line has {len(cells)} fields where {width} are expected"
-    word = cells[-1].lower() if len(cells) <= len(columns) and columns[len(cells) - 1] == ACCURACY else "pass"
-    if word not in NOT_FAILURES and any(whole.startswith(word) for whole in NOT_FAILURES):
-        return f"the accuracy {word!r} is only the start of a word"
-    return ""
+    return Sheet(name, header, tables, target, inductor.config_from_name(name), unended_line(text), parsed)
 
 
 def _target(columns: Sequence[str], name: str, lines: Lines) -> str:
@@ -175,16 +79,83 @@ def _target(columns: Sequence[str], name: str, lines: Lines) -> str:
     return inductor.target_from_name(name) or (ACCURACY if words - {"infra_error"} else PERFORMANCE)
 
 
-def _missing_header(sheet: ResultSheet, lines: Lines, siblings: Sequence[ResultSheet]) -> tuple[str, ...]:
+def joined_copies(sheets: Sequence[Sheet]) -> list[str]:
+    """Return the files that only repeat the lines of others, as a job's summary of all its configs does."""
+    unnamed = [sheet for sheet in sheets if "device" not in sheet.named and sheet.lines]
+    summaries = [sheet for sheet in unnamed if _SUMMARY_NAME.search(sheet.name) or len(sheet.tables) > 1]
+    named = (sheet for sheet in sheets if summaries and "device" in sheet.named)
+    originals = {tuple(cells[:4]) for sheet in named for _, cells in sheet.lines}
+    return [one.name for one in summaries if all(tuple(cells[:4]) in originals for _, cells in one.lines)]
+
+
+def parse_sheets(sheets: Sequence[Sheet], overrides: Mapping[str, str], harness: HarnessLines) -> None:
+    """Add the lines of the sheets of one directory or zip to `harness`."""
+    _tell_apart(sheets)
+    tables = [
+        (sheet, names or _missing_header(sheet, lines, sheets), lines)
+        for sheet in sheets
+        for names, lines in sheet.tables
+        if lines
+    ]
+    timed = [sheet.named for sheet, columns, _ in tables if "speedup" in columns]
+    for sheet, columns, lines in tables:
+        # Intel's CI adds a last column that is headed by the file's name, and then joins the files.
+        in_header = inductor.config_from_name(columns[-1]) if columns[-1].endswith(".csv") else {}
+        named = sheet.named if "device" in sheet.named else in_header or sheet.named
+        shared, parsed = {**named, **overrides, "file": sheet.name}, sheet.parsed
+        if "backend" not in shared:
+            advice = f"the name gives no backend, so it is {DEFAULT_BACKEND!r}. Use --set backend=NAME."
+            parsed.assumptions.append(advice)
+        if fitted := _fitted(sheet, columns, lines):
+            harness.add(parsed, columns, fitted, shared, sheet.named in timed, sheet.header.delimiter)
+            if fitted[-1][0] == sheet.unended_line:
+                parsed.unended_model = plain_name(fitted[-1][1][columns.index("name")])
+
+
+def _fitted(sheet: Sheet, columns: Sequence[str], lines: Lines) -> Lines:
+    """Return the lines at the header's width, and note those that cannot be brought to it."""
+    width, outcome = len(columns), "speedup" if "speedup" in columns else ACCURACY
+    named_width = max(index for index, column in enumerate(columns) if column) + 1
+    known = max(map(columns.index, ("name", outcome))) + 1
+    bad_lines, fitted = sheet.parsed.bad_lines, []
+    if lines[-1][0] == sheet.unended_line and (fault := _sign_of_a_cut(lines[-1][1], named_width, columns)):
+        bad_lines.append(BadLine(sheet.unended_line, f"{fault}; the file seems to be cut short"))
+        lines = lines[:-1]
+    for number, cells in lines:
+        if len(cells) == width:
+            fitted.append((number, cells))
+        elif len(cells) < known or (sheet.header.names and any(cells[width:])):
+            bad_lines.append(BadLine(number, mismatch(cells, named_width)))
+        elif len(cells) >= named_width:
+            fitted.append((number, (cells + [""] * width)[:width]))
+        else:
+            # Placeholders are short. Any other short line is in an unknown layout past its outcome.
+            if any(cells[known:]):
+                reason = f"{mismatch(cells, named_width)}, so only its {outcome} is read"
+                bad_lines.append(BadLine(number, reason))
+            filler = "0" if cells[known - 1] == "0.0000" else ""
+            fitted.append((number, cells[:known] + [filler] * (width - known)))
+    return fitted
+
+
+def _sign_of_a_cut(cells: list[str], width: int, columns: Sequence[str]) -> str:
+    if len(cells) < width and cells[-1] != "0.0000":
+        return mismatch(cells, width)
+    word = cells[-1].lower() if len(cells) <= len(columns) and columns[len(cells) - 1] == ACCURACY else "pass"
+    if word not in NOT_FAILURES and any(whole.startswith(word) for whole in NOT_FAILURES):
+        return f"the accuracy {word!r} is only the start of a word"
+    return ""
+
+
+def _missing_header(sheet: Sheet, lines: Lines, siblings: Sequence[Sheet]) -> tuple[str, ...]:
     """Return the header that the harness left out because its first model failed."""
     width = max(max(index for index, cell in enumerate(cells) if cell) for _, cells in lines) + 1
     if sheet.target == PERFORMANCE and width == len(_SEVEN_COLUMNS):
         return _SEVEN_COLUMNS
     layouts = {other.header.names for other in siblings if other.target == sheet.target}
-    layouts = {names for names in layouts if len(names) == width}
-    if len(layouts) == 1:
+    if len(layouts := {names for names in layouts if len(names) == width}) == 1:
         return layouts.pop()
-    outcome = OUTCOME_COLUMN[sheet.target]
+    outcome = "speedup" if sheet.target == PERFORMANCE else ACCURACY
     if width > len(KEYS) + 1:
         sheet.parsed.assumptions.append(
             f"it has no header, and no file beside it names its {width} columns, so only {outcome} is read."
@@ -192,7 +163,7 @@ def _missing_header(sheet: ResultSheet, lines: Lines, siblings: Sequence[ResultS
     return (*KEYS, outcome)
 
 
-def _tell_apart(sheets: Sequence[ResultSheet]) -> None:
+def _tell_apart(sheets: Sequence[Sheet]) -> None:
     """Make freely named files backends of their own where they would overwrite each other's models."""
     groups = defaultdict(list)
     for sheet in sheets:
@@ -200,15 +171,13 @@ def _tell_apart(sheets: Sequence[ResultSheet]) -> None:
             groups[sheet.name.rpartition("/")[0]].append(sheet)
     for group in groups.values():
         models = [model for sheet in group for model in _models(sheet)]
-        if (
-            len(set(models)) < len(models)
-            and len({inductor.label_from_name(sheet.name) for sheet in group}) > 1
-        ):
-            for sheet in group:
-                sheet.named = {"backend": inductor.label_from_name(sheet.name) or DEFAULT_BACKEND}
+        labels = [inductor.label_from_name(sheet.name) for sheet in group]
+        if len(set(models)) < len(models) and len(set(labels)) > 1:
+            for sheet, label in zip(group, labels, strict=True):
+                sheet.named = {"backend": label or DEFAULT_BACKEND}
 
 
-def _models(sheet: ResultSheet) -> set[tuple[str, str]]:
+def _models(sheet: Sheet) -> set[tuple[str, str]]:
     place = (sheet.header.names or KEYS).index("name")
     return {(sheet.target, cells[place]) for _, cells in sheet.lines if len(cells) > place}
 
@@ -245,24 +214,19 @@ class InductorRecords:
 
     def finish(self, parsed: Parsed) -> None:
         """Add the lines to `parsed`."""
-        groups = []
+        harness = HarnessLines()
         for (_, named), lines in self._lines.items():
             timed = any("speedup" in line.cells for line in lines)
             run = min((line.first.run for line in lines), key=lambda run: (not run.run_time, run.run_time))
-            shared = dict(named) | run._asdict()
-            for outcome in OUTCOME_COLUMN.values():
+            for outcome in (ACCURACY, "speedup"):
                 if own := [line for line in lines if outcome in line.cells]:
                     columns = list(dict.fromkeys(column for line in own for column in line.cells))
                     if outcome == ACCURACY and "speedup" in columns:  # a database mixes the two kinds
                         columns.remove("speedup")
                     rows = [(line.number, [line.cells.get(name, "") for name in columns]) for line in own]
                     settings = [line.first.settings for line in own]
-                    groups.append(
-                        inductor.read_lines(
-                            parsed, columns, rows, shared, has_timed_sibling=timed, settings=settings
-                        )
-                    )
-        inductor.add_rows(groups)
+                    harness.add(parsed, columns, rows, dict(named) | run._asdict(), timed, settings=settings)
+        parsed.tables = harness.tables()
 
     def _named(self, record: V3Record) -> dict[str, str]:
         """Return what the CSV's name would give: the record's own backend is `inductor` for most variants."""

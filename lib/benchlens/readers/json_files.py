@@ -2,18 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from benchlens import table
 from benchlens.errors import BenchlensError
 from benchlens.readers import evidence, executorch, inductor_files, v3
-from benchlens.readers.facts import Options
-from benchlens.readers.limits import ROW_BYTES, Allowance
+from benchlens.readers.limits import ROW_BYTES
 from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed, Result
 from benchlens.readers.records import Record, listed, mapping, text, unpacked
 from benchlens.readers.table_files import Tables, plain_keys
-from benchlens.readers.wide_table import standard_names, why_not_results
 
 # The formats of records besides v3: how to tell a record, and the results that it gives. Add a new one here.
 _FORMATS: dict[str, tuple[Callable[[Record], bool], Callable[[Record], Iterable[Result]]]] = {
@@ -22,17 +20,14 @@ _FORMATS: dict[str, tuple[Callable[[Record], bool], Callable[[Record], Iterable[
     "plan": (executorch.is_plan, executorch.plan_results),
 }
 _HUD_KEYS = {"granularity_bucket", "groupInfo", "group_info", "total_raw_rows", "event_time"}
-_OF_ALL_RECORDS = (*table.RUN, *table.SERIES, "date", "timestamp")
+_SHARED = (*table.RUN, *table.SERIES, "date", "timestamp")  # by all the records that an object holds
 _INDENTED = re.compile(r"\s*[\[{][\s{]*\n")
 _BYTES_FOR_A_TOKEN = 55  # measured: a quarter of what a key or a value takes, as an Allowance counts
 _DECODER = json.JSONDecoder()
 _NOT_SPACE = re.compile(r"\S")
 
-
-class _Located(NamedTuple):
-    line: int | None  # None inside an indented file, whose records the parser does not locate
-    place: str  # "record 3: " where a line does not tell it
-    record: Record
+# A record's line, its place such as "record 3: " where the line does not tell it, and the record itself.
+_Located = tuple[int | None, str, Record]
 
 
 def object_bytes(content: str) -> int:
@@ -40,31 +35,29 @@ def object_bytes(content: str) -> int:
     return len(content) + _BYTES_FOR_A_TOKEN * (content.count(":") + content.count(","))
 
 
-def parse(content: str, name: str, options: Options, allowance: Allowance) -> Parsed:
-    allowance.check(len(content) + ROW_BYTES * content.count("\n{"))
-    tables = Tables(options.columns, allowance)
+def parse(content: str, name: str, tables: Tables, overrides: Mapping[str, str]) -> Parsed:
+    tables.allowance.check(len(content) + ROW_BYTES * content.count("\n{"))
     if regular := tables.parse_regular_lines(content):
         return regular
-    allowance.check(object_bytes(content))
+    tables.allowance.check(object_bytes(content))
     bad_lines: list[BadLine] = []
     found = [located for line, value in _values(content, bad_lines) for located in _records(line, value)]
-    if found:
-        _refuse_known_shapes(found[0].record)
-    if len(found) == 1 and (inner := _unwrapped(found[0].record, tables, options)):
-        found = list(_records(None, inner))
-    records, lines = [item.record for item in found], [item.line for item in found]
-    if any(tables.is_long(plain_keys(record)) for record in records[:100]):
-        parsed = tables.parse_records(records, lines)
-    elif format := next(filter(None, map(_format_of, records)), None):
-        parsed = _parse_records(found, Parsed(format), name, options)
-    elif any(tables.has_model(plain_keys(record)) for record in records[:100]):
-        parsed = tables.parse_records(records, lines)
+    _refuse_known_shapes(first := found[0][2] if found else {})
+    if len(found) == 1 and (inner := _unwrapped(first, tables)):
+        found = _records(None, inner)
+    records = [record for _, _, record in found]
+    headers = {tuple(plain_keys(record)) for record in records[:100]}
+    format = "" if any(map(tables.is_long, headers)) else next(filter(None, map(_format_of, records)), "")
+    if format:
+        parsed = _parse_records(found, Parsed(format), name, overrides)
+    elif any(map(tables.has_model, headers)):
+        parsed = tables.parse_records(records, lambda row, why: BadLine(found[row][0], found[row][1] + why))
     elif any({"benchmark", "workflow_id", "metric"} & record.keys() for record in records):
         raise BadFileError("no record holds a metric with a value")
     elif bad_lines:
         raise BadFileError(bad_lines[0].reason, bad_lines[0].line)
     else:
-        raise why_not_results(records[0] if records else (), options.columns)
+        raise tables.why_not_results(records[0] if records else ())
     parsed.bad_lines += bad_lines
     return parsed
 
@@ -101,26 +94,23 @@ def _syntax(error: json.JSONDecodeError) -> str:
     return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
 
 
-def _records(line: int | None, value: Any) -> Iterator[_Located]:
+def _records(line: int | None, value: Any) -> list[_Located]:
     if isinstance(value, dict) and "meta" in value and isinstance(value.get("data"), list):
         columns = [text(mapping(column).get("name")) for column in listed(value["meta"])]
         line, value = None, [mapping(row, columns) for row in value["data"]]  # ClickHouse's FORMAT JSON
-    if isinstance(value, list):
-        # `jq -s` turns lines of arrays into an array of arrays.
-        value = [item for items in value for item in listed(items) or [None]]
-        yield from (_Located(line, f"record {index}: ", mapping(item)) for index, item in enumerate(value, 1))
-    else:
-        yield _Located(line, "", mapping(value))
+    if not isinstance(value, list):
+        return [(line, "", mapping(value))]
+    flat = [item for items in value for item in listed(items) or [None]]  # `jq -s` makes an array of arrays
+    return [(line, f"record {index}: ", mapping(item)) for index, item in enumerate(flat, 1)]
 
 
-def _unwrapped(outer: Record, tables: Tables, options: Options) -> list[Record]:
+def _unwrapped(outer: Record, tables: Tables) -> list[Record]:
     """Return the records that an object holds under its keys, with what it says of all, such as a commit."""
     keys = plain_keys(outer)
     is_result = bool(_format_of(outer)) or ("model" in keys and tables.is_header(keys))
     if is_result or {"metric", "workflow_id"} & outer.keys():
         return []
-    names = standard_names(keys, options.columns)
-    shared = {key: outer[key] for key, name in zip(keys, names, strict=True) if name in _OF_ALL_RECORDS}
+    shared = {key: outer[key] for key, name in zip(keys, tables.names(keys), strict=True) if name in _SHARED}
     lists = ([shared | mapping(item) for item in own] for own in outer.values() if isinstance(own, list))
     found = [own for own in lists if own and own[0] != shared]
     known = [own for own in found if _format_of(own[0]) or tables.is_header(list(own[0]))]
@@ -145,9 +135,8 @@ def _format_of(record: Record) -> str:
     return next((name for name, (is_one, _) in _FORMATS.items() if is_one(record)), "")
 
 
-def _parse_records(found: list[_Located], parsed: Parsed, name: str, options: Options) -> Parsed:
-    harness = inductor_files.InductorRecords(name, options.series)
-    why = evidence.RecordEvidence(name)
+def _parse_records(found: list[_Located], parsed: Parsed, name: str, overrides: Mapping[str, str]) -> Parsed:
+    harness, why = inductor_files.InductorRecords(name, overrides), evidence.RecordEvidence(name)
     results: list[Result] = []
     for line, place, record in found:
         try:
@@ -164,12 +153,7 @@ def _parse_records(found: list[_Located], parsed: Parsed, name: str, options: Op
                 why.add_result(whole, results[-1])
         except BenchlensError as error:
             parsed.bad_lines.append(BadLine(line, f"{place}{error}", text(record.get("head_sha"))))
-    parsed.results, void = v3.without_void_results(executorch.apply_load_status(results))
-    if void:
-        names = ", ".join(dict.fromkeys(result.metric for result in void))
-        parsed.assumptions.append(
-            f"{len(void):,} values that stand for no measurement are left out: {names}."
-        )
+    parsed.results = v3.without_void_results(executorch.apply_load_status(results), parsed.assumptions)
     harness.finish(parsed)
     parsed.evidence = why.pieces()
     return parsed

@@ -99,7 +99,7 @@ def looks_measured(value: str) -> bool:
 
 def settings_in(record: Record) -> str:
     """Return a nested record's settings as a JSON object of text, the same after ClickHouse stored it."""
-    return _settings_in(json.dumps(record))
+    return _settings_in(json.dumps({key: value for key, value in record.items() if may_be_setting(key)}))
 
 
 @lru_cache(maxsize=256)  # the records of a file nearly all say the same

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import starmap
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -17,12 +18,15 @@ from numpy.typing import NDArray
 from benchlens import metrics, table
 from benchlens.errors import BenchlensError
 from benchlens.evidence import Evidence
+from benchlens.groups import any_in_group, codes, distinct, equals, with_cells
 from benchlens.readers.facts import NOTHING_STATED, Stated
-from benchlens.readers.groups import any_in_group, codes, equals, with_column
 
 # A run column is empty until runs.py has filled it. `settings` is a JSON object of text that may tell two
-# results apart. Rows of a file with the same `line` count together or not at all.
-ROWS = pa.schema([*table.SCHEMA, ("settings", pa.dictionary(pa.int32(), pa.string())), ("line", pa.int64())])
+# results apart. Rows of a table with the same `line` count together or not at all.
+_REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
+ROWS = pa.schema(
+    [*table.SCHEMA, ("settings", _REPEATED_TEXT), ("file", _REPEATED_TEXT), ("line", pa.int64())]
+)
 
 _PASS_FLAGS = ("pass", "passed", "success")
 
@@ -97,6 +101,7 @@ class Parsed:
     bad_lines: list[BadLine] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     evidence: list[tuple[RowOrigin, Evidence]] = field(default_factory=list)
+    has_lines: bool = False  # of the harness, whose rows are made with those of other files
     unended_model: str = ""  # the model on the last line, if that has no line end
     is_export: bool = False  # our own export is taken as it is
 
@@ -130,36 +135,38 @@ def canonical_params(settings: Mapping[str, Any]) -> str:
     return json.dumps(settings, sort_keys=True, separators=(",", ":")) if settings else ""
 
 
-def rows_of(length: int, columns: Mapping[str, Any]) -> pa.Table:
-    """Return a table in the schema ROWS. A column is an array, or one value for all rows, or left out."""
+def rows_of(length: int, columns: Mapping[str, pa.Array]) -> pa.Table:
+    """Return a table in the schema ROWS. Columns that are left out are empty."""
     given = {"line": pa.array(np.arange(length)), **columns}
-    arrays = [
-        value if isinstance(value, pa.Array | pa.ChunkedArray) else pa.repeat(_scalar(name, value), length)
-        for name in ROWS.names
-        for value in [given.get(name)]
-    ]
+    arrays = [given[name] if name in given else constant(name, None, length) for name in ROWS.names]
     return pa.Table.from_arrays(arrays, schema=ROWS)
 
 
 def column_of(name: str, values: Sequence[Any], index_of_row: NDArray[np.intp]) -> pa.Array:
     """Return `values[index]` for each row. Most columns hold one value, and repeating it is much faster."""
-    if len(set(values)) == 1:
-        return pa.repeat(_scalar(name, values[0]), len(index_of_row))
+    if name != "samples" and len(set(values)) == 1:
+        return constant(name, values[0], len(index_of_row))
     return pa.array(values, ROWS.field(name).type).take(index_of_row)
 
 
-def table_of(results: Sequence[Result]) -> pa.Table:
-    cells = dict(zip(Result._fields, zip(*results, strict=True), strict=True))
-    cells |= zip(Config._fields, zip(*cells["config"], strict=True), strict=True)
-    cells |= zip(Stated._fields, zip(*cells["run"], strict=True), strict=True)
-    columns = {name: pa.array(cells[name], ROWS.field(name).type) for name in ROWS.names if name in cells}
-    return rows_of(len(results), columns)
+def constant(name: str, value: Any, length: int) -> pa.Array:
+    return pa.repeat(_scalar(name, value), length)
 
 
 @lru_cache(maxsize=1024)  # making one takes longer than repeating it for a whole file
 def _scalar(column: str, value: Any) -> pa.Scalar:
     kind = ROWS.field(column).type
-    return pa.scalar("" if value is None and (kind == pa.string() or column == "settings") else value, kind)
+    return pa.scalar("" if value is None and kind in (pa.string(), _REPEATED_TEXT) else value, kind)
+
+
+def table_of(results: Sequence[Result], assumptions: list[str]) -> pa.Table:
+    """Return the results as rows, without their filler."""
+    cells = dict(zip(Result._fields, zip(*results, strict=True), strict=True))
+    cells |= zip(Config._fields, zip(*cells["config"], strict=True), strict=True)
+    cells |= zip(Stated._fields, zip(*cells["run"], strict=True), strict=True)
+    each = np.arange(len(results))
+    columns = {name: column_of(name, cells[name], each) for name in cells.keys() & ROWS.names}
+    return without_filler(rows_of(len(results), columns), assumptions)
 
 
 def without_filler(rows: pa.Table, assumptions: list[str]) -> pa.Table:
@@ -167,40 +174,30 @@ def without_filler(rows: pa.Table, assumptions: list[str]) -> pa.Table:
 
     A series does not fail for a side metric with no number: that row goes.
     """
-    values, valid = rows["value"].to_numpy(), np.asarray(rows["value"].is_valid())
-    no_number = valid & ~np.isfinite(values)
-    suspect = np.flatnonzero(no_number | (values <= 0))
-    if not len(suspect):
+    values, is_ok = rows["value"].to_numpy(), equals(rows["status"], table.OK)
+    no_number = np.asarray(rows["value"].is_valid()) & ~np.isfinite(values)
+    if not (suspect := no_number | (values <= 0)).any():
         return rows
-    zero_fails, is_gated = _filler_rules(rows.select(["metric", "unit"]), suspect)
+    names, name_of_row = distinct([rows["metric"], rows["unit"]])
+    zero_fails, is_gated = np.array(list(starmap(_filler_rules, names)))[name_of_row].T
     series = codes(rows[name] for name in (*table.RUN_KEY, *table.DIMENSIONS))
     has_nothing = ~any_in_group(series, np.isfinite(values) & (values != 0))
-    fails = np.where(no_number, is_gated | has_nothing, zero_fails | (is_gated & has_nothing))
-    fails &= equals(rows["status"], table.OK)
-    kept = ~(no_number & ~fails & equals(rows["status"], table.OK))
+    fails = (
+        suspect & is_ok & np.where(no_number, is_gated | has_nothing, zero_fails | (is_gated & has_nothing))
+    )
 
     fault = pc.if_else(no_number, "gave no number", pc.if_else(values < 0, "is negative", "is 0"))
     cause = pc.binary_join_element_wise(rows["metric"], fault, " ")
-    rows = with_column(rows, "detail", pc.if_else(fails, cause, rows["detail"]))
-    rows = with_column(rows, "status", pc.if_else(fails, table.FAILED, rows["status"]))
-    rows = with_column(rows, "stage", pc.if_else(fails, table.Stage.PERFORMANCE.value, rows["stage"]))
-    rows = with_column(rows, "value", pc.if_else(fails | no_number, None, rows["value"]))
-    for metric, count in Counter(rows["metric"].filter(~kept).to_pylist()).items():
+    rows = with_cells(rows, fails, detail=cause, status=table.FAILED, stage=table.Stage.PERFORMANCE.value)
+    left_out = no_number & is_ok & ~fails
+    for metric, count in Counter(rows["metric"].filter(left_out).to_pylist()).items():
         assumptions.append(f"{metric} is left out where it gave no number ({count:,}).")
-    return rows.filter(kept)
+    return with_cells(rows, fails | no_number, value=None).filter(~left_out)
 
 
-def _filler_rules(names: pa.Table, suspect: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Return for each suspect row whether a 0 in its metric is a failure, and whether its metric is gated."""
-    chosen = names.take(suspect)
-    _, first, metric_of_row = np.unique(codes(chosen.columns), return_index=True, return_inverse=True)
-    of_metric = [
-        (
-            name.lower() in _PASS_FLAGS or metrics.zero_is_filler(name, unit),
-            (metrics.METRICS.get(name) or metrics.inferred_metric(name, unit)).gated and name != metrics.COST,
-        )
-        for name, unit in zip(*chosen.take(first).to_pydict().values(), strict=True)
-    ]
-    rules = np.zeros((len(names), 2), bool)
-    rules[suspect] = np.array(of_metric)[metric_of_row]
-    return rules.T
+def _filler_rules(name: str, unit: str) -> tuple[bool, bool]:
+    """Return whether a 0 in a metric is a failure, and whether the metric is gated."""
+    is_gated = (
+        metrics.METRICS.get(name) or metrics.inferred_metric(name, unit)
+    ).gated and name != metrics.COST
+    return name.lower() in _PASS_FLAGS or metrics.zero_is_filler(name, unit), is_gated

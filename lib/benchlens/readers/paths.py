@@ -53,7 +53,7 @@ def plain_file_name(name: str) -> str:
 
 
 def is_archive(name: str) -> bool:
-    return bool(_ARCHIVE.search(original_name(name)))
+    return bool(_ARCHIVE.search(original_name(name.rpartition("/")[2])))
 
 
 def as_runs(names: list[str]) -> list[int]:

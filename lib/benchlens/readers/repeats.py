@@ -8,24 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchlens import table
+from benchlens.groups import Codes, Flags, any_in_group, codes, equals, first_rows, medians, ranks, with_cells
 from benchlens.readers import paths
-from benchlens.readers.groups import (
-    Codes,
-    Flags,
-    any_in_group,
-    codes,
-    contiguous,
-    equals,
-    first_rows,
-    medians,
-    ranks,
-    with_column,
-)
 from benchlens.table import FileNote
 
 # A CSV prints six decimals where its JSON twin prints all, and ClickHouse keeps seven digits.
 _ROUNDING, _FLOAT32 = 5.1e-7, 2e-7
-_COMPARED = ["project", "metric", "value", "samples", "detail"]
+COMPARED = ["project", "metric", "value", "samples", "detail"]
 _REPLACED_COLUMNS = ["commit", "run_id", *table.SERIES, "metric", "value", "detail", "source"]
 
 
@@ -34,10 +23,8 @@ def settle(rows: pa.Table, keys: Codes, replaced: list[pa.Table], notes: list[Fi
     if keys.max() + 1 == len(rows):
         return rows
     rows = rows.append_column("key", pa.array(codes([keys, ranks(rows["source"], paths.attempt_of)])))
-    rows = rows.take(
-        np.argsort(ranks(rows["source"], lambda path: (paths.counters_of(path), len(path))), kind="stable")
-    )
-    rows = _as_repeats(rows, ["key", "source"], replaced)
+    order = ranks(rows["source"], lambda path: (paths.counters_of(path), len(path)))
+    rows = _as_repeats(rows.take(np.argsort(order, kind="stable")), ["key", "source"], replaced)
     rows = _as_copies(rows, notes)
     return _as_repeats(rows, ["key"], replaced).drop_columns("key")
 
@@ -55,9 +42,8 @@ def differ(old: pa.Table, new: pa.Table) -> Flags:
     (before, old_count), (after, new_count) = _mean_and_count(old), _mean_and_count(new)
     # Rounding cannot explain a difference between values that are themselves that small.
     tolerance = np.nan_to_num(np.minimum(_ROUNDING, np.abs(after) * 1e-3))
-    differs = ~np.isclose(before, after, rtol=_FLOAT32, atol=tolerance, equal_nan=True) | (
-        old_count != new_count
-    )
+    differs = ~np.isclose(before, after, rtol=_FLOAT32, atol=tolerance, equal_nan=True)
+    differs |= old_count != new_count
     # This is a product of two rounded numbers, which are compared themselves.
     differs &= ~(equals(new["metric"], "eager_latency") & equals(new["project"], table.INDUCTOR))
     is_word = equals(new["metric"], "accuracy") & np.isnan(after)
@@ -72,13 +58,9 @@ def replacements(old: pa.Table, new: pa.Table) -> pa.Table:
     return both.filter(differ(old, new))
 
 
-def dispute(one: str, other: str) -> str:
-    return f"{one} and {other} disagree"
-
-
 def dispute_note(one: str, other: str, commit: str = "") -> FileNote:
     advice = "nothing says which counts; remove one, or put them in run1/ and run2/ if both do"
-    return FileNote(other, "skipped", f"{dispute(one, other)}, and {advice}", commit=commit)
+    return FileNote(other, "skipped", f"{one} and {other} disagree, and {advice}", commit=commit)
 
 
 def _as_repeats(rows: pa.Table, columns: list[str], replaced: list[pa.Table]) -> pa.Table:
@@ -104,19 +86,17 @@ def _as_copies(rows: pa.Table, notes: list[FileNote]) -> pa.Table:
     others = np.flatnonzero(disagrees & (sources != sources[first[groups]]))
     details = pooled["detail"].to_numpy().copy()
     pairs = list(zip(sources[first[groups[others]]], sources[others], commits[others], strict=True))
-    details[groups[others]] = [dispute(one, other) for one, other, _ in pairs]
+    details[groups[others]] = [f"{one} and {other} disagree" for one, other, _ in pairs]
     notes += [dispute_note(*pair) for pair in dict.fromkeys(pairs)]
     disputed = any_in_group(groups, disagrees)[first]
     may_pass = disputed & any_in_group(groups, equals(rows["status"], table.OK))[first]
-    pooled = with_column(pooled, "detail", pa.array(details, pa.string()))
-    pooled = with_column(pooled, "value", pc.if_else(disputed, None, pooled["value"]))
-    pooled = with_column(pooled, "stage", pc.if_else(may_pass, "", pooled["stage"]))
-    return with_column(pooled, "status", pc.if_else(may_pass, table.OK, pooled["status"]))
+    pooled = with_cells(pooled, disputed, detail=pa.array(details, pa.string()), value=None)
+    return with_cells(pooled, may_pass, stage="", status=table.OK)
 
 
 def _disagreeing(rows: pa.Table, groups: Codes) -> Flags:
     """Return the rows whose line differs anywhere from the first of its group. Equal ones are one thing."""
-    results = rows.select(_COMPARED)
+    results = rows.select(COMPARED)
     return any_in_group(rows["line"].to_numpy(), differ(results.take(first_rows(groups)[groups]), results))
 
 
@@ -130,14 +110,12 @@ def _pooled(rows: pa.Table, groups: Codes, disagrees: Flags) -> pa.Table:
     counts = np.bincount(groups[row_of_number], minlength=len(first))
     samples = pa.ListArray.from_arrays(np.cumsum([0, *counts]), numbers[order])
     is_pooled = any_in_group(groups, disagrees)[first] & (counts > 0)
-    rows = rows.take(first)
-    rows = with_column(rows, "samples", pc.if_else(is_pooled, samples, rows["samples"]))
-    return with_column(rows, "value", pc.if_else(is_pooled, medians(samples), rows["value"]))
+    return with_cells(rows.take(first), is_pooled, samples=samples, value=medians(samples))
 
 
 def _numbers(rows: pa.Table) -> tuple[np.ndarray, Codes]:
     """Return all samples, and the value of each row that has none, with the row of each number."""
-    samples, values = contiguous(rows["samples"]), rows["value"].to_numpy()
+    samples, values = rows["samples"].combine_chunks(), rows["value"].to_numpy()
     alone = np.flatnonzero(np.asarray(samples.is_null()) & ~np.isnan(values))
     numbers = np.concatenate([values[alone], samples.flatten().to_numpy(zero_copy_only=False)])
     return numbers, np.concatenate([alone, pc.list_parent_indices(samples).to_numpy()])

@@ -5,87 +5,66 @@ Facts come from the options, then run.json, then the records, then the path.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from datetime import timedelta
+from typing import Any
 
-from benchlens.readers.facts import Options, RunFolder, Stated
+from benchlens.readers.facts import Options, Stated
 from benchlens.readers.parsed import RowOrigin
-from benchlens.readers.scanning import Part
+from benchlens.readers.scanning import Location
 from benchlens.readers.typed_values import EPOCH
+from benchlens.table import RUN_KEY
 
 ResolvedRun = dict[str, Any]  # a value for each column of table.RUN
-
-
-class _Key(NamedTuple):
-    project: str
-    commit: str
-    run_id: str
-    attempt: int
+_Key = tuple[str, str, str, int]  # and for those of RUN_KEY
 
 
 class RunResolver:
     """Resolves the origins of one location, and keeps a list of what it had to assume."""
 
-    def __init__(self, home: RunFolder, options: Options, parts: Sequence[Part]) -> None:
-        self._home = home
-        self._modified_ns = {entry.name: entry.modified_ns for part in parts for entry in part.entries}
-        self._repeat = {entry.name: part.repeat for part in parts for entry in part.entries}
-        self._given = Stated.by(options.facts).over(home.run_json)
-        self._project = options.series.get("project", "")
-        self.assumptions: dict[str, None] = {}  # an ordered set
+    def __init__(self, place: Location, options: Options) -> None:
+        self._home, self._project = place.home, options.series.get("project", "")
+        self._files = {entry.name: (entry, part) for part in place.parts for entry in part.entries}
+        self._given = Stated.by(options.facts).over(place.home.run_json)
+        self.assumptions: list[str] = []
         self.time_assumed = False
 
     def lacks_commit(self, origins: Iterable[RowOrigin]) -> bool:
         known = self._given.commit or self._home.from_path.commit
         return not known and any(not origin.stated.commit for origin in origins)
 
-    def resolve(self, origins: Sequence[RowOrigin], elsewhere: Sequence[RowOrigin] = ()) -> list[ResolvedRun]:
+    def resolve(self, origins: Sequence[RowOrigin], elsewhere: Sequence[RowOrigin]) -> list[ResolvedRun]:
         """Return each origin's run. `elsewhere` are records of the location that are not being read."""
-        neighbours = _Neighbours([*origins, *elsewhere])
-        completed = [neighbours.complete(origin) for origin in origins]
-        keys = [self._key(origin) for origin in completed]
-        members = defaultdict(list)
+        completed = list(map(_Neighbours([*origins, *elsewhere]).complete, origins))
+        keys, members = list(map(self._key, completed)), defaultdict(list)
         for key, origin in zip(keys, completed, strict=True):
             members[key].append(origin)
-        commits = dict.fromkeys(key.commit for key in members)
-        position = {commit: index for index, commit in enumerate(commits)}
-        runs = {key: self._run(key, members[key], position[key.commit]) for key in members}
-        if self._given.commit and len({origin.stated.commit for origin in origins} - {""}) > 1:
-            self._assume(
-                f"The records name several commits; all are filed under {self._given.commit}, as told."
-            )
+        position = {commit: index for index, commit in enumerate(dict.fromkeys(key[1] for key in keys))}
+        runs = {key: self._run(key, members[key], position[key[1]]) for key in members}
+        if (told := self._given.commit) and len({origin.stated.commit for origin in origins} - {""}) > 1:
+            self.assumptions.append(f"The records name several commits; all are filed under {told}, as told.")
         return [runs[key] for key in keys]
 
     def _key(self, origin: RowOrigin) -> _Key:
         given, stated, path, name = self._given, origin.stated, self._home.from_path, self._home.name
-        commit = given.commit or stated.commit or path.commit
-        run_id = given.run_id or stated.run_id or path.run_id or (name if self._home.marked else "")
-        if not commit:
-            commit = run_id or name
-            self._assume(
-                f"No commit is stated, so {commit!r} stands for it. Give --commit or add a run.json."
-            )
-        run_id = run_id or commit
-        if given.run_id or stated.run_id in ("", stated.commit):  # records with an id of their own keep it
-            run_id += self._repeat[origin.source]
-        attempt = given.attempt or stated.attempt or path.attempt or 1
-        return _Key(self._project or origin.project, commit, run_id, attempt)
+        facts = given.over(stated).over(path)
+        run_id = facts.run_id or (name if self._home.marked else "")
+        commit = facts.commit or run_id or name
+        if not facts.commit:
+            advice = "Give --commit or add a run.json."
+            self.assumptions.append(f"No commit is stated, so {commit!r} stands for it. {advice}")
+        has_own_id = not given.run_id and stated.run_id not in ("", stated.commit)
+        repeat = "" if has_own_id else self._files[origin.source][1].repeat
+        return self._project or origin.project, commit, (run_id or commit) + repeat, facts.attempt or 1
 
     def _run(self, key: _Key, origins: list[RowOrigin], position: int) -> ResolvedRun:
         facts = self._given.over(_agreed(origin.stated for origin in origins)).over(self._home.from_path)
-        time = facts.run_time or self._file_time(origins, position)
-        dated = {"commit_time": facts.commit_time, "run_time": time}
-        return key._asdict() | dated | {"branch": facts.branch, "trigger": facts.trigger}
-
-    def _file_time(self, origins: list[RowOrigin], position: int) -> datetime:
-        self.time_assumed = True
-        self._assume(f"No time is stated in {self._home.name!r}, so that of the newest file is used.")
-        newest = max(self._modified_ns[origin.source] for origin in origins)
-        # The added microseconds keep the commits of one file in their order of appearance.
-        return EPOCH + timedelta(microseconds=newest // 1000 + position)
-
-    def _assume(self, sentence: str) -> None:
-        self.assumptions[sentence] = None
+        if not facts.run_time:
+            self.time_assumed, name = True, self._home.name
+            self.assumptions.append(f"No time is stated in {name!r}, so that of the newest file is used.")
+            newest = max(self._files[origin.source][0].modified_ns for origin in origins)
+            # The added microseconds keep the commits of one file in their order of appearance.
+            facts = facts._replace(run_time=EPOCH + timedelta(microseconds=newest // 1000 + position))
+        return facts._asdict() | dict(zip(RUN_KEY, key, strict=True))
 
 
 class _Neighbours:

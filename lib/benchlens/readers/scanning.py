@@ -8,7 +8,7 @@ import stat
 import time
 import zipfile
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -42,23 +42,25 @@ class Location:
     """One run folder or zip."""
 
     home: RunFolder
-    parts: list[Part]
+    parts: list[Part]  # those that are to be read
     root: str = ""  # the folder on disk that its files' names start from
+    unchanged: Sequence[Part] = ()
 
-    def parts_to_read(self, seen: Container[str]) -> list[Part]:
-        """Return the new parts, and those seen before that a new one must be told apart from."""
-        fresh = [part for part in self.parts if part.fingerprint not in seen]
-        if len(fresh) in (0, len(self.parts)):
-            return fresh
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for part in self.parts for entry in part.entries]
+
+    def without(self, seen: Container[str]) -> "Location":
+        """Set aside the parts that were read before, but for those that a new one must be told apart from."""
         labels: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        for entry in (entry for part in fresh for entry in part.entries):
+        new = [part for part in self.parts if part.fingerprint not in seen]
+        for entry in (entry for part in new for entry in part.entries if len(new) < len(self.parts)):
             labels[entry.base_name].add(paths.labels_of(entry.name))
-        return [
-            part
-            for part in self.parts
-            if part.fingerprint not in seen
-            or any(labels[entry.base_name] - {paths.labels_of(entry.name)} for entry in part.entries)
-        ]
+        parts: dict[bool, list[Part]] = {True: [], False: []}
+        for part in self.parts:
+            differs = (labels[one.base_name] - {paths.labels_of(one.name)} for one in part.entries)
+            parts[part.fingerprint not in seen or (bool(new) and any(differs))].append(part)
+        return replace(self, parts=parts[True], unchanged=parts[False])
 
 
 def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Location]:

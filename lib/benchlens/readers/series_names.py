@@ -1,35 +1,26 @@
 """Name each result's series: tell apart results that only look alike, and keep the names that a store has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchlens import table
+from benchlens import groups, table
+from benchlens.groups import Codes, Column, Flags, any_in_group, codes, distinct, equals, first_among, mapped
 from benchlens.readers import paths
-from benchlens.readers.groups import (
-    Codes,
-    Flags,
-    any_in_group,
-    codes,
-    equals,
-    first_among,
-    first_rows,
-    with_column,
-)
 from benchlens.readers.parsed import canonical_params
 from benchlens.readers.records import Record, mapping
-from benchlens.readers.repeats import differ
+from benchlens.readers.repeats import COMPARED, differ
 from benchlens.readers.typed_values import quoted
 
 PATH, BATCH_SIZE = "path", "batch_size"  # keys of `params`
 
 SeriesKey = tuple[str, ...]  # a value for each column of table.SERIES
 # For those of some series that a store has: the PATH and BATCH_SIZE of the newest result of each.
-LastSeen = Callable[[Sequence[SeriesKey]], Mapping[SeriesKey, Mapping[object, str]]]
+LastSeen = Callable[[Sequence[SeriesKey]], Mapping[SeriesKey, Mapping[str, str]]]
 
 
 _ROUND_DECIMALS = 2  # two measurements that agree in more decimals than this are one, copied
@@ -44,28 +35,24 @@ def name_series(
     collides = is_result & (np.bincount(keys)[keys] > 1)
     if collides.any():
         series = codes(rows[name] for name in (*table.RUN_KEY, *table.DIMENSIONS))
-        chosen = np.flatnonzero(among & any_in_group(series, collides))
-        labels = _distinctions(rows.take(chosen), series[chosen], keys[chosen], is_result[chosen])
-        if labels:
-            rows = _with_params(rows, chosen, pd.DataFrame(labels))
-            names = ", ".join(map(quoted, labels))
+        chosen = among & any_in_group(series, collides)
+        if labels := _distinctions(rows.filter(chosen), series[chosen], keys[chosen], is_result[chosen]):
+            rows = _with_params(rows, chosen, lambda *cells: zip(labels, cells, strict=True), labels.values())
+            said = f"Some results differ only in {', '.join(map(quoted, labels))}"
             advice = " If the folders are runs, use --each-folder." if PATH in labels else ""
-            assumptions.append(
-                f"Some results differ only in {names}, so that is part of their params.{advice}"
-            )
+            assumptions.append(f"{said}, so that is part of their params.{advice}")
     return known.renamed(rows, among)
 
 
 def _distinctions(rows: pa.Table, series: Codes, keys: Codes, is_result: Flags) -> dict[str, np.ndarray]:
     """Return the settings that tell colliding results apart, with a cell for each row of their series."""
     configs = codes(rows[name] for name in (*table.RUN_KEY, *table.CONFIG))
-    results, values = (
-        rows.select(["project", "metric", "value", "samples", "detail"]),
-        np.nan_to_num(rows["value"].to_numpy()),
-    )
+    results, values = rows.select(COMPARED), np.nan_to_num(rows["value"].to_numpy())
     # The product of two round numbers is not round, and shows nothing.
     is_precise = (values != values.round(_ROUND_DECIMALS)) & ~equals(rows["metric"], "eager_latency")
-    settings, labels = _settings(rows), {}
+    written, written_of_row = distinct([rows["settings"]])
+    settings = pd.DataFrame([mapping(text) for (text,) in written], dtype=object).fillna("")
+    settings, labels = settings.take(written_of_row).reset_index(drop=True), {}
     # Names of files and folders as values are the least likely to be the same in the next run.
     names = sorted(settings.columns, key=lambda name: (settings[name].str.contains("/").any(), name))
     settings[BATCH_SIZE] = settings.get(BATCH_SIZE, np.where(is_result, _timed_batch_sizes(rows), ""))
@@ -84,19 +71,15 @@ def _distinctions(rows: pa.Table, series: Codes, keys: Codes, is_result: Flags) 
         splits = any_in_group(series, varies & any_in_group(configs, varies & (disagrees | may_be_chance)))
         if splits.any():
             labels[name] = np.where(splits, cells, "")
-            keys = codes([keys, pa.array(labels[name], pa.string())])
+            keys = codes([keys, labels[name]])
     return labels
 
 
 def _path_labels(rows: pa.Table, keys: Codes, is_result: Flags) -> np.ndarray:
     """Return for each row those steps of its path in which colliding files differ."""
-    sources = codes([rows["source"]])
-    files = rows.select(["project", "source"]).take(first_rows(sources)).to_pylist()
+    files, sources = distinct([rows["source"], equals(rows["project"], table.INDUCTOR)])
     # An Inductor file's name gives its config already.
-    steps = [
-        paths.labels_of(source.rpartition("/")[0] + "/" if project == table.INDUCTOR else source)
-        for project, source in map(dict.values, files)
-    ]
+    steps = [paths.labels_of(f"{path.rpartition('/')[0]}/" if inductor else path) for path, inductor in files]
     pairs = np.unique(np.stack([sources, sources[first_among(keys, is_result)]], axis=1), axis=0)
     differing = {step for one, other in pairs for step in {*steps[one]} ^ {*steps[other]}}
     return np.array(["/".join(step for step in own if step in differing) for own in steps], object)[sources]
@@ -111,54 +94,36 @@ class KnownSeries:
 
     def add(self, rows: pa.Table) -> None:
         """Take note of the series in a table that has the series columns."""
-        with_settings = rows.select(table.SERIES).filter(~equals(rows["params"], ""))
-        if len(with_settings):
-            for key in _keys(with_settings.take(first_rows(codes(with_settings.columns)))):
-                self._params[key[:-1]][key[-1]] = mapping(key[-1])
+        for key in distinct(rows.select(table.SERIES).filter(~equals(rows["params"], "")).columns)[0]:
+            self._params[key[:-1]][key[-1]] = mapping(key[-1])
 
     def renamed(self, rows: pa.Table, among: Flags) -> pa.Table:
         """Return the rows under the names that are known, and take note of those."""
         if equals(rows["params"], "").all() and not self._params:
             return rows
-        series = codes(rows[name] for name in table.SERIES)
-        keys = self._unlabelled(_keys(rows.select(table.SERIES).take(first_rows(series))))
-        params = pa.array([key[-1] for key in keys], pa.string()).take(series)
-        rows = with_column(rows, "params", pc.if_else(among, params, rows["params"]))
+        given, series = distinct(rows[name] for name in table.SERIES)
+        keys = self._unlabelled(given)
+        rows = groups.with_cells(rows, among, params=pa.array([key[-1] for key in keys]).take(series))
         self.add(rows)
         # A result that is alone in its run collided with nothing, so it lacks its usual params.
         choices = list(map(self._further_params, keys))
-        chosen = np.flatnonzero(among & np.array(list(map(bool, choices)))[series])
-        if not len(chosen):
+        if not (chosen := among & np.array(list(map(bool, choices)))[series]).any():
             return rows
-        own = rows.take(chosen)
-        settings = _settings(own).filter(
-            items=sorted({name for some in choices for one in some for name in one})
-        )
-        settings[PATH], settings["unit"] = own["source"].to_numpy(), own["unit"].to_numpy()
-        settings[BATCH_SIZE] = _timed_batch_sizes(own)
-        variants = codes([series[chosen], *(pa.array(settings[name], pa.string()) for name in settings)])
-        first = first_rows(variants)
-        labels = list(
-            map(
-                _best_match,
-                (choices[one] for one in series[chosen[first]]),
-                settings.iloc[first].to_dict("records"),
-            )
-        )
-        return (
-            _with_params(rows, chosen, pd.DataFrame(labels).fillna("").iloc[variants])
-            if any(labels)
-            else rows
-        )
+
+        def usual(number: int, settings: str, path: str, unit: str, size: str) -> Iterable[tuple[str, str]]:
+            stated = mapping(settings) | {PATH: path, "unit": unit, BATCH_SIZE: size}
+            return _best_match(choices[number], stated).items()
+
+        own = rows.filter(chosen)
+        columns = [series[chosen], own["settings"], own["source"], own["unit"], _timed_batch_sizes(own)]
+        return _with_params(rows, chosen, usual, columns)
 
     def _unlabelled(self, keys: list[SeriesKey]) -> list[SeriesKey]:
         """When a second folder or batch size joins a known series, the first one keeps that series' name."""
         labelled: dict[SeriesKey, list[tuple[Record, SeriesKey]]] = defaultdict(list)
         for key in keys:
             params = dict(mapping(key[-1]))
-            label = {
-                name: params.pop(name) for name in (PATH, BATCH_SIZE) if isinstance(params.get(name), str)
-            }
+            label = {one: params.pop(one) for one in (PATH, BATCH_SIZE) if isinstance(params.get(one), str)}
             if label and key[-1] not in self._params.get(key[:-1], ()):
                 labelled[*key[:-1], canonical_params(params)].append((label, key))
         heirs: dict[SeriesKey, SeriesKey] = {}
@@ -177,7 +142,7 @@ class KnownSeries:
         ]
 
 
-def _best_match(choices: list[Record], settings: Mapping[object, str]) -> Record:
+def _best_match(choices: list[Record], settings: Mapping[str, str]) -> Record:
     """Return the largest of these params that a result's settings bear out."""
 
     def holds(name: str, value: object) -> bool:
@@ -189,36 +154,20 @@ def _best_match(choices: list[Record], settings: Mapping[object, str]) -> Record
     return max(matches, key=lambda params: (len(params), len(params.get(PATH, ""))), default={})
 
 
-def _keys(series: pa.Table) -> list[SeriesKey]:
-    return list(zip(*series.to_pydict().values(), strict=True))
-
-
-def _settings(rows: pa.Table) -> pd.DataFrame:
-    """Return a column of text for each setting."""
-    column = rows["settings"].combine_chunks()
-    distinct = pd.DataFrame(list(map(mapping, column.dictionary.to_pylist())), dtype=object).fillna("")
-    return distinct.take(column.indices.to_numpy()).reset_index(drop=True)
-
-
 def _timed_batch_sizes(rows: pa.Table) -> np.ndarray:
     """Return each row's batch size as text. Accuracy is checked at a size of its own, which is left out."""
     sizes = rows[BATCH_SIZE].cast(pa.string()).fill_null("").to_numpy()
     return np.where(equals(rows["metric"], "accuracy"), "", sizes)
 
 
-def _with_params(rows: pa.Table, chosen: Codes, labels: pd.DataFrame) -> pa.Table:
-    """Add the filled cells of `labels` to the params of the chosen rows."""
-    own = rows["params"].take(chosen)
-    variants = codes([own, *(pa.array(labels[name], pa.string()) for name in labels)])
-    first = first_rows(variants)
-    params = [
-        canonical_params(mapping(given) | {str(name): cell for name, cell in extra.items() if cell})
-        for given, extra in zip(
-            own.take(first).to_pylist(), labels.iloc[first].to_dict("records"), strict=True
-        )
-    ]
-    index = np.arange(len(rows))
-    index[chosen] = len(rows) + variants
-    return with_column(
-        rows, "params", pa.chunked_array([*rows["params"].chunks, pa.array(params)]).take(index)
-    )
+def _with_params(
+    rows: pa.Table, chosen: Flags, more: Callable[..., Iterable[tuple[str, str]]], columns: Iterable[Column]
+) -> pa.Table:
+    """Add to the params of the chosen rows what `more` makes of their cells in `columns`."""
+
+    def joined(given: str, *cells: object) -> str:
+        further = {name: value for name, value in more(*cells) if value}
+        return canonical_params(mapping(given) | further) if further else given
+
+    params = mapped(joined, [rows["params"].filter(chosen), *columns])
+    return groups.with_column(rows, "params", pc.replace_with_mask(rows["params"], pa.array(chosen), params))

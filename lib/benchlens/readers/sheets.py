@@ -38,12 +38,15 @@ def find_header(text: str, accepts: Callable[[Sequence[str]], bool]) -> Header |
         for delimiter in DELIMITERS:
             if delimiter not in line[1] or len(line[1]) > _LONGEST_HEADER:
                 continue
-            names = _names(line[1], delimiter)
-            if accepts(names):
-                if repeated := next((name for name in names if name and names.count(name) > 1), None):
-                    raise BadFileError(f"the column {repeated!r} appears twice; remove or rename one", number)
+            if accepts(names := _names(line[1], delimiter)):
+                check_names(names, number)
                 return Header(names, delimiter, number, line.end())
     return None
+
+
+def check_names(names: Sequence[str], line: int | None = None) -> None:
+    if repeated := next((name for name in names if name and names.count(name) > 1), None):
+        raise BadFileError(f"the column {repeated!r} appears twice; remove or rename one", line)
 
 
 def lines_below(text: str, header: Header, *, trim: bool = True) -> Iterator[NumberedCells]:
@@ -91,6 +94,10 @@ def tables_below(
     if passed_over:
         numbers = ", ".join(map(str, sorted(passed_over)[:5])) + (", ..." if len(passed_over) > 5 else "")
         parsed.assumptions.append(f"comments and totals are passed over (line {numbers}).")
+
+
+def mismatch(cells: Sequence[str], width: int) -> str:
+    return f"the line has {len(cells)} fields where {width} are expected"
 
 
 def unended_line(text: str) -> int | None:

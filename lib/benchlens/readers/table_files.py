@@ -1,26 +1,37 @@
-"""A table's three containers: CSV, Parquet and JSON records."""
+"""Someone's own table, as CSV, Parquet or JSON records: what its columns mean, and its rows made long."""
 
 import json
+import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 
+from benchlens import metrics, table
 from benchlens.export import CSV_HEADER, unguarded
-from benchlens.readers import limits, long_table, sheets, wide_table
-from benchlens.readers.long_table import Columns
-from benchlens.readers.parsed import BadFileError, BadLine, Parsed
+from benchlens.groups import Codes, equals
+from benchlens.readers import limits, long_table, sheets
+from benchlens.readers.params import looks_measured
+from benchlens.readers.parsed import BadFileError, BadLine, NotResultsError, Parsed
 from benchlens.readers.records import Record
 from benchlens.readers.sheets import Header, NumberedCells, column_name, find_header
-from benchlens.readers.typed_values import plain_name
-from benchlens.readers.wide_table import ColumnMap, standard_names, why_not_results
-from benchlens.table import SCHEMA
+from benchlens.readers.typed_values import NO_NUMBER, number_and_unit, plain_name, quoted
 
+_OTHER_NAMES = {
+    "model": ("model_name", "benchmark", "benchmark_name", "test", "test_name", "name"),
+    "commit": ("commit_hash", "commit_id", "commit_sha", "git_commit", "git_sha", "sha"),
+}
+_OF_A_PROFILE = {"calls", "#_of_calls", "instances", "percentage_(%)"}  # whose names are operators
+_TIME_OR_METRIC = ("time", "run_time")
+_SECONDS = re.compile(r"\d{1,8}([.,]\d+)?(e-\d+)?", re.IGNORECASE)  # too few to be a Unix time
+_RESULT = re.compile(rf"\[?[-+]?([\d\s.,']|e[-+]?\d)*\]?|{NO_NUMBER.pattern}", re.IGNORECASE)  # not a date
+_UNIT_AT_THE_END = re.compile(r".*_([nuµμm]?s|sec|seconds|[kmg]i?b|bytes)")
 _LONGEST_FIRST_LINE = 100_000
 _LINES_IN_A_BATCH = 20_000  # Python objects take ten times the memory of Arrow columns
 
@@ -28,19 +39,41 @@ _LINES_IN_A_BATCH = 20_000  # Python objects take ten times the memory of Arrow 
 class Tables:
     """Reads the tables of one run folder, with the columns that the user mapped."""
 
-    def __init__(self, mapped: ColumnMap, allowance: limits.Allowance) -> None:
-        self._mapped, self._allowance = mapped, allowance
+    def __init__(self, mapped: Mapping[str, str], allowance: limits.Allowance) -> None:
+        """`mapped` has the long table's name, or a metric's, for a file's own name of a column."""
+        self.allowance = allowance
+        self._mapped = {column_name(own): column_name(name) for own, name in mapped.items()}
 
-    def is_long(self, names: Iterable[str]) -> bool:
-        return wide_table.is_long(standard_names(names, self._mapped))
+    def names(self, own: Iterable[str]) -> list[str]:
+        """Return the names as the user mapped them, with the long table's word for a `name` or a `sha`."""
+        found = [self._mapped.get(name, name) for name in map(column_name, own)]
+        for name, others in _OTHER_NAMES.items() if _OF_A_PROFILE.isdisjoint(found) else ():
+            if name not in found and (other := next((one for one in others if one in found), None)):
+                found[found.index(other)] = name
+        return found
 
-    def has_model(self, names: Iterable[str]) -> bool:
-        return "model" in standard_names(names, self._mapped)
+    def is_long(self, own: Iterable[str]) -> bool:
+        names = set(self.names(own))
+        return names >= {"model", "value"} and not names.isdisjoint(["metric", "unit"])
 
-    def is_header(self, names: Sequence[str]) -> bool:
+    def has_model(self, own: Iterable[str]) -> bool:
+        return "model" in self.names(own)
+
+    def is_header(self, own: Sequence[str]) -> bool:
         """Whether the names alone show a table of results."""
-        has_metric = any(map(wide_table.names_a_metric, standard_names(names, self._mapped)))
-        return self.is_long(names) or (self.has_model(names) and has_metric)
+        return self.has_model(own) and (self.is_long(own) or any(map(_names_a_metric, self.names(own))))
+
+    def why_not_results(self, own: Iterable[str]) -> Exception:
+        """Return what to say of a table whose columns cannot be told. One that is close may hide results."""
+        names = list(filter(None, map(column_name, own)))
+        found = ", ".join(map(quoted, names[:12])) + (", ..." if len(names) > 12 else "")
+        reason = (
+            f"its columns ({found or 'none'}) are not those of results: a table needs model, and either "
+            "metric and value or a column for each metric; map yours, as in --column 'YOURS=model' or "
+            "--column 'YOURS=latency(ms)'"
+        )
+        plain = {"commit", "model", "metric", "value"} & {self._mapped.get(name, name) for name in names}
+        return BadFileError(reason) if len(plain) >= 2 else NotResultsError(reason)
 
     def any_header(self, text: str) -> Header:
         """Return the likeliest header of a CSV that is not a long table, or raise why it has none."""
@@ -49,44 +82,43 @@ class Tables:
         if header := find_header(text, self.is_header) or find_header(text, self.has_model):
             return header
         header = find_header(text, lambda names: len(set(names) - {""}) == sum(map(bool, names)) > 1)
-        raise why_not_results(header.names if header else (), self._mapped)
+        raise self.why_not_results(header.names if header else ())
 
     def parse_csv(self, text: str, header: Header) -> Parsed:
         # Our own export quotes all text, so the spaces in it are meant. Anywhere else they are padding.
         verbatim = text.startswith(CSV_HEADER + '"')
-        notes, numbers, batches = Parsed(long_table.FORMAT), array("q"), []
+        parsed, numbers, batches = Parsed(long_table.FORMAT), array("q"), []
         accepts = self.is_long if self.is_long(header.names) else self.is_header
-        for names, below in sheets.tables_below(text, header, accepts, notes, trim=not verbatim):
-            rows_of_text = _fitting_lines(below, names, numbers, notes.bad_lines)
+        for names, below in sheets.tables_below(text, header, accepts, parsed, trim=not verbatim):
+            rows_of_text = _fitting_lines(below, names, numbers, parsed.bad_lines)
             unique_names = [name or f"column_{index}" for index, name in enumerate(names, 1)]
             while cells := list(chain.from_iterable(islice(rows_of_text, _LINES_IN_A_BATCH))):
                 columns = (pa.array(cells[index :: len(names)], pa.string()) for index in range(len(names)))
                 batches.append(pa.table(list(map(unguarded, columns)), unique_names))
         if not batches:
             if not self.is_header(header.names):
-                raise why_not_results(header.names, self._mapped)
-            return notes
+                raise self.why_not_results(header.names)
+            return parsed
         rows = pa.concat_tables(batches, promote_options="default").combine_chunks()
         batches.clear()
-        parsed = self._parse(rows, lambda row, reason: BadLine(numbers[row], reason), header.delimiter)
+        self._parse(rows, lambda row, reason: BadLine(numbers[row], reason), parsed, header.delimiter)
         if sheets.unended_line(text) in {numbers[-1]} - {bad.line for bad in parsed.bad_lines}:
-            models = rows.column(standard_names(rows.column_names, self._mapped).index("model"))
-            parsed.unended_model = plain_name(models[-1].as_py() or "")
-        parsed.bad_lines += notes.bad_lines
-        parsed.assumptions += notes.assumptions
+            parsed.unended_model = plain_name(
+                rows[self.names(rows.column_names).index("model")][-1].as_py() or ""
+            )
         return parsed
 
     def parse_parquet(self, data: bytes) -> Parsed:
         file = pq.ParquetFile(pa.BufferReader(data))
         if not self.is_header(names := file.schema_arrow.names):
-            raise why_not_results(names, self._mapped)
+            raise self.why_not_results(names)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         stored_bytes, count = sum(group.total_byte_size for group in groups), file.metadata.num_rows
-        self._allowance.check(max(stored_bytes, count * limits.ROW_BYTES))
+        self.allowance.check(max(stored_bytes, count * limits.ROW_BYTES))
         # A file keeps repeated text once, so only its rows show how much they hold.
         sample = next(file.iter_batches(1_000, use_threads=False), None)
         row_bytes = sample.nbytes // len(sample) if sample else 0
-        self._allowance.spend(max(stored_bytes, count * (row_bytes + limits.ROW_BYTES - 4 * len(names))))
+        self.allowance.spend(max(stored_bytes, count * (row_bytes + limits.ROW_BYTES - 4 * len(names))))
         rows = file.read(use_threads=False)
         rows.validate(full=True)
         return self._parse(rows, lambda row, reason: BadLine(None, f"row {row + 1}: {reason}"))
@@ -96,7 +128,7 @@ class Tables:
         first_line = text[: text.find("\n", 0, _LONGEST_FIRST_LINE) + 1]
         try:
             first = json.loads(first_line) if first_line.startswith("{") else {}
-            names = standard_names(first, self._mapped)
+            names = self.names(first)
             if not self.is_long(plain_keys(first)) or len(set(names)) < len(names):
                 return None
             # Left to itself, Arrow would take a commit called 2023-04-13 for a time.
@@ -110,30 +142,33 @@ class Tables:
             return None
         return self._parse(rows, lambda row, reason: BadLine(row + 1, reason))
 
-    def parse_records(self, records: Sequence[Record], lines: Sequence[int | None]) -> Parsed:
+    def parse_records(self, records: Sequence[Record], locate: long_table.Locate) -> Parsed:
         keys_of_column: dict[str, list[str]] = {}
         for key in dict.fromkeys(chain.from_iterable(records)):
             keys_of_column.setdefault(column_name(key).encode(errors="replace").decode(), []).append(key)
         rows = pa.table({name: _json_column(records, keys) for name, keys in keys_of_column.items()})
-        own_lines = len(set(lines) - {None}) == len(lines)
-        return self._parse(
-            rows, lambda row, why: BadLine(lines[row], why if own_lines else f"record {row + 1}: {why}")
-        )
+        return self._parse(rows, locate)
 
-    def _parse(self, rows: pa.Table, locate: Callable[[int, str], BadLine], delimiter: str = ",") -> Parsed:
-        names = standard_names(rows.column_names, self._mapped)
-        if repeated := next((name for name in names if names.count(name) > 1), None):
-            raise BadFileError(f"the column {repeated!r} appears twice; remove or rename one")
-        columns = Columns(rows.rename_columns(names), delimiter)
-        if wide_table.is_long(names):
-            return long_table.parse(columns, locate)
-        cells = {name: columns.text(name) for name in names}
-        own = wide_table.metric_columns(cells, self._mapped)
-        if not own or "model" not in names or "metric" in names:
-            raise why_not_results(rows.column_names, self._mapped)
-        self._allowance.spend((len(own) - 1) * len(rows) * limits.ROW_BYTES)
-        long, lines = wide_table.unpivoted(cells, own)
-        return long_table.parse(Columns(long, delimiter, lines), locate)
+    def _parse(
+        self, rows: pa.Table, locate: long_table.Locate, parsed: Parsed | None = None, delimiter: str = ","
+    ) -> Parsed:
+        parsed, names, lines = (
+            parsed or Parsed(long_table.FORMAT),
+            self.names(rows.column_names),
+            np.arange(len(rows)),
+        )
+        sheets.check_names(names)
+        if self.is_long(rows.column_names):
+            rows = rows.rename_columns(names)
+        else:
+            cells = dict(zip(names, map(long_table.as_text, rows.columns), strict=True))
+            own = _metric_columns(cells, set(self._mapped.values()))
+            if not own or "model" not in names or "metric" in names:
+                raise self.why_not_results(rows.column_names)
+            self.allowance.spend((len(own) - 1) * len(rows) * limits.ROW_BYTES)
+            rows, lines = _unpivoted(cells, own)
+        long_table.parse(rows, lines, delimiter, locate, parsed)
+        return parsed
 
 
 def plain_keys(record: Record) -> list[str]:
@@ -149,7 +184,7 @@ def _fitting_lines(
     named_width = max(index for index, name in enumerate(names) if name) + 1
     for number, cells in lines:
         if len(cells) != width and (len(cells) < named_width or any(cells[width:])):
-            bad_lines.append(BadLine(number, f"the line has {len(cells)} fields where {width} are expected"))
+            bad_lines.append(BadLine(number, sheets.mismatch(cells, width)))
         elif cells[0].lower() != names[0] or tuple(map(column_name, cells)) != names:  # not the header again
             numbers.append(number)
             yield cells if len(cells) == width else (cells + [""] * width)[:width]
@@ -159,7 +194,7 @@ def _json_type(column: str, first: Any) -> pa.DataType:
     if isinstance(first, str):
         return pa.string()
     if column in ("value", "samples", "batch_size"):
-        return SCHEMA.field(column).type
+        return table.SCHEMA.field(column).type
     return pa.int64() if isinstance(first, int) else pa.string()
 
 
@@ -177,3 +212,48 @@ def _json_column(records: Sequence[Record], keys: list[str]) -> pa.Array:
 def _json_cell(value: Any) -> bytes:
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
     return text.encode(errors="replace")
+
+
+def _names_a_metric(name: str) -> bool:
+    metric, unit = metrics.split_unit(_metric_name(name))
+    return bool(unit or metric in metrics.METRICS or metrics.inferred_metric(metric).better)
+
+
+def _metric_columns(cells: Mapping[str, pa.Array], chosen: set[str]) -> list[str]:
+    """Return the columns that are metrics by their name or unit, and beside those any that were measured."""
+    plain, measured = [], []
+    for name in cells:
+        if name in table.COLUMNS and name not in ("value", *_TIME_OR_METRIC):
+            continue
+        distinct = cells[name].slice(0, 10_000).unique().to_pylist()
+        numbers, units = zip(*map(number_and_unit, distinct or [""]), strict=True)
+        filled = [number for number in numbers if number] or [""]
+        is_result = _SECONDS if name in _TIME_OR_METRIC else _RESULT
+        is_plain = name in chosen or (_names_a_metric(name) and any(map(is_result.fullmatch, filled)))
+        if is_plain or any(metrics.name_for_unit(unit) in ("time", "throughput") for unit in units):
+            plain.append(name)
+        elif list(numbers) != distinct or any(map(looks_measured, distinct)):
+            measured.append(name)
+    return plain and plain + measured
+
+
+def _unpivoted(cells: Mapping[str, pa.Array], names: list[str]) -> tuple[pa.Table, Codes]:
+    """Return a row for each filled cell of these columns, and the row that each came from."""
+    filled = np.stack([~equals(cells[name], "") for name in names], axis=1)
+    filled[:, 0] |= ~filled.any(axis=1)  # a line with no number may still tell of a failure
+    row, column = np.nonzero(filled)
+    values = pa.concat_arrays([cells[name] for name in names]).take(column * len(filled) + row)
+    shared = cells.keys() - {*names, "samples", "unit" if len(names) > 1 else ""}
+    long = {"unit": pa.array(map(_unit_at_the_end, names)).take(column)}
+    long |= {name: own.take(row) for name, own in cells.items() if name in shared}
+    return pa.table(long | {"metric": pa.array(map(_metric_name, names)).take(column), "value": values}), row
+
+
+def _metric_name(column: str) -> str:
+    return re.sub(r"_*[(\[\uff08](.+)[)\]\uff09]$", r"(\1)", column)
+
+
+def _unit_at_the_end(column: str) -> str:
+    """Return the `ms` of `median_ms`, but not the `s` of `tokens_per_s`."""
+    match = _UNIT_AT_THE_END.fullmatch(column)
+    return match[1] if match and metrics.inferred_metric(column).better == "lower" else ""

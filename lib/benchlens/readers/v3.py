@@ -27,13 +27,7 @@ _HELION_BASELINES = ("triton", "torch_compile")
 _BASELINE_ACCURACIES = [f"{name}_accuracy" for name in _HELION_BASELINES]
 # Without these the benchmark has failed. Its other numbers are 0 wherever they do not apply.
 _ESSENTIAL_IN_TRITONBENCH = re.compile(r"latency|pass$|accuracy")
-_PHASES = (
-    "model_load_time",
-    "llm_model_load_time",
-    "encoder_time",
-    "generation_time",
-    "prefill_encoder_throughput",
-)
+_PHASES = re.compile("(llm_)?model_load_time|encoder_time|generation_time|prefill_encoder_throughput")
 
 
 class V3Record(NamedTuple):
@@ -174,13 +168,13 @@ def _adapted(record: V3Record, result: Result) -> Result:
     if "input_config" in record.extra and text(record.model.get("type")) == "micro-benchmark":
         # The model's name spells out the operator and its inputs, so all shapes are one config.
         return _renamed(result, result.model, ("input_config", "operator_name", "model_type"))
-    if result.config.project == table.EXECUTORCH and result.value == 0 and result.metric in _PHASES:
+    if result.config.project == table.EXECUTORCH and result.value == 0 and _PHASES.fullmatch(result.metric):
         return result._replace(is_optional=True)  # its stamps were not taken, or iOS rounded it away
     return result
 
 
-def without_void_results(results: list[Result]) -> tuple[list[Result], list[Result]]:
-    """Return the results that count, and those that stand for something that was not measured."""
+def without_void_results(results: list[Result], assumptions: list[str]) -> list[Result]:
+    """Leave out the results that stand for something that was not measured."""
     measured_series = {result.series_in_run for result in results if result.value}
     inaccurate = {
         (result.series_in_run, result.metric.replace("_accuracy", "_speedup"))
@@ -192,7 +186,9 @@ def without_void_results(results: list[Result]) -> tuple[list[Result], list[Resu
     for result in results:
         is_blank = result.is_optional and result.series_in_run in measured_series
         (void if is_blank or (result.series_in_run, result.metric) in inaccurate else kept).append(result)
-    return kept, void
+    if names := ", ".join(dict.fromkeys(result.metric for result in void)):
+        assumptions.append(f"{len(void):,} values that stand for no measurement are left out: {names}.")
+    return kept
 
 
 def _helion(result: Result) -> Result:

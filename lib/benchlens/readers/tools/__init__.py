@@ -7,12 +7,13 @@ its parameters stay in its name, so that the benchmarks of one machine are one c
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from types import ModuleType
 
 import pyarrow as pa
 
-from benchlens.readers.groups import with_column
+from benchlens.groups import with_column
 from benchlens.readers.long_table import LONGEST_PAUSE
-from benchlens.readers.parsed import NotResultsError, Parsed, table_of, without_filler
+from benchlens.readers.parsed import NotResultsError, Parsed, table_of
 from benchlens.readers.paths import labels_of
 from benchlens.readers.tools import asv, github_action, google_benchmark, pr_time, pytest_benchmark
 from benchlens.readers.tools.file import ToolFile
@@ -20,15 +21,17 @@ from benchlens.readers.tools.file import ToolFile
 _READERS = [pytest_benchmark, google_benchmark, asv, github_action, pr_time]
 
 
-def recognises(file: ToolFile) -> bool:
-    return any(reader.recognises(file) for reader in _READERS)
+def reader_of(file: ToolFile) -> ModuleType | None:
+    return next((reader for reader in _READERS if reader.recognises(file)), None)
 
 
-def parse(file: ToolFile) -> Parsed:
-    reader = next(reader for reader in _READERS if reader.recognises(file))
+def parse(file: ToolFile) -> Parsed | None:
+    """Return None for a file that is no tool's."""
+    if not (reader := reader_of(file)):
+        return None
     parsed = Parsed(f"{reader.NAME} results", bad_lines=file.bad_lines)
     if results := list(reader.results(file)):
-        parsed.tables = [without_filler(table_of(results), parsed.assumptions)]
+        parsed.tables = [table_of(results, parsed.assumptions)]
         file.allowance.spend(parsed.tables[0].nbytes + len(file.name) * len(results))
     elif not parsed.bad_lines:
         raise NotResultsError(f"a file of {reader.NAME} in which no benchmark ran")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchlens.readers.parsed import BadLine, Config, NotResultsError, Result, measured
 from benchlens.readers.records import required, result_values
-from benchlens.readers.sheets import Header, lines_below
+from benchlens.readers.sheets import Header, lines_below, mismatch
 from benchlens.readers.tools.file import ToolFile
 
 NAME = "pr_time_benchmarks"
@@ -25,7 +25,7 @@ def results(file: ToolFile) -> Iterator[Result]:
         raise NotResultsError("the CSV twin of the JSON files beside it, which also give each backend")
     for number, cells in lines:
         if len(cells) < 3 or any(cells[3:]):
-            file.bad_lines.append(BadLine(number, f"the line has {len(cells)} fields where 3 are expected"))
+            file.bad_lines.append(BadLine(number, mismatch(cells, 3)))
             continue
         with file.reading(f"line {number}"):
             yield measured(Config(NAME), required(cells[0], "benchmark"), cells[1], result_values(cells[2]))

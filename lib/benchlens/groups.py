@@ -1,7 +1,8 @@
 """Group the rows of an Arrow table without a Python call for each."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from itertools import starmap
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,33 @@ from benchlens.table import is_constant
 
 Codes = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Column: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any]
 
 
-def codes(columns: Iterable[pa.Array | pa.ChunkedArray | NDArray[Any]]) -> Codes:
+def codes(columns: Iterable[Column]) -> Codes:
     """Number the distinct combinations of the columns' values, in order of first appearance."""
-    combined, length = None, 0
-    for column in columns:
-        length = len(column)
-        if (own := _numbered(column)) is not None:
-            combined = own if combined is None else _numbered(combined * (own.max() + 1) + own)
-    return np.zeros(length, np.intp) if combined is None else combined
+    arrays = list(map(_in_arrow, columns))
+    combined = np.zeros(len(arrays[0]), np.intp)
+    for array in (contiguous(array) for array in arrays if not is_constant(array)):
+        plain = array.indices if isinstance(array, pa.DictionaryArray) else array
+        own = plain.dictionary_encode(null_encoding="encode")
+        if combined.max() >= 2**31:  # the product would overflow
+            combined = pd.factorize(combined)[0]
+        combined = combined * len(own.dictionary) + own.indices.to_numpy()
+    return pd.factorize(combined)[0]
+
+
+def distinct(columns: Iterable[Column]) -> tuple[list[tuple[Any, ...]], Codes]:
+    """Return the distinct combinations of the columns' values, and the place of each row's among them."""
+    arrays = list(map(_in_arrow, columns))
+    first = pa.array(first_rows(groups := codes(arrays)))
+    return list(zip(*(array.take(first).to_pylist() for array in arrays), strict=True)), groups
+
+
+def mapped(function: Callable[..., str], columns: Iterable[Column]) -> pa.Array:
+    """Return `function` of each row's cells. It is called once for each distinct combination."""
+    cells, groups = distinct(columns)
+    return pa.array(starmap(function, cells), pa.string()).take(groups)
 
 
 def first_rows(groups: Codes) -> Codes:
@@ -60,10 +78,10 @@ def is_in(column: pa.ChunkedArray, values: Iterable[str]) -> Flags:
 
 def ranks(column: pa.ChunkedArray, key: Callable[[str], Any]) -> Codes:
     """Number a column's values in the order of their `key`, which is asked once for each distinct value."""
-    distinct = contiguous(column).dictionary_encode()
-    keys = list(map(key, distinct.dictionary.to_pylist()))
+    encoded = contiguous(column).dictionary_encode()
+    keys = list(map(key, encoded.dictionary.to_pylist()))
     rank = {one: number for number, one in enumerate(sorted(set(keys)))}
-    return np.array([rank[one] for one in keys], np.intp).take(np.asarray(distinct.indices))
+    return np.array([rank[one] for one in keys], np.intp).take(np.asarray(encoded.indices))
 
 
 def medians(samples: pa.Array) -> pa.Array:
@@ -77,15 +95,18 @@ def with_column(rows: pa.Table, name: str, column: Any) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index(name), name, column)
 
 
-def contiguous(column: pa.ChunkedArray) -> pa.Array:
+def with_cells(rows: pa.Table, chosen: Flags, **cells: Any) -> pa.Table:
+    """Return the rows with other cells in the chosen ones. Each is a value, or a column to pick from."""
+    for name, new in cells.items() if chosen.any() else ():
+        rows = with_column(rows, name, pc.if_else(chosen, new, rows[name]))
+    return rows
+
+
+def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
 
 
-def _numbered(column: pa.Array | pa.ChunkedArray | NDArray[Any]) -> Codes | None:
-    """Return None for a column of one value."""
-    array = pa.array(column) if isinstance(column, np.ndarray) else column
-    if is_constant(array):
-        return None
-    array = contiguous(array) if isinstance(array, pa.ChunkedArray) else array
-    array = array.indices if isinstance(array, pa.DictionaryArray) else array
-    return np.asarray(array.dictionary_encode(null_encoding="encode").indices, dtype=np.intp)
+def _in_arrow(column: Column) -> pa.Array | pa.ChunkedArray:
+    return pa.array(column) if isinstance(column, np.ndarray) else column
