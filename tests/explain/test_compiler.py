@@ -59,7 +59,7 @@ def test_the_break_and_the_recompile_of_real_models_come_first_everywhere(bench)
     found = {one["model"]: one for one in explanation.series}
     assert causes(found["encoder"]) == [("graph_break", "models.py:17")]
     assert causes(found["ranker"])[0] == ("recompile", "models.py:30")
-    assert causes(found["convnet"]) == []
+    assert causes(found["convnet"]) == found["convnet"]["phases"] == []
     assert "8 times on self.calls (models.py:30), hit its limit" in found["ranker"]["causes"][0]["text"]
     assert "allow_unspec_int_on_nn_module" in found["ranker"]["causes"][0]["advice"]
     assert all(

@@ -20,6 +20,8 @@ from benchlens.text import decode
 DELEGATE_CALL = "DELEGATE_CALL"
 
 _WHOLE_RUN, _PORTABLE = "Method::execute", re.compile(r"native_call_(.+?)(\.\w*out\w*)?")
+# A night has hundreds of these results, and their name spares opening them twice.
+_OF_THE_HARNESS = re.compile(r"_(training|inference)_\w+_(performance|accuracy)\.csv$")
 _MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}
 _SUMMARY_HEADER = b"occurrences_in_non_delegated_graphs"
 _SUMMARY_ROW = re.compile(r"([A-Za-z_][\w.]*)[ │|]+(\d+)[ │|]+(\d+)[ │|\r]*$", re.MULTILINE)
@@ -55,7 +57,7 @@ class _Span(NamedTuple):
 
 
 def is_profile(entry: Entry) -> bool:
-    if entry.suffix in (".tsv", ".csv"):
+    if entry.suffix in (".tsv", ".csv") and not _OF_THE_HARNESS.search(entry.base_name):
         return b"event_block_name" in entry.head()[:200].replace(b"\0", b"")
     return entry.suffix in (".etdump", ".etdp") or (entry.suffix == ".bin" and b"ED00" in entry.head()[:12])
 
