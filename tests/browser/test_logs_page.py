@@ -130,7 +130,7 @@ def test_a_filter_applies_to_a_tensor_dump_and_says_what_it_hid(sample, reader):
     expect(nan).to_be_visible()
     visit(reader, f"{sample}/logs?suite=huggingface&tab=tensors")
     expect(
-        reader.get_by_text(re.compile(r"The filters hide \d+ failures and 1 bad tensor dump"))
+        reader.get_by_text(re.compile(r"Outside these filters: \d+ failures and 1 bad tensor dump"))
     ).to_be_visible()
     expect(reader.get_by_text("No tensor statistics")).to_be_visible()
     expect(reader.get_by_text("aoti_tensors_vit")).to_have_count(0)
@@ -141,13 +141,21 @@ def test_a_filter_that_hides_a_failing_upload_is_not_green(sample, page):
     add_log(page, "job.log", "cuda eval  fine\npass\ncuda eval  broken\nfail_accuracy\n")
     expect(headline(page)).to_have_text("Nothing failed within these filters.")
     expect(page.locator(".bl-banner.tone-good")).to_have_count(0)
-    expect(page.get_by_text("The filters hide 1 failure.")).to_be_visible()
+    expect(page.get_by_text("Outside these filters: 1 failure.")).to_be_visible()
 
 
-def test_an_uploaded_torch_trace_is_named_for_what_it_is(sample, page):
+def test_an_upload_can_be_removed_and_a_torch_trace_is_named_for_what_it_is(sample, page):
     visit(page, f"{sample}/logs")
-    add_log(page, "trace.log", 'V0105 03:00:00.1 7 torch/x.py:1] {"artifact": {}}\n')
-    expect(headline(page)).to_contain_text("trace.log is a TORCH_TRACE file, not a job's log")
+    page.get_by_role("button", name="Open your own logs").click()
+    upload(page, 0, "job.log", "cuda eval  broken\nfail_accuracy\n")
+    upload(page, 0, "trace.log", 'V0105 03:00:00.1 7 torch/x.py:1] {"artifact": {}}\n')
+    expect(headline(page)).to_contain_text("1 failure with 1 cause.")
+    expect(page.locator(".bl .file")).to_have_text(["job.log", "trace.log"])
+    click(page, page.get_by_role("button", name="Remove").first)
+    expect(page.locator(".bl .file")).to_have_text(["trace.log"])
+    expect(headline(page).locator(".sentence")).to_contain_text(
+        "trace.log is a TORCH_TRACE file, not a job's log"
+    )
 
 
 def search(page, text):

@@ -92,10 +92,10 @@ def test_a_model_that_never_ran_is_not_called_clean(log):
 
 
 def test_a_filter_says_what_it_hid_and_is_then_never_no_failures(log):
-    hid = "The filters hide 2 failures.\n"
+    hid = "Outside these filters: 2 failures.\n"
     assert run("logs", log, "--model", "fine").out == f"Nothing failed within these filters.\n{hid}"
     assert run("logs", log, "--model", "fine", "--format", "json").err.endswith(hid)
-    assert run("logs", log, "--model", "a").out.endswith("The filters hide 1 failure.\n")
+    assert run("logs", log, "--model", "a").out.endswith("Outside these filters: 1 failure.\n")
 
 
 def test_no_filter_hides_the_failure_of_a_whole_job():
@@ -115,7 +115,7 @@ def test_tensor_statistics_are_of_their_section_or_of_the_model_that_names_the_f
     for model, shown in {"a": ["job.log"], "b": [], "c": ["job.log"], "d": ["dump_d.log"]}.items():
         out = run("logs", tmp_path, "--model", model).out
         assert [line.partition(":")[0] for line in out.splitlines() if "NaN" in line] == shown
-        assert out.endswith(f"The filters hide {3 - len(shown)} bad tensor dumps.\n")
+        assert out.endswith(f"Outside these filters: {3 - len(shown)} bad tensor dumps.\n")
 
 
 def test_an_error_that_the_work_survived_is_no_failure_and_not_clean_beside_a_good_log(tmp_path):

@@ -80,7 +80,7 @@ FAILED = {
         "Kernel refused its arguments",
     ),
     "an uncaught exception, though the next process trains": (
-        [TRACE, ">KeyError: 1", "step 1 loss 2.5"],
+        [NO_SOURCE, ">KeyError: 1", "step 1 loss 2.5"],
         "unclassified",
     ),
     "a logged error that nothing follows": (
@@ -298,7 +298,15 @@ FAILED = {
         "unclassified",
     ),
     "an uncaught exception between a retry and a success": (
-        ["ERROR:root:again", TRACE, NO_MODULE, "-", TRACE, ">KeyError: 1", "Uploaded successfully"],
+        ["ERROR:root:again", TRACE, NO_MODULE, "-", NO_SOURCE, ">KeyError: 1", "Uploaded successfully"],
+        "unclassified",
+    ),
+    "a model that fails among others": (
+        ["ERROR:root:b failed", TRACE, ">KeyError: 1", "c: latency 3 ms"],
+        "unclassified",
+    ),
+    "an exception, not one that a notice quotes": (
+        [f"2026-01-05 03:00:00,1 - run - INFO - {NO_MODULE}", TRACE, ">KeyError: 1"],
         "unclassified",
     ),
     "a failed test before a run that passes": (
@@ -340,6 +348,8 @@ HEALTHY = {
     "words of trouble that mean none": [
         "max error: 0.002",
         "0 failed",
+        "error rate 2%",
+        "failed requests: 0",
         "cc -Werror lib/error.c",
         "no errors",
     ],
@@ -349,8 +359,14 @@ HEALTHY = {
     ],
 }
 SURVIVED = {
-    "a logged exception": ["ERROR:root:attempt 1 failed", TRACE, ">OSError: busy", "Uploaded successfully"],
-    "a retry": [TRACE, f">{NO_MODULE}", "Retrying without it", "throughput: 12.5"],
+    "a logged exception": [
+        "ERROR:root:attempt 1 failed",
+        NO_SOURCE,
+        ">OSError: busy",
+        "Uploaded successfully",
+    ],
+    "a retry": [NO_SOURCE, f">{NO_MODULE}", "Retrying without it", "throughput: 12.5"],
+    "a warning's exception": ["WARNING no cache", TRACE, ">KeyError: 1", "P99 latency (ms): 81"],
     "an optional build": [">f.c:1:1: error: no such type", "Successfully built ops"],
     "an expected failure": [">XFAIL t.py::a - RuntimeError: no", "9 passed, 1 xfailed"],
     "a fallback": [">ERROR eager from here: BackendCompilerFailed", "latency: 3 ms"],

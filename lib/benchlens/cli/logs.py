@@ -59,7 +59,7 @@ def logs(
             said.append(
                 f"{log.name}:{bad.line}: {bad.sentence} `benchlens tensors` shows each kernel's values."
             )
-        for sentence in filter(None, [*said, review.hidden]):
+        for sentence in filter(None, [*said, review.hidden and f"Outside these filters: {review.hidden}."]):
             (say if in_words else warn)(sentence)
 
 

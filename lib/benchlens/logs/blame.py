@@ -53,16 +53,17 @@ _HINT = rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|asser
 _NO_TROUBLE = (
     r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
     r'|(?i:\b(?:skipping|ignoring|ignored)\b)|^W: |^-- |^\s*>? *\d+ +\| |^\s*File "|\bnote: |[;{]\s*$'
-    r"|[Tt]he above exception"
+    r"|[Tt]he above exception|(?i:error rate|(?:error|fail)\w* \w+: 0$)"
 )
 _RESULT = (
-    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b"
-    rf"|\b(?:latency|throughput|speedup|median)\W+\d|\d ?[mµu]s(?:/| per ))|{PROGRESS}"
+    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b|\d ?[mµu]s(?:/| per )"
+    rf"|\b(?:latency|throughput|speedup|median|inference time)\b\D{{0,12}}\d)|{PROGRESS}"
 )
 # The other words are weaker: a script says "done" whatever happened.
 _SUCCESS = rf"{_RESULT}|(?i:\b(?:passed|finished|completed|done)\b|\bcomplete\W*$)|^OK\b|Built target|✅"
 _FAILED = r"\bFAIL(?:ED|URES?)?\b|^##\[error\]"
-_HANDLED = r"\bERROR\b|(?i:\bretry|trying again|fall(?:ing|s)? back)"
+_AGAIN = r"(?i:\bretry|\battempt|trying again|fall(?:ing|s)? back)"
+_LOGGED = r"\b(?:ERROR|WARN(?:ING)?)\b"
 _FRAME = r'^\s*File ".*", line \d'
 _SURVIVABLE = (Rank.SPECIFIC, Rank.GENERAL, Rank.WRAPPER, Rank.FALLBACK)
 _NO_WAY_ON = (Stage.ACCURACY, Stage.LOAD, Stage.DEVICE)  # timings may follow these all the same
@@ -182,12 +183,14 @@ def trouble_at_the_end(log: Log) -> Clue | None:
 def was_survived(log: Log, clues: Sequence[Clue]) -> bool:
     """Whether work went on to a result after these errors: then they leave a doubt, but are no failure.
 
-    No process or test may have failed, and each exception must stand beside a sign that it was caught.
+    No process or test may have failed. An exception must stand beside a retry, or below a logger's line that
+    does not say "failed": a loop over models says so, and goes on to the results of the others.
     """
-    handled = set(log.matching(_HANDLED).tolist())
+    again = set(log.matching(_AGAIN).tolist())
+    introducing = again | set(np.setdiff1d(log.matching(_LOGGED), log.matching("(?i)fail")).tolist())
     for clue in clues:
-        is_error = clue.rank in _SURVIVABLE and clue.stage not in _NO_WAY_ON
-        if not is_error or (clue.chain and not handled & {clue.chain - 1, clue.line + 1}):
+        is_handled = clue.chain is None or clue.chain - 1 in introducing or clue.line + 1 in again
+        if not is_handled or clue.rank not in _SURVIVABLE or clue.stage in _NO_WAY_ON:
             return False
     last = max([0, *(clue.line for clue in clues), *_last_complaint(log, log.line_count + 1)])
     return _last_line(log, _RESULT) > last and not _last_line(log, _FAILED)

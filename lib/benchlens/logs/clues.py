@@ -42,6 +42,7 @@ PROGRESS = (
 _HEADER = re.compile(r"^Traceback \(most recent call last\)|Traceback \(most recent call last\):\s*$")
 _LINK = re.compile(r"^\s*(?:The above exception was the direct cause|During handling of the above exception)")
 _FRAME = re.compile(r'^\s+File "')
+_WORKER_FRAME = re.compile(r'(?:threading|multiprocessing.process)\.py", line \d+, in run$')
 _EXCEPTION = re.compile(
     r"^\s*(?:(?:[a-z_]\w*\.)+_?[A-Z]\w*: |[\w.]*[a-zA-Z](?:Error|Exception)(?::|$)|Exception: )"
 )
@@ -151,7 +152,7 @@ class _Reader:
     def __init__(self) -> None:
         self.clues: list[Clue] = []
         self.chain = self.raised_at = self.frame_end = 0  # line numbers
-        self.linked = self.excused = self.in_thread = False
+        self.linked = self.excused = self.in_worker = False
         self.process = ""
         self.logged: list[int] = []  # places in `clues` of errors that their process may yet get over
         self.excuse: _Line | None = None
@@ -175,14 +176,14 @@ class _Reader:
         if _LINK.match(line.message):
             self.linked = True
         elif _HEADER.search(line.message):
-            # A thread that dies leaves the main one waiting in vain, so their errors are one chain.
-            if not (self.linked or (self.in_thread and line.number == self.raised_at + 1)):
+            # The error that directly follows a worker's comes of waiting for it, so they are one chain.
+            if not (self.linked or (self.in_worker and line.number == self.raised_at + 1)):
                 self.chain, self.process = line.number, line.process
                 self.excused = introduced or line.is_excuse
-            self.header, self.linked, self.in_thread = line, False, False
+            self.header, self.linked, self.in_worker = line, False, False
         elif _FRAME.match(line.message):
             self.frame, self.frame_end, self.source_rule = line, line.number, None
-            self.in_thread |= line.message.endswith(" in run") and "threading.py" in line.message
+            self.in_worker |= bool(_WORKER_FRAME.search(line.message))
         elif self.frame and line.indent >= self.frame.indent:  # its source, or carets below that
             self.frame_end = line.number
             if line.code_rule and line.code_rule.in_source:

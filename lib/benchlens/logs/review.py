@@ -22,7 +22,7 @@ from benchlens.verdict_types import Tone
 MOST_MATCHES = 10_000
 _COLUMNS = ["file", "line", "model", "cause", "owner", "text", "advice", "stage", "signature", "command"]
 _NO_RUN = "No model's run was recognised, so only errors and crashes were looked for."
-_TRACE = "is a TORCH_TRACE file, not a job's log, so it holds no failure. `benchlens explain` reads it."
+_TRACE = "is a TORCH_TRACE file, not a job's log, so it holds no failure. “benchlens explain” reads it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +77,11 @@ class Review:
 
     @cached_property
     def hidden(self) -> str:
-        """Say what bad news the filters hide; "" for none."""
+        """Count the bad news that the filters hide, as in "3 failures"; "" for none."""
         failures = sum(len(log.analysis.failures) for log in self.every_log) - len(self.failures)
         tensors = sum(len(log.analysis.bad_tensors) for log in self.every_log) - len(self.bad_tensors)
         counts = {"failure": failures + self.hidden_without_log, "bad tensor dump": tensors}
-        said = labels.listed(labels.counted(count, noun) for noun, count in counts.items() if count)
-        return said and f"The filters hide {said}."
+        return labels.listed(labels.counted(count, noun) for noun, count in counts.items() if count)
 
     @property
     def answer(self) -> tuple[Tone, list[str]]:

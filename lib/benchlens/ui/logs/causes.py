@@ -72,7 +72,7 @@ def show_headline(review: Review) -> None:
     ]
     draw.banner(sentence, tone, *remarks, *links, None if review.every_log else _HOW_TO_ADD)
     if review.hidden:
-        draw.warning(review.hidden)
+        draw.hidden(f"{review.hidden}.")
 
 
 def show_causes(review: Review) -> pd.DataFrame:
