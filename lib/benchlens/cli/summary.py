@@ -1,9 +1,8 @@
 """`summary`, `summarize-perf`, `report` and `export`: what the results say, as tables and files."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import pandas as pd
 import typer
@@ -15,6 +14,8 @@ from benchlens.compare import summary_table
 from benchlens.errors import BenchlensError
 from benchlens.render.markdown import escape, markdown_table
 from benchlens.workspace import save_as
+
+TableFormat = Literal["csv", "parquet", "jsonl", "json"]
 
 _ARTIFACTS = Path("artifacts")
 _TITLES = {
@@ -87,18 +88,13 @@ def _compilers_by_suites(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     return table.map("{:.2f}".format).mask(table.isna(), labels.NO_VALUE).reset_index(names="Compiler")
 
 
-class ReportFormat(StrEnum):
-    HTML = "html"
-    MARKDOWN = "markdown"
-
-
 def report(
     paths: Paths = None,
     out: Annotated[
         Path | None, typer.Option(help="The file to write. HTML goes to report.html, Markdown to stdout.")
     ] = None,
     form: Annotated[
-        ReportFormat | None,
+        Literal["html", "markdown"] | None,
         typer.Option("--format", help="By default, markdown if --out ends in .md, else html."),
     ] = None,
     days: Annotated[int, typer.Option(min=1, max=3650, help="The length of the period.")] = 7,
@@ -117,7 +113,7 @@ def report(
 
     Example: benchlens report --store store --since v2.1 --format markdown
     """
-    markdown = form == ReportFormat.MARKDOWN if form else bool(out and out.suffix.lower() == ".md")
+    markdown = form == "markdown" if form else bool(out and out.suffix.lower() == ".md")
     with source.opened(paths) as bench:
         text = bench.report(convention, filters, days=days, model=spotlight, logs=logs, markdown=markdown)
     if markdown and not out:
@@ -125,13 +121,6 @@ def report(
         return
     save_as(out := out or Path("report.html"), text.encode())
     warn(f"Wrote {out}.")
-
-
-class TableFormat(StrEnum):
-    CSV = "csv"
-    PARQUET = "parquet"
-    JSONL = "jsonl"
-    JSON = "json"
 
 
 def export(
@@ -148,9 +137,9 @@ def export(
 
     Example: benchlens export --store store --model resnet50 --out resnet50.parquet
     """
-    by_suffix = {f".{one}": one for one in TableFormat}
-    form = form or by_suffix.get(out.suffix.lower() if out else "", TableFormat.CSV)
-    if form == TableFormat.PARQUET and not out and sys.stdout.isatty():
+    by_suffix = {f".{one}": one for one in get_args(TableFormat)}
+    form = form or by_suffix.get(out.suffix.lower() if out else "", "csv")
+    if form == "parquet" and not out and sys.stdout.isatty():
         raise BenchlensError("Parquet is not text. Name a file with --out.")
     with source.opened(paths) as bench:
         data = bench.export(form, **filters)

@@ -26,7 +26,6 @@ class Batch:
         self._pending_rows = 0
         self._after_flush: list[Callable[[], object]] = []
         self._known: dict[RunName, dict[int, Run]] = {}  # by attempt, pending runs included
-        self._version = ""  # at which `_known` was last right
 
     def __enter__(self) -> Self:
         return self
@@ -41,12 +40,9 @@ class Batch:
         """Keep other writers out, and hold off any flush, during a read, merge and write."""
         if not self._locked:
             self._lock.enter_context(self._store.writing())
-            self._locked = True
-            if (version := self._store.version()) != self._version:
-                self._known = {}
-                for run in self._store.runs():
-                    self._known.setdefault(run.name, {})[run.attempt] = run
-                self._version = version
+            self._locked, self._known = True, {}
+            for run in self._store.runs():
+                self._known.setdefault(run.name, {})[run.attempt] = run
         self._depth += 1
         try:
             yield
@@ -90,8 +86,6 @@ class Batch:
         self._pending, self._pending_rows, self._after_flush, self._locked = {}, 0, [], False
         with self._lock:
             if pending:
-                self._version = ""
                 self._store.write_all(pending)
-                self._version = self._store.version()
             for action in actions:
                 action()

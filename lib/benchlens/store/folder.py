@@ -7,15 +7,17 @@ it reads, so every read first checks the whole file against the checksum in the 
 import glob
 import json
 import logging
+import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,8 +25,10 @@ import pyarrow.parquet as pq
 
 from benchlens.errors import BenchlensError
 from benchlens.store.base import (
+    FIRST_OF_SERIES,
     FORMAT_VERSION,
     RETIRED_SECONDS,
+    SERIES_SCHEMA,
     STORED_SCHEMA,
     Provenance,
     Run,
@@ -35,9 +39,17 @@ from benchlens.store.base import (
     WholeRun,
     check_format,
     schema_of,
+    series_of,
 )
-from benchlens.store.catalogue import Catalogue
-from benchlens.store.disk import NoRoomError, delete_leftovers, explained, replace_files, size_of, write_whole
+from benchlens.store.disk import (
+    Index,
+    NoRoomError,
+    delete_leftovers,
+    explained,
+    replace_files,
+    size_of,
+    write_whole,
+)
 from benchlens.table import is_constant
 
 if TYPE_CHECKING:
@@ -48,19 +60,41 @@ logger = logging.getLogger("benchlens")
 MARKER = "benchlens-store.json"
 _UNREADABLE = (OSError, ValueError, KeyError, pa.ArrowInvalid, pa.ArrowNotImplementedError)
 _TEXT = [field.name for field in STORED_SCHEMA if field.type == pa.string()]
+_TABLES = """
+CREATE TABLE version (token TEXT NOT NULL);
+CREATE TABLE runs (
+    project TEXT, "commit" TEXT, run_id TEXT, attempt INTEGER, revision TEXT UNIQUE, size INTEGER,
+    record TEXT, provenance TEXT, PRIMARY KEY (project, "commit", run_id, attempt));
+CREATE TABLE series (
+    id INTEGER PRIMARY KEY, config_id INTEGER, project TEXT, suite TEXT, model TEXT, backend TEXT,
+    dtype TEXT, mode TEXT, device TEXT, platform TEXT, os TEXT, params TEXT, concrete INTEGER);
+CREATE TABLE retired (revision TEXT PRIMARY KEY, since REAL);
+INSERT INTO version VALUES ('');
+"""
+_OF_RUN = 'FROM runs WHERE project = ? AND "commit" = ? AND run_id = ? AND attempt = ?'
+_RETIRE = "INSERT OR IGNORE INTO retired SELECT value, 0 FROM json_each(?)"
+_UNKNOWN_SERIES = """
+SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM series WHERE series.id = value AND concrete)
+"""
 
 
 class FolderStore(Store):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         check_format(self._format(), folder)
-        self._catalogue = Catalogue(folder / "catalogue.sqlite", self.writing, self._runs_on_disk)
+        self._catalogue = Index(folder / "catalogue.sqlite", self.writing, self._fill)
 
     def version(self) -> str:
-        return f"{self._catalogue.version()}-{len(self.damaged)}"
+        token = self._catalogue.use(
+            lambda database: database.execute("SELECT token FROM version").fetchone()[0]
+        )
+        return f"{token}-{len(self.damaged)}"
 
     def runs(self, name: RunName | None = None) -> list[Run]:
-        found = [(run, size) for run, size in self._catalogue.runs() if name in (None, run.name)]
+        listed = self._catalogue.each(
+            "SELECT record, size FROM runs", [], lambda text, size: (Run.model_validate_json(text), size)
+        )
+        found = [(run, size) for run, size in listed if name in (None, run.name)]
         for run, size in found:
             if size_of(self._path(run.revision)) != size:
                 with suppress(StoreChangedError):  # not damaged, but removed a moment ago
@@ -68,10 +102,16 @@ class FolderStore(Store):
         return [run for run, _ in found]
 
     def series(self) -> pa.Table:
-        return self._catalogue.series()
+        def parsed(*columns: str) -> pa.Table:
+            return pa.table(list(map(json.loads, columns)), names=SERIES_SCHEMA.names).cast(SERIES_SCHEMA)
+
+        # As one JSON array for each column, which takes half the time that a tuple for each row does.
+        arrays = ", ".join(f"json_group_array({name})" for name in SERIES_SCHEMA.names)
+        return self._catalogue.each(f"SELECT {arrays} FROM series", [], parsed)[0]
 
     def provenance(self, run: Run) -> Provenance:
-        return self._catalogue.provenance(run)
+        query, key = f"SELECT provenance {_OF_RUN}", (*run.name, run.attempt)
+        return next(iter(self._catalogue.each(query, key, Provenance.model_validate_json)), Provenance())
 
     def rows(self, runs: Sequence[Run], where: Where, columns: Sequence[str]) -> pa.Table:
         import duckdb  # late, since many commands only read runs one by one
@@ -110,29 +150,38 @@ class FolderStore(Store):
         files = {self._path(one.run.revision): _encoded(one) for one in runs}
         with self.writing():
             delete_leftovers(self.folder)
-            self._catalogue.expect(revisions)
+            # The files count as retired until they are listed, so that those of a killed writer get deleted.
+            self._catalogue.each(_RETIRE, [json.dumps(revisions)])
             try:
                 with explained(self.folder / "runs"):
                     (self.folder / "runs").mkdir(exist_ok=True)
                     replace_files(files)
-                self._catalogue.put(list(map(_catalogue_entry, runs, files.values())))
+                self._catalogue.use(lambda database: _put(database, map(_entry, runs, files.values())))
             except BenchlensError:
                 self._delete(revisions)
                 raise
             self._delete_retired(time.time() - RETIRED_SECONDS)
 
     def remove(self, runs: Sequence[Run]) -> None:
+        gone, series = {run.revision for run in runs}, set[int]()
+
+        def forget(database: sqlite3.Connection, *, retire: bool) -> None:
+            _bump_version(database)
+            database.executemany("DELETE FROM runs WHERE revision = ?", zip(gone))
+            if retire:
+                database.execute(_RETIRE, [json.dumps(list(gone))])
+            unused = [row for row in database.execute("SELECT id FROM series") if row[0] not in series]
+            database.executemany("DELETE FROM series WHERE id = ?", unused)
+
         with self.writing():
             delete_leftovers(self.folder)
-            gone = {run.revision for run in runs}
-            series: set[int] = set()
             for run in self.runs():
                 if run.revision not in gone:
                     series.update(self.rows_of(run, ["series_id"])["series_id"].unique().to_pylist())
             try:
-                self._catalogue.remove(runs, series, disk_full=False)
-            except NoRoomError:
-                self._catalogue.remove(runs, series, disk_full=True)
+                self._catalogue.use(partial(forget, retire=True))
+            except NoRoomError:  # retiring could take a new page, so the files go at once
+                self._catalogue.use(partial(forget, retire=False), journal_in_memory=True)
                 self._delete(gone)
             self._delete_retired(time.time())
             for revision in gone:
@@ -154,13 +203,13 @@ class FolderStore(Store):
         return None
 
     def _is_current(self, run: Run) -> bool:
-        return self._catalogue.is_current(run)
+        return bool(self._catalogue.each("SELECT 1 FROM runs WHERE revision = ?", [run.revision]))
 
     def _delete_retired(self, before: float) -> None:
-        if retired := self._catalogue.retired(before):
+        if retired := self._catalogue.each("SELECT revision FROM retired WHERE since < ?", [before]):
             self._delete(retired)
             with suppress(NoRoomError):  # the next write tries again
-                self._catalogue.forget_retired(before)
+                self._catalogue.each("DELETE FROM retired WHERE since < ?", [before])
 
     def _delete(self, revisions: Iterable[str]) -> None:
         with explained(self.folder):
@@ -178,13 +227,41 @@ class FolderStore(Store):
             write_whole(marker, json.dumps({"format": FORMAT_VERSION}).encode())
         return FORMAT_VERSION
 
-    def _runs_on_disk(self) -> Iterator[tuple[WholeRun, int]]:
-        for path in sorted(self.folder.glob("runs/*.parquet")):
-            try:
-                yield _catalogue_entry(_decoded(data := path.read_bytes()), data)
-            except _UNREADABLE:
-                # Listed with a size that no file has, the run stays damaged instead of vanishing.
-                yield WholeRun(_salvaged(path), STORED_SCHEMA.empty_table(), Provenance()), -1
+    def _fill(self, database: sqlite3.Connection) -> None:
+        database.executescript(_TABLES)
+        _put(database, map(_entry_on_disk, sorted(self.folder.glob("runs/*.parquet"))))
+
+
+def _put(database: sqlite3.Connection, entries: Iterable[tuple[WholeRun, int]]) -> None:
+    """Add runs, each with the size of its file, and retire the revisions that they replace."""
+    _bump_version(database)
+    concrete: set[int] = set()
+    for (run, rows, provenance), size in entries:
+        key = (*run.name, run.attempt)
+        database.execute(f"INSERT OR IGNORE INTO retired SELECT revision, ? {_OF_RUN}", (time.time(), *key))
+        database.execute(
+            "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (*key, run.revision, size, run.model_dump_json(), provenance.model_dump_json()),
+        )
+        database.execute("DELETE FROM retired WHERE revision = ?", [run.revision])
+        _add_series(database, rows, concrete)
+
+
+def _add_series(database: sqlite3.Connection, rows: pa.Table, concrete: set[int]) -> None:
+    """`concrete` gathers the ids that the database was seen to have, so that it is asked about each once."""
+    ids = set(rows["series_id"].filter(rows[FIRST_OF_SERIES]).to_numpy().tolist()) - concrete
+    unknown = [series_id for (series_id,) in database.execute(_UNKNOWN_SERIES, [json.dumps(list(ids))])]
+    concrete.update(ids.difference(unknown))
+    if unknown:
+        fresh = series_of(rows.filter(pc.is_in(rows["series_id"], pa.array(unknown, pa.int64()))))
+        database.executemany(
+            f"INSERT OR REPLACE INTO series VALUES ({', '.join('?' * fresh.num_columns)})",
+            zip(*fresh.to_pydict().values(), strict=True),
+        )
+
+
+def _bump_version(database: sqlite3.Connection) -> None:
+    database.execute("UPDATE version SET token = ?", [uuid4().hex])
 
 
 @cache
@@ -198,7 +275,7 @@ def _place(run: Run) -> str:
     return f"The store file runs/{run.revision}.parquet"
 
 
-def _catalogue_entry(whole: WholeRun, file: bytes) -> tuple[WholeRun, int]:
+def _entry(whole: WholeRun, file: bytes) -> tuple[WholeRun, int]:
     return whole._replace(run=whole.run.model_copy(update={"checksum": zlib.crc32(file)})), len(file)
 
 
@@ -226,21 +303,17 @@ def _opened(data: bytes) -> pq.ParquetFile:
     return pq.ParquetFile(pa.BufferReader(data), read_dictionary=_TEXT, page_checksum_verification=True)
 
 
-def _decoded(data: bytes) -> WholeRun:
-    file = _opened(data)
-    records = file.metadata.metadata or {}
+def _entry_on_disk(path: Path) -> tuple[WholeRun, int]:
+    """A damaged file is listed with a size that no file has, so its run stays damaged and does not vanish."""
+    # What stands in if even its record is lost has no project.
+    written = datetime.fromtimestamp(path.lstat().st_mtime, UTC)
+    run = Run(project="", commit="unknown", run_id=path.stem, attempt=1, run_time=written)
+    with suppress(*_UNREADABLE):
+        file = _opened(data := path.read_bytes())
+        records = file.metadata.metadata or {}
+        run = Run.model_validate_json(records[b"run"])
+        provenance = Provenance.model_validate_json(records[b"provenance"])
+        return _entry(WholeRun(run, file.read().cast(STORED_SCHEMA), provenance), data)
     return WholeRun(
-        Run.model_validate_json(records[b"run"]),
-        file.read().cast(STORED_SCHEMA),
-        Provenance.model_validate_json(records[b"provenance"]),
-    )
-
-
-def _salvaged(path: Path) -> Run:
-    """Return the record of a damaged file, or if that is lost too, a stand-in that has no project."""
-    try:
-        run = Run.model_validate_json((pq.read_metadata(path).metadata or {})[b"run"])
-    except _UNREADABLE:
-        written = datetime.fromtimestamp(path.lstat().st_mtime, UTC)
-        run = Run(project="", commit="unknown", run_id=path.stem, attempt=1, run_time=written)
-    return run.model_copy(update={"revision": path.stem})
+        run.model_copy(update={"revision": path.stem}), STORED_SCHEMA.empty_table(), Provenance()
+    ), -1
