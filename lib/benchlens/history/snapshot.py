@@ -27,7 +27,8 @@ T = TypeVar("T")
 
 _SMALL, _SAMPLE = 256, 16
 _HISTORY_BYTES_PER_CELL = 16
-_FRAME_BYTES_PER_CELL = 16  # between a number and a name; asking pandas takes as long as a small query
+# A small frame's size is guessed, because asking pandas takes as long as a small query.
+_GUESSED_CELLS, _FRAME_BYTES_PER_CELL = 100_000, 16
 _ROW_FILTERS = [column for column in RESULT if column != "metric"]
 _READERS = 2
 
@@ -49,6 +50,8 @@ def _size(value: object) -> int:
     match value:
         case np.ndarray():
             return value.nbytes
+        case pd.DataFrame() if value.size > _GUESSED_CELLS:
+            return int(value.memory_usage().sum())
         case pd.DataFrame():
             return _SMALL + value.size * _FRAME_BYTES_PER_CELL
         case History():
@@ -74,7 +77,7 @@ class Context:
     def __init__(self, storage: Storage, settings: Settings, git: GitRepositories | None = None) -> None:
         self.storage, self.settings, self.git = storage, settings, git or GitRepositories(None, {})
         self.slices = Cache(megabytes=450)
-        self.answers = Cache(megabytes=200)
+        self.answers = Cache(megabytes=300)  # holds a year's overview and a comparison at once
         self.scans = Cache(megabytes=50)  # small and slow to redo, so kept apart from the churn of answers
         self.open_logs = Cache(megabytes=300)
         self.read_only = False
