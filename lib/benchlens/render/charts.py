@@ -52,6 +52,7 @@ class Mark(StrEnum):
     FAILED = "failed"
     MISSING = "missing"
     BRANCH = "branch"
+    OFF_SCALE = "off_scale"  # a run that is drawn at the edge, with its value as its note
     ENVIRONMENT = "environment"  # a driver, a library or the machine changed
 
 
@@ -60,6 +61,7 @@ MARK_KEYS = {
     Mark.FAILED: "✕ failed",
     Mark.MISSING: "○ no result",
     Mark.BRANCH: "◆ on a branch",
+    Mark.OFF_SCALE: "◇ off the scale",
     Mark.ENVIRONMENT: "▽ the environment changed",
 }
 
@@ -89,6 +91,10 @@ def scale_of(styles: Mapping[str, Any]) -> alt.Scale:
     return alt.Scale(domain=list(styles), range=list(styles.values()))
 
 
+def colour_by(field: str, colours: Mapping[str, str], legend: alt.Legend | None = None) -> alt.Color:
+    return alt.Color(f"{field}:N", scale=scale_of(colours), legend=legend)
+
+
 def drawable(points: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Keep what a chart needs of these points, with the date and commit as people read them."""
     when = points[["commit", "time"]].drop_duplicates("commit").set_index("commit")["time"]
@@ -112,8 +118,7 @@ def value_axis(metric: Metric, title: str | None, field: str = "value") -> alt.Y
 @cached(LRUCache(128), key=lambda *arguments: repr(arguments), lock=Lock())
 def lines_spec(metric: Metric, unit: str, colour: dict[str, str], dash: dict[str, list[float]]) -> Spec:
     """For points with `line` (colour), `style` (dashes), `segment`, `alone`, `incomplete` and `note`."""
-    line = alt.Color("line:N", scale=scale_of(colour), legend=None)
-    base = alt.Chart().encode(TIME, value_axis(metric, unit or None), line)
+    base = alt.Chart().encode(TIME, value_axis(metric, unit or None), colour_by("line", colour))
     tooltip = [
         alt.Tooltip("line:N", title="Line"),
         alt.Tooltip(
@@ -168,7 +173,7 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
         layer(Mark.SIDE).mark_rule(color=QUIET).encode(tooltip=note),
         layer(Mark.SIDE)
         .mark_text(color=QUIET, align="right", dx=-3, angle=270, baseline="bottom", dy=-2)
-        .encode(y=alt.value({"expr": "datum.note == 'base' ? 30 : 0"}), text="note:N"),
+        .encode(y=alt.value({"expr": "{base: 30, 'last good': 52}[datum.note] || 0"}), text="note:N"),
         layer(Mark.STEP).mark_rule(color=WARNING, strokeDash=[4, 3], strokeWidth=1.5).encode(tooltip=note),
         layer(Mark.STEP)
         .mark_text(color=WARNING, dy=-7, fontWeight=600)
@@ -177,6 +182,7 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
         layer(Mark.POINT)
         .mark_circle(color=colour, size=22, opacity=1)
         .encode(value, tooltip=[amount, *_WHEN]),
+        layer(Mark.OFF_SCALE).mark_point(color=WARNING, shape="diamond", size=90).encode(value, tooltip=note),
         layer(Mark.FAILED)
         .mark_text(text="✕", color=BAD, fontWeight=700, fontSize=13)
         .encode(y=floor, tooltip=note),

@@ -1,4 +1,4 @@
-"""Charts that only pages draw: a comparison's changes, a regression's step, tensor ranges and pivots."""
+"""Charts that only pages draw: a comparison's changes and intervals, tensor ranges and pivots."""
 
 from functools import lru_cache
 
@@ -6,9 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from benchlens.metrics import Metric
-from benchlens.render import charts
-from benchlens.render.charts import BAD, GOOD, MAIN, QUIET, WARNING, Spec, axis_title, plain_spec, scale_of
+from benchlens.render.charts import BAD, GOOD, MAIN, QUIET, WARNING, Spec, colour_by, plain_spec
 from benchlens.stats.lines import spread_evenly
 from benchlens.verdict_types import Verdict
 
@@ -19,7 +17,6 @@ _BY_RANK = alt.EncodingSortField("rank", op="min")
 _KINDS = {Verdict.REGRESSED: "Worse", Verdict.IMPROVED: "Better", Verdict.CHANGED: "Changed"}
 _WITHIN_NOISE, _IN_DOUBT = "Within noise", "In doubt"
 KIND_COLOURS = dict(zip([*_KINDS.values(), _WITHIN_NOISE], [BAD, GOOD, WARNING, QUIET], strict=True))
-_COLOUR = alt.Color("kind:N", scale=scale_of(KIND_COLOURS), legend=None)
 _TOOLTIP = [
     alt.Tooltip("model:N", title="Model"),
     alt.Tooltip("config:N", title="Config"),
@@ -28,7 +25,8 @@ _TOOLTIP = [
     alt.Tooltip("change:Q", title="Change", format="+.1%"),
     alt.Tooltip("kind:N", title="Verdict"),
 ]
-_MARGIN = 0.75  # of the step, above and below its two levels
+_CLICKABLE = alt.Chart().encode(colour_by("kind", KIND_COLOURS), tooltip=_TOOLTIP)
+_CLICKABLE = _CLICKABLE.add_params(alt.selection_point(PICK, fields=["rank"]))
 
 
 def change_data(rows: pd.DataFrame, sign: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -47,7 +45,7 @@ def change_data(rows: pd.DataFrame, sign: int) -> tuple[pd.DataFrame, pd.DataFra
 @lru_cache
 def change_bars_spec(*, named: bool) -> Spec:
     percent = alt.Axis(title="Change", format="+~%", tickCount=5)
-    chart = _clickable().mark_bar(cursor="pointer")
+    chart = _CLICKABLE.mark_bar(cursor="pointer")
     if named:
         # A model in two configs needs two bars, so a name starts with the rank, which the label leaves out.
         model = "truncate(slice(datum.value, indexof(datum.value, ' ') + 1), 32, 'left')"  # ids end unalike
@@ -67,23 +65,12 @@ def change_bars_spec(*, named: bool) -> Spec:
 def scatter_spec(base: str, head: str, *, logarithmic: bool) -> Spec:
     scale = alt.Scale(type="log" if logarithmic else "linear", zero=False, nice=False, padding=12)
     axis = alt.Axis(tickCount=5, format=",~r", grid=False, labelSeparation=8)
-    x, y = (
-        alt.X("base:Q", title=base, scale=scale, axis=axis),
-        alt.Y("head:Q", title=head, scale=scale, axis=axis),
-    )
-    diagonal = (
-        alt.Chart()
-        .mark_line(color=QUIET, strokeWidth=1, strokeDash=[4, 3])
-        .encode(x, alt.Y("base:Q", title=head, scale=scale, axis=axis))
-    )
+    x = alt.X("base:Q", title=base, scale=scale, axis=axis)
+    y, same = (alt.Y(field, title=head, scale=scale, axis=axis) for field in ("head:Q", "base:Q"))
+    diagonal = alt.Chart().mark_line(color=QUIET, strokeWidth=1, strokeDash=[4, 3]).encode(x, same)
     size = alt.when(alt.datum.moved).then(alt.value(60)).otherwise(alt.value(22))
-    points = _clickable().mark_circle(cursor="pointer", opacity=0.8).encode(x, y, size=size)
+    points = _CLICKABLE.mark_circle(cursor="pointer", opacity=0.8).encode(x, y, size=size)
     return plain_spec(alt.layer(diagonal, points))
-
-
-def _clickable() -> alt.Chart:
-    chart: alt.Chart = alt.Chart().encode(_COLOUR, tooltip=_TOOLTIP)
-    return chart.add_params(alt.selection_point(PICK, fields=["rank"]))
 
 
 def interval_data(rows: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +98,7 @@ def intervals_spec() -> Spec:
         alt.X("drawn:Q", title="Change from base's median", axis=alt.Axis(format="+~%", tickCount=6)),
         alt.Y("name:N", sort=_BY_RANK, title=None, axis=names, scale=alt.Scale(paddingInner=0.4)),
         alt.YOffset("lane:O", scale=alt.Scale(domain=[-1, 0, 1])),
-        alt.Color("kind:N", scale=alt.Scale(domain=kinds, range=list(colours.values())), legend=legend),
+        colour_by("kind", colours, legend),
         tooltip=[alt.Tooltip("kind:N", title="What"), alt.Tooltip("change:Q", title="Change", format="+.1%")],
     )
     marks = base.mark_point(filled=True, opacity=0.85).encode(
@@ -123,51 +110,14 @@ def intervals_spec() -> Spec:
     return plain_spec(alt.layer(marks, bars, zero, data=alt.NamedData("rows")))
 
 
-def step_data(points: pd.DataFrame, before: float, after: float, marks: dict[str, str]) -> pd.DataFrame:
-    """`points` has `commit`, `time` and `value`. One far off the step is drawn at the edge, and marked so."""
-    low, high = sorted([before, after])
-    margin = _MARGIN * (high - low)
-    drawn = points["value"].clip(low - margin, high + margin)
-    first_bad = points["commit"].map(marks).notna()[::-1].idxmax()
-    return points[["commit", "time", "value"]].assign(
-        drawn=drawn,
-        off_scale=(drawn != points["value"]) & points["value"].notna(),
-        level=pd.Series(before, points.index).where(points.index < first_bad, after),
-        note=points["commit"].map(marks),
-    )
-
-
-def step_spec(metric: Metric, unit: str, colour: str) -> Spec:
-    title = axis_title(metric, unit)
-    base = alt.Chart().encode(charts.TIME)
-    scale = alt.Scale(zero=False, padding=10, nice=False)
-    drawn = alt.Y("drawn:Q", title=title, scale=scale)
-    tooltip = [alt.Tooltip("value:Q", title=title, format=",.4~r"), alt.Tooltip("commit:N", title="Commit")]
-    marked = base.transform_filter("isValid(datum.note)")
-    layers = alt.layer(
-        base.mark_line(color=QUIET, strokeDash=[4, 3], strokeWidth=1, interpolate="step-after").encode(
-            alt.Y("level:Q", title=title, scale=scale)
-        ),
-        marked.mark_rule(color=QUIET).encode(tooltip=[alt.Tooltip("note:N", title="What"), "commit:N"]),
-        base.mark_line(color=colour, strokeWidth=1.8).encode(drawn),
-        base.transform_filter("!datum.off_scale")
-        .mark_circle(color=colour, size=26, opacity=1)
-        .encode(drawn, tooltip=tooltip),
-        base.transform_filter("datum.off_scale")
-        .mark_point(color=WARNING, shape="diamond", size=60)
-        .encode(drawn, tooltip=tooltip),
-    )
-    return plain_spec(layers)
-
-
 def ranges_spec() -> Spec:
     tooltip = [
         alt.Tooltip(field) for field in ("launch:O", "kernel:N", "state:N", "min:Q", "mean:Q", "max:Q")
     ]
-    scale = scale_of({"Finite": MAIN, "Infinite": WARNING, "NaN": BAD})
+    colours = {"Finite": MAIN, "Infinite": WARNING, "NaN": BAD}
     base = alt.Chart().encode(
         alt.X("launch:O", title="Launch", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-        alt.Color("state:N", scale=scale, legend=alt.Legend(orient="top", title=None)),
+        colour_by("state", colours, alt.Legend(orient="top", title=None)),
         tooltip=tooltip,
     )
     value = alt.Y(
@@ -187,7 +137,7 @@ def pivot_spec(title: str, colours: dict[str, str], rows: list[str], *, over_tim
     """Commits are lines, which pass by those marked `apart`. Bars lie flat, with room for whole names."""
     value, order = alt.Tooltip("value:Q", title="Value", format=",.4~r"), alt.Scale(domain=rows)
     chart = alt.Chart().encode(
-        alt.Color("column:N", scale=scale_of(colours), legend=None),
+        colour_by("column", colours),
         tooltip=[alt.Tooltip("row:N", title="Row"), alt.Tooltip("column:N", title="Column"), value],
     )
     if not over_time:

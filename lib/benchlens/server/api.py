@@ -44,20 +44,14 @@ async def answer(request: Request) -> Response:
 
 
 async def _dispatch(request: Request) -> Any:
-    readers = {"compare": _compare, "alerts": _alerts}
-    name = request.path_params.get("name", "").strip("/")
-    if name == "runs":
-        _require_method(request, "POST")
-        return await _add_run(request)
-    if name in readers:
-        _require_method(request, "GET", "HEAD")
-        return await run_in_threadpool(read_with_retries, lambda: readers[name](request))
-    raise HTTPException(404, "The API has POST /api/runs, GET /api/compare and GET /api/alerts.")
-
-
-def _require_method(request: Request, *allowed: str) -> None:
-    if request.method not in allowed:
+    readers, name = {"compare": _compare, "alerts": _alerts}, request.path_params.get("name", "").strip("/")
+    if name != "runs" and name not in readers:
+        raise HTTPException(404, "The API has POST /api/runs, GET /api/compare and GET /api/alerts.")
+    if request.method not in (allowed := ["GET", "HEAD"] if name in readers else ["POST"]):
         raise HTTPException(405, f"This route takes {allowed[0]}.", {"Allow": ", ".join(allowed)})
+    if name in readers:
+        return await run_in_threadpool(read_with_retries, lambda: readers[name](request))
+    return await _add_run(request)
 
 
 async def _add_run(request: Request) -> Any:

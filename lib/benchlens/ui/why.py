@@ -20,7 +20,9 @@ def show_why(view: View, base: Point, head: Point, series: Mapping[str, str]) ->
     for one in explanation.findings:
         if one.moves or one.has_cause or one.environment:
             _panel(
-                view, explanation, f"{labels.short_commit(base.commit)} → {labels.short_commit(head.commit)}"
+                view,
+                explanation,
+                labels.commit_range({"previous_commit": base.commit, "commit": head.commit}),
             )
         else:
             _downloads(view, one)
@@ -35,29 +37,20 @@ def _panel(view: View, explanation: Explanation, between: str) -> None:
     # The picture and the files are those of one series: the worst that has evidence, if any has.
     findings = explanation.findings
     example = next((one for one in findings if waterfalls(one)), findings[0])
-    sources = [PurePosixPath(source).name for source in example.sources]
+    sources = labels.listed(PurePosixPath(source).name for source in example.sources)
+    model, causes = example.model * (len(findings) > 1), explanation.causes[:_CAUSES_SHOWN]
     with st.container(border=True, gap="xsmall"):
-        model, causes = example.model * (len(findings) > 1), explanation.causes[:_CAUSES_SHOWN]
-        draw.html(
-            "why.panel",
-            explanation.summary,
-            between,
-            causes,
-            waterfalls(example),
-            model,
-            labels.listed(sources),
-        )
-        _downloads(view, example, name_the_model=len(findings) > 1)
+        draw.html("why.panel", explanation.summary, between, causes, waterfalls(example), model, sources)
+        _downloads(view, example, model and f" of {model}")
 
 
-def _downloads(view: View, one: Findings, *, name_the_model: bool = False) -> None:
+def _downloads(view: View, one: Findings, of_model: str = "") -> None:
     sides = [
         (side, view.downloads(point, one.columns))
         for side, point in zip(("base", "head"), one.points, strict=False)
     ]
     if not any(found.trace or found.torch_traces for _, found in sides):
         return
-    of_model = f" of {one.model}" if name_the_model else ""
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
         draw.line(f"Traces{of_model}:")
         for side, found in sides:

@@ -15,12 +15,11 @@ from benchlens.errors import BenchlensError
 from benchlens.project_view import Selection
 from benchlens.render import charts
 from benchlens.render.links import commit_link, range_link
-from benchlens.render.page_charts import step_data, step_spec
 from benchlens.runner import Bisection, Candidate, Suspect, words
 from benchlens.settings import Settings
 from benchlens.table import CONFIG
 from benchlens.ui.alerts import notes
-from benchlens.ui.models import show_history
+from benchlens.ui.models import show_course, show_history
 from benchlens.ui.shared import View, draw, url
 from benchlens.ui.why import show_alert_why
 from benchlens.verdict_types import Tone
@@ -29,7 +28,10 @@ _MOST_RELATED = 4
 _ROWS_SHOWN, _MOST_ROWS = 6, 300
 _RUNS_BEFORE, _RUNS_AFTER = 20, 60
 _LEAD_IN = pd.Timedelta(days=21)
-_HEIGHT = 230
+_MARGIN, _BAND = (
+    0.75,
+    0.06,
+)  # of the step: the room beyond its two levels, and the width that they are drawn in
 _SUSPECTS_SHOWN, _CANDIDATES_LINKED = 5, 4
 _SIDES = {"Before": charts.MAIN, "After": charts.BAD, "Run": charts.QUIET}
 _SHAPES = ["circle", "triangle-down", "square"]
@@ -120,12 +122,11 @@ def _chart(view: View, alert: Alert) -> None:
     config = [labels.config_name(worst, columns)] if any(worst[column] for column in columns) else []
     draw.line(" · ".join([worst["model"], *config]), style="name")
     if alert.kind == AlertKind.REGRESSION:
-        _step_chart(
-            view, worst, history.results(row, worst["metric"]), worst["last_good"], worst["first_bad"]
-        )
+        points = history.results(row, worst["metric"])
+        _step_chart(view, worst, points, worst["last_good"], worst["first_bad"])
     else:
         metric = view.settings.metric(next(iter(history.units)))
-        show_history(view, history, row, metric, {alert.last_good or "": "last good"}, _HEIGHT)
+        show_history(view, history, row, metric, {alert.last_good or "": "last good"})
 
 
 def _log(view: View, alert: Alert) -> None:
@@ -179,18 +180,20 @@ def _mean_chart(view: View, alert: Alert, worst: dict[str, Any], span: Selection
 
 
 def _step_chart(view: View, worst: dict[str, Any], points: pd.DataFrame, good: str, bad: str) -> None:
+    """The scale is that of this step, so that a far larger one beside it cannot flatten it."""
     points, metric = points.reset_index(drop=True), view.settings.metric(worst["metric"])
-    marks = {good: "Last good", bad: "First bad"}
-    marked = points.index[points["commit"].isin(marks)]
-    around = points.loc[marked.min() - _RUNS_BEFORE : marked.max() + _RUNS_AFTER]
-    data = step_data(around, worst["before"], worst["after"], marks)
-    spec = step_spec(metric, worst["unit"], view.colours.get(worst["backend"], charts.MAIN))
-    draw.chart(data, spec, _HEIGHT, f"{metric.label} over time")
-    draw.line(
-        "Dashed: the level before and after",
-        "Upright: last good and first bad",
-        "◇ off the scale" if data["off_scale"].any() else None,
-    )
+    points = points.assign(note=points["commit"].map({good: "last good", bad: "first bad"}))
+    sides = points.dropna(subset="note")
+    points = points.loc[sides.index.min() - _RUNS_BEFORE : sides.index.max() + _RUNS_AFTER]
+    low, high = sorted([worst["before"], worst["after"]])
+    drawn = points["value"].clip(low - _MARGIN * (high - low), high + _MARGIN * (high - low))
+    real = [labels.quantity(value, metric, worst["unit"]) for value in points["value"]]
+    off_scale = points.assign(value=drawn, note=real)[(drawn - points["value"]).abs() > 0]
+    level = pd.Series(worst["before"], points.index).where(points.index < sides.index.max(), worst["after"])
+    reach = _BAND * (high - low)
+    points = points.assign(value=drawn, low=level - reach, high=level + reach, segment=0)
+    marks = {charts.Mark.SIDE: sides, charts.Mark.OFF_SCALE: off_scale}
+    show_course(view, worst, metric, points, marks, "Shaded: the level before and after")
 
 
 def _bisection(view: View, alert: Alert) -> None:
@@ -269,19 +272,10 @@ def _bisection_spec(bisection: Bisection, settings: Settings) -> charts.Spec:
         scale=alt.Scale(nice=False, padding=10),
         axis=alt.Axis(grid=False, tickMinStep=1, format="d"),
     )
-    runs = (
-        alt.Chart()
-        .mark_point(filled=True, size=55, opacity=0.7)
-        .encode(
-            x=x,
-            y=y,
-            color=alt.Color(
-                "side:N", scale=alt.Scale(domain=[*_SIDES], range=[*_SIDES.values()]), legend=None
-            ),
-            shape=alt.Shape("side:N", scale=alt.Scale(domain=[*_SIDES], range=_SHAPES), legend=None),
-            tooltip=[alt.Tooltip("commit:N", title="Commit"), alt.Tooltip("words:N", title="Result")],
-        )
-    )
+    shape = alt.Shape("side:N", scale=alt.Scale(domain=[*_SIDES], range=_SHAPES), legend=None)
+    tooltip = [alt.Tooltip("commit:N", title="Commit"), alt.Tooltip("words:N", title="Result")]
+    runs = alt.Chart().mark_point(filled=True, size=55, opacity=0.7)
+    runs = runs.encode(x, y, charts.colour_by("side", _SIDES), shape, tooltip=tooltip)
     bands = [
         alt.Chart()
         .transform_aggregate(runs="count()")  # one row, so that the band is drawn once

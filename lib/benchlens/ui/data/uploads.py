@@ -106,18 +106,18 @@ def _kept_files(
     )
     look: dict[str, Any] = {"type": "tertiary", "icon": ":material/close:", "on_click": keep}
     with st.container(gap=None, height=260 if len(files) > _FILES_IN_VIEW else "content"):
-        for file, run in zip(files, as_runs([file.name for file in files]), strict=True):
+        for file, run in _with_runs(files):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                draw.line(file.name, f"run {run}" if numbered and run > 1 else None, style="small file")
-                st.button(
-                    "Remove",
-                    f"remove-{file.file_id}",
-                    args=[[one for one in files if one is not file]],
-                    **look,
-                )
+                draw.line(file.name, f"run {run}" if numbered and run > 1 else None, style="small")
+                others = [one for one in files if one is not file]
+                st.button("Remove", f"remove-{file.file_id}", args=[others], **look)
     if len(files) > 1:
         st.button("Remove all", f"remove-{name}", args=[[]], **look)
     return list(files)
+
+
+def _with_runs(files: Sequence[UploadedFile]) -> list[tuple[UploadedFile, int]]:
+    return list(zip(files, as_runs(list(map(_safe_name, files))), strict=True))
 
 
 def _ids(files: Sequence[UploadedFile]) -> list[str]:
@@ -134,7 +134,7 @@ def _once(name: str, inputs: object, read: Callable[[Path], T]) -> T:
 
 
 def _saved(files: Sequence[UploadedFile], folder: Path) -> Path:
-    for file, run in zip(files, as_runs([file.name for file in files]), strict=True):
+    for file, run in _with_runs(files):
         _write(file, folder / f"run{run}" if run > 1 else folder)
     return folder
 

@@ -14,7 +14,7 @@ from benchlens.render import charts
 from benchlens.render.links import range_link
 from benchlens.table import DIMENSIONS
 from benchlens.ui.models.lists import Question, Series, open_model
-from benchlens.ui.shared import View, draw, metric_picker, url, value_name
+from benchlens.ui.shared import Row, View, draw, metric_picker, url, value_name
 from benchlens.ui.why import show_why
 from benchlens.verdict_types import Tone
 
@@ -52,7 +52,7 @@ def _model(view: View, question: Question) -> None:
         draw.line(f"{metric.label} of {labels.config_name(series, view.model_columns())}", style="name")
     ends = zip(commits, ("base", "head"), strict=False)
     sides = {point.each_commit[end].commit: name for point, name in ends for end in (0, -1)}
-    steps = show_history(view, history, row, metric, sides, 280)
+    steps = show_history(view, history, row, metric, sides)
     _steps(view, steps, metric)
     last_step = tuple(steps[["previous_commit", "commit"]].iloc[-1]) if len(steps) else ()
     points = [point for name in answer.moved_between or last_step if (point := view.commit(name))] or commits
@@ -93,31 +93,41 @@ def _beside(view: View, history: ModelHistory, row: int, metric: Metric) -> None
 
 
 def show_history(
-    view: View, history: ModelHistory, row: int, metric: Metric, sides: dict[str, str], height: int
+    view: View, history: ModelHistory, row: int, metric: Metric, sides: dict[str, str]
 ) -> pd.DataFrame:
     """Draw one series' history with the commits in `sides` pointed out, and return its steps."""
     found, changes = history.through_time(row, metric), history.environment_changes(row)
-    named = history.commits.assign(note=history.commits["commit"].map(sides))
     marks = {
         charts.Mark.STEP: found.steps.assign(note=found.steps["change"].map(labels.percent)),
         charts.Mark.FAILED: found.absences[found.absences["failed"]].assign(note="Failed"),
         charts.Mark.MISSING: found.absences[~found.absences["failed"]].assign(note="No result"),
-        charts.Mark.SIDE: named.dropna(subset="note"),
+        charts.Mark.SIDE: history.commits.assign(note=history.commits["commit"].map(sides)).dropna(
+            subset="note"
+        ),
         charts.Mark.ENVIRONMENT: changes,
         charts.Mark.BRANCH: history.off_the_line(row, metric.name),
     }
-    colour = view.colours.get(history.columns(row)["backend"], charts.MAIN)
-    spec = charts.course_spec(metric, history.units.get(metric.name, ""), colour)
-    _chart(charts.course_data(found.points, marks), spec, height, f"{metric.label} over time")
     band = f"Band: twice the noise of {labels.share(found.noise)}"
-    with st.container(gap=None):
-        draw.line(
-            "Too few runs to know the noise" if math.isnan(found.noise) else band,
-            *(key for mark, key in charts.MARK_KEYS.items() if len(marks[mark])),
-        )
-        for change in labels.records(changes.tail(_ENVIRONMENTS_LISTED)):
-            draw.line(f"▽ {labels.day(change['time'])}: {change['note']}")
+    band = "Too few runs to know the noise" if math.isnan(found.noise) else band
+    series = history.columns(row) | {"unit": history.units.get(metric.name, "")}
+    show_course(view, series, metric, found.points, marks, band)
+    for change in labels.records(changes.tail(_ENVIRONMENTS_LISTED)):
+        draw.line(f"▽ {labels.day(change['time'])}: {change['note']}")
     return found.steps
+
+
+def show_course(
+    view: View,
+    series: Row,
+    metric: Metric,
+    points: pd.DataFrame,
+    marks: dict[charts.Mark, pd.DataFrame],
+    band: str,
+) -> None:
+    """Draw points through time with their marks, and a key that starts with what the `band` means."""
+    spec = charts.course_spec(metric, series["unit"], view.colours.get(series["backend"], charts.MAIN))
+    _chart(charts.course_data(points, marks), spec, 260, f"{metric.label} over time")
+    draw.line(band, *(key for mark, key in charts.MARK_KEYS.items() if len(marks.get(mark, ()))))
 
 
 def _steps(view: View, steps: pd.DataFrame, metric: Metric) -> None:

@@ -39,7 +39,8 @@ def heading(text: str, explanation: str | None = None) -> None:
 
 def hidden(sentence: str) -> None:
     """Say what bad news lies outside the filters, so that a calm answer is not taken for the whole."""
-    warning(f"Outside these filters: {sentence}", ("Clear filters", url.here(**dict.fromkeys(DIMENSIONS))))
+    clear = "Clear filters", url.here(**dict.fromkeys(DIMENSIONS))
+    line(f"Outside these filters: {sentence}", clear, style="warn")
 
 
 def stop(sentence: str, *details: Part, ways_out: Mapping[str, Mapping[str, url.Value]] = {}) -> NoReturn:

@@ -59,7 +59,8 @@ def require_results_at(view: View, at: Point, ran_at: Sequence[tuple[str, str]])
     there = f"did not run at {_with_day(at)}"
     if all(commit != at.commit for _, commit in ran_at):
         names = labels.listed(name for name, _ in ran_at)
-        draw.stop(f"{names} {there}.", ways_out={f"Use {_with_day(points[-1])}": {"head": points[-1].commit}})
+        last = {f"Use {_with_day(points[-1])}": {"head": points[-1].commit, "base": None}}
+        draw.stop(f"{names} {there}.", ways_out=last)
     for point in points:
         names = labels.listed(name for name, commit in ran_at if commit == point.commit)
         draw.warning(f"{names} {there}, so the results of {_with_day(point)} stand in.")

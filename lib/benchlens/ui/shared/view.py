@@ -36,10 +36,6 @@ class View(ProjectView):
     def colours(self) -> dict[str, str]:
         return charts.colours(self.configs["backend"])
 
-    @cached_property
-    def _shared(self) -> dict[str, Any]:
-        return shared_query() | {"project": self.project}
-
     def model_columns(self, telling: Sequence[str] = ()) -> list[str]:
         """Return the config columns to write beside a model's name. The name often implies the suite."""
         telling = telling or labels.telling_columns(self.configs)
@@ -74,7 +70,9 @@ class View(ProjectView):
     def link(self, page: str, **query: Any) -> str:
         """Keep all of this page's state, or what pages share. Naming a `head` starts another comparison."""
         query = dict.fromkeys(COMPARISON if "head" in query else []) | query
-        return url.here(**query) if page == self.page else page_link(page, None, **(self._shared | query))
+        if page == self.page:
+            return url.here(**query)
+        return page_link(page, None, **(shared_query() | {"project": self.project} | query))
 
     def model_link(self, series: Mapping[str, Any], **query: Any) -> str:
         """Only the models page compares configs, so from any other the model opens between commits."""
