@@ -66,7 +66,7 @@ def test_the_chart_shows_the_step_beside_a_far_larger_one_and_the_run_is_linked(
     shown = show(tmp_path / "store", f"alerts?alert={alert.id}", tmp_path / "benchlens.toml")
     points = pa.ipc.open_stream(only(shown.app.get("vega_lite_chart")).proto.data.data).read_pandas()
     assert points["value"].max() < 140
-    assert points.loc[points["kind"] == "off_scale", "note"].tolist() == ["2,300 ms"] * 2
+    assert points.loc[points["kind"] == "off_scale", "note"].tolist() == ["2,296 ms", "2,302 ms"]
     assert shown.links["CI run 1234"] == "https://example.com/team/repo/actions/runs/1234"
 
 

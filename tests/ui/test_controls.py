@@ -82,6 +82,13 @@ def test_every_other_view_says_which_alerts_its_filters_hide(bench, tmp_path, pa
     assert "Outside these filters" not in show(tmp_path / "store", f"{page}model=broken&model=fine").text
 
 
+def test_a_comment_made_under_filters_says_what_they_hide(sample_host, monkeypatch):
+    files = {}
+    monkeypatch.setattr(draw, "download", lambda label, name, data, *_: files.update({name: data}))
+    show(sample_host, "commits?suite=huggingface")
+    assert "Outside these filters: 3 models newly fail" in files["comment.md"]()
+
+
 def test_the_search_applies_to_failures_too_and_counts_what_it_hid(sample_host):
     shown = show(sample_host, "models?q=beit")
     assert "Newly failing (1 of 3 match the search)" in shown.text
@@ -154,6 +161,7 @@ def test_a_run_opens_its_files_over_the_list(sample_host):
     shown = show(sample_host, "data?view=runs")
     link = next(address for address in shown.links.values() if "open_run=48fb174" in address)
     assert "performance.csv Read" in show(sample_host, f"data{link}").text
+    assert "no such run" in show(sample_host, "data?view=runs&open_run=gone").text
 
 
 def results(name=PERFORMANCE, **speedups):

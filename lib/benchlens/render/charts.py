@@ -182,7 +182,9 @@ def course_spec(metric: Metric, unit: str, colour: str) -> Spec:
         layer(Mark.POINT)
         .mark_circle(color=colour, size=22, opacity=1)
         .encode(value, tooltip=[amount, *_WHEN]),
-        layer(Mark.OFF_SCALE).mark_point(color=WARNING, shape="diamond", size=90).encode(value, tooltip=note),
+        layer(Mark.OFF_SCALE)
+        .mark_point(color=WARNING, shape="diamond", size=110, fill="transparent")
+        .encode(value, tooltip=note),
         layer(Mark.FAILED)
         .mark_text(text="✕", color=BAD, fontWeight=700, fontSize=13)
         .encode(y=floor, tooltip=note),

@@ -10,7 +10,11 @@ from benchlens.errors import BenchlensError
 
 
 def launch(host: str, port: int, base_path: str, *, browser: bool) -> None:
-    _refuse_unusable(host, port)
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        problem = f"Cannot listen on {host}:{port}: {error.strerror}."
+        raise BenchlensError(f"{problem} Choose another with --port.") from None
     options = {
         "server.address": host,
         "server.port": port,
@@ -21,12 +25,3 @@ def launch(host: str, port: int, base_path: str, *, browser: bool) -> None:
     cli.main(
         ["run", str(APP_FOLDER / "streamlit_app.py"), *flags], prog_name="streamlit", standalone_mode=False
     )
-
-
-def _refuse_unusable(host: str, port: int) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise BenchlensError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
-        ) from None

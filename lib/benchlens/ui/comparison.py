@@ -50,23 +50,28 @@ _SHORTER: dict[str, str] = {
 }
 
 
-def headline(view: View, comparison: Comparison, unfiltered: pd.DataFrame | None = None) -> None:
-    """`unfiltered` are the rows that it would have without the filters."""
+def headline(view: View, comparison: Comparison, hidden: str = "") -> None:
     details: list[draw.Part] = [coverage_line(comparison), *comparison.notes]
     between = range_link(view.repository, comparison.base.commit, comparison.head.commit)
     if between and view.stored and comparison.of_commits:
         details.append(("The commits between", between))
     draw.banner(comparison.headline, comparison.tone, *details)
-    if unfiltered is not None and view.selection.where(DIMENSIONS):
-        bad = unfiltered[
-            unfiltered["fails_gate"] | unfiltered["in_doubt"] | (unfiltered["failed_side"] == "head")
-        ]
-        key = [column for column in SERIES if column != "suite"]  # a group takes the suite's place
-        outside = bad[~bad.set_index(key).index.isin(comparison.rows.set_index(key).index)]
-        still = outside.loc[outside["outcome"] == Outcome.FAILING, "model"].nunique()
-        news = [*news_in(outside, comparison.summary[:0]), *doubts_in(outside)]
-        if news := news + [labels.counted(still, "model still fails", "models still fail")] * bool(still):
-            draw.hidden(f"{labels.listed(news, len(news))}.")
+    if hidden:
+        draw.hidden(hidden)
+
+
+def hidden_news(view: View, comparison: Comparison, unfiltered: pd.DataFrame) -> str:
+    """Word the bad news that the filters hide. `unfiltered` are the rows that it would have without them."""
+    if not view.selection.where(DIMENSIONS):
+        return ""
+    rows, key = unfiltered, [one for one in SERIES if one != "suite"]  # a group takes the suite's place
+    is_bad = (rows["verdict"] == Verdict.REGRESSED) | (rows["failed_side"] == "head")
+    rows = rows[is_bad | rows["fails_gate"] | rows["in_doubt"]]
+    rows = rows[~rows.set_index(key).index.isin(comparison.rows.set_index(key).index)]
+    news = [*news_in(rows, comparison.summary[:0]), *doubts_in(rows)]
+    if still := rows.loc[rows["outcome"] == Outcome.FAILING, "model"].nunique():
+        news.append(labels.counted(still, "model still fails", "models still fail"))
+    return f"{labels.listed(news, len(news))}." if news else ""
 
 
 def counts(comparison: Comparison) -> None:
@@ -76,7 +81,9 @@ def counts(comparison: Comparison) -> None:
         for outcome, count in comparison.counts.items()
         if count
     ]
-    draw.html("counts", [("results (a model in a config):", sum(comparison.counts.values()), None), *entries])
+    draw.html(
+        "counts", [("in all, each a model in a config:", sum(comparison.counts.values()), None), *entries]
+    )
 
 
 def outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
@@ -149,7 +156,7 @@ def the_rest(view: View, comparison: Comparison) -> None:
         _show_lists(view, comparison, slice(4, None), folded=True)
 
 
-def downloads(view: View, comparison: Comparison, why: Callable[[], str]) -> None:
+def downloads(view: View, comparison: Comparison, why: Callable[[], str], hidden: str) -> None:
     # The order is read now, since a download is made apart from the page and its address.
     listed = [row for name, (_, rows) in _lists(comparison).items() for row in ordered(name, rows).index]
 
@@ -158,7 +165,10 @@ def downloads(view: View, comparison: Comparison, why: Callable[[], str]) -> Non
         return view.dated(with_commits(comparison, rows)) if view.stored else rows
 
     def pull_request_comment() -> str:
-        return comment(comparison, view.settings, why=why() if comparison.got_worse else "")
+        notes = (*comparison.notes, f"Outside these filters: {hidden}") if hidden else comparison.notes
+        return comment(
+            replace(comparison, notes=notes), view.settings, why=why() if comparison.got_worse else ""
+        )
 
     with st.container(horizontal=True):
         draw.csv_button("comparison.csv", as_shown)

@@ -122,24 +122,21 @@ def show_filters(
 
 def _summary(view: View, ignored: Collection[str]) -> None:
     """Say above the page what narrows it. This shows while the sidebar is closed, as it is on a phone."""
-    filters = view.selection.where(DIMENSIONS)
-    words = {}
-    if len(view.bench.project_names) > 1:
-        words[PROJECT] = labels.project_name(view.project)
-    if view.selection.since and view.selection.until:
-        words[RANGE] = f"{labels.day(view.selection.since)} to {labels.day(view.selection.until)}"
-    elif view.selection.since and url.get(RANGE) in _RANGES.keys() - {_DEFAULT_RANGE}:
-        words[RANGE] = _RANGES[url.get(RANGE)][0]
+    since, until, filters = view.selection.since, view.selection.until, view.selection.where(DIMENSIONS)
+    applied = [labels.project_name(view.project)] * (
+        len(view.bench.project_names) > 1 and PROJECT not in ignored
+    )
+    if since and url.get(RANGE) in _RANGES.keys() - {_DEFAULT_RANGE}:
+        applied.append(f"{labels.day(since)} to {labels.day(until)}" if until else _RANGES[url.get(RANGE)][0])
     for column, values in filters.items():
-        names = labels.listed(value_name(column, value) for value in values)
-        words[column] = f"{labels.COLUMNS[column]}: {names}"
-    if view.convention.name != view.settings.convention:
-        words[CONVENTION] = f"Convention: {view.convention.name}"
-    applied = [text for name, text in words.items() if name not in ignored]
-    clear = url.here(**dict.fromkeys(DIMENSIONS)) if filters else None
+        applied.append(
+            f"{labels.COLUMNS[column]}: {labels.listed(value_name(column, one) for one in values)}"
+        )
+    if view.convention.name != view.settings.convention and CONVENTION not in ignored:
+        applied.append(f"Convention: {view.convention.name}")
     with st.container(key="filters-on"):
         if applied:
-            draw.html("filters_on", applied, clear)
+            draw.html("filters_on", applied, filters and url.here(**dict.fromkeys(DIMENSIONS)))
 
 
 def _ignored_controls(page: str) -> set[str]:

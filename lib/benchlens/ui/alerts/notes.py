@@ -107,11 +107,7 @@ def _button(
     view: View, alert: Alert, action: Action, series: Collection[int] | None = None, **look: Any
 ) -> None:
     """A callback keeps the alert as it was drawn, so the action is about what the reader saw."""
-
-    def save() -> None:
-        _act(view, [alert], action, "alert", [f"note:{alert.id}", f"issue:{alert.id}"], series)
-        st.session_state[_ACTED] = True
-
+    save = partial(_act, view, [alert], action, "alert", [f"note:{alert.id}", f"issue:{alert.id}"], series)
     st.button(_BUTTONS[action], key=f"do {action}:{alert.id}", width="stretch", on_click=save, **look)
 
 
@@ -142,7 +138,7 @@ def _act(
     series: Collection[int] | None = None,
 ) -> None:
     """Save an action with the text of the fields `drafts`, and empty those."""
-    said = [st.session_state[key] for key in drafts]
+    said, st.session_state[_ACTED] = [st.session_state[key] for key in drafts], form == "alert"
     try:
         view.bench.act_on(alerts, action, _author(view), *said, series=series)
     except BenchlensError as error:

@@ -115,13 +115,15 @@ def show_runs(view: View) -> None:
     listing("runs", table, columns, 25)
     filtered = "The filters choose the runs, and the counts are those of the whole run."
     draw.line("A click on a run shows its files.", filtered if view.selection.where(DIMENSIONS) else None)
-    every = view.within(Selection.of(project=view.project)).runs() if url.get("open_run") else table[:0]
-    for run in labels.records(every):
-        if _key(run) == url.get("open_run"):
-            url.dialog(f"Files of run {run['run_id']}, attempt {run['attempt']}", partial(_files, view, run))
+    if wanted := url.get("open_run"):
+        every = labels.records(view.within(Selection.of(project=view.project)).runs())
+        run = next((one for one in every if _key(one) == wanted), None)
+        url.dialog(f"Files of run {wanted.partition(' ')[2]}", partial(_files, view, run))
 
 
-def _files(view: View, run: Row) -> None:
+def _files(view: View, run: Row | None) -> None:
+    if run is None:
+        draw.stop("The store has no such run.", "It may have been pruned.")
     provenance = view.provenance(run)
     for assumption in provenance.assumptions:
         draw.warning(assumption)
@@ -136,7 +138,7 @@ def _files(view: View, run: Row) -> None:
 
 
 def _key(run: Row) -> str:
-    return f"{run['commit']} {run['run_id']} {run['attempt']}"
+    return f"{run['commit']} {run['run_id']}, attempt {run['attempt']}"
 
 
 def _attempt(run: Row) -> str | None:

@@ -46,7 +46,7 @@ def compare_files(view: View) -> None:
             base, head = (_saved(files, folder / side) for side, files in sides.items())
             return view.bench.compare_with_why(base, head, convention=view.convention.name, **filters)
 
-        inputs = list(map(_ids, sides.values())), filters, view.convention
+        inputs = [[file.file_id for file in files] for files in sides.values()], filters, view.convention
         return _once("filtered" if filters else "whole", inputs, read)
 
     rows = compared()[0].rows if all(sides.values()) else None
@@ -59,7 +59,8 @@ def compare_files(view: View) -> None:
         draw.stop(compared()[0].headline, *compared()[0].notes, _EVIDENCE)
     comparison, why = compared(**filters)
     view = replace(view, selection=Selection.of(**filters), stored=False)
-    parts.headline(view, comparison, rows)
+    hidden = parts.hidden_news(view, comparison, rows)
+    parts.headline(view, comparison, hidden)
     if why:
         draw.line(f"Why: {why}", style="")
     parts.counts(comparison)
@@ -67,7 +68,7 @@ def compare_files(view: View) -> None:
     parts.changes(view, comparison)
     parts.aggregates(view, comparison)
     parts.the_rest(view, comparison)
-    parts.downloads(view, comparison, lambda: why)
+    parts.downloads(view, comparison, lambda: why, hidden)
 
 
 def own_logs(view: View, on_change: Mapping[str, Any] | None = None) -> list[NamedLog]:
@@ -84,7 +85,7 @@ def own_logs(view: View, on_change: Mapping[str, Any] | None = None) -> list[Nam
             return [], [str(error)]
         return logs, [f"Skipped {describe(file)}" for file in skipped]
 
-    logs, problems = _once("logs", _ids(files), read) if files else ([], [])
+    logs, problems = _once("logs", [file.file_id for file in files], read) if files else ([], [])
     for problem in problems:
         draw.warning(problem)
     return logs
@@ -118,10 +119,6 @@ def _kept_files(
 
 def _with_runs(files: Sequence[UploadedFile]) -> list[tuple[UploadedFile, int]]:
     return list(zip(files, as_runs(list(map(_safe_name, files))), strict=True))
-
-
-def _ids(files: Sequence[UploadedFile]) -> list[str]:
-    return [file.file_id for file in files]
 
 
 def _once(name: str, inputs: object, read: Callable[[Path], T]) -> T:

@@ -45,7 +45,7 @@ def show_difference(view: View, dimension: str) -> Question:
     if dimension == "commit":
         commits = base, head = pickers.commit_picker(view)
         comparison, rows = view.compare(base, head), view.judged_rows(base, head)
-        parts.headline(view, comparison, rows)
+        parts.headline(view, comparison, parts.hidden_news(view, comparison, rows))
     else:
         base_side, head_side, at = _config_picker(view, dimension)
         comparison, configs = view.diff(base_side, head_side, at), (base_side, head_side)

@@ -40,8 +40,9 @@ def commit_picker(view: View) -> tuple[Point, Point]:
         _range_switch(view, head, ranged=ranged)
     if backwards:
         _offer_swap(base, head, swapped)
-    _offer_nearest(view, "base", base)
-    _offer_nearest(view, "head", head)
+    for name, point in ("base", base), ("head", head):
+        for other in view.instead_of(point):
+            url.button(f"Use {_with_day(other)} as {name}", {name: other.commit})
     return base, head
 
 
@@ -158,13 +159,6 @@ def _offer_swap(base: Point, head: Point, swapped: Mapping[str, url.Value]) -> N
         )
     reading = "This reads backwards in time: what “is fixed” below broke between them."
     draw.warning(f"{sentence} {reading}", ("Swap them", url.here(**swapped)))
-
-
-def _offer_nearest(view: View, name: str, point: Point) -> None:
-    if others := view.instead_of(point):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            for other in others:
-                url.button(f"Use {_with_day(other)} as {name}", {name: other.commit})
 
 
 def _pair(base: Point, head: Point) -> str:
