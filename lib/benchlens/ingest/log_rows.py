@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from benchlens.groups import codes, distinct, first_rows, is_in
 from benchlens.ingest.series_status import SEEN_IN_LOG
 from benchlens.logs import Analysis, Failure, Section, Series, SeriesFinder, agrees
 from benchlens.status_codes import NOT_FAILURES
@@ -23,13 +23,13 @@ def rows_from_logs(
     failures = [(name, *found) for name, one in analyses.items() for found in _failures(one, project)]
     if failures and project == INDUCTOR:
         # Nearly every failure has its line in a results file, and matching the others is slow.
-        models = pa.array([section.model for _, section, _ in failures])
-        lines = _distinct(known.select(["model", "source"]).filter(pc.is_in(known["model"], models)))
-        in_results = {(line["model"], line["source"].rpartition("/")[2]) for line in lines}
+        models = [section.model for _, section, _ in failures]
+        lines, _ = distinct(known.select(["model", "source"]).filter(is_in(known["model"], models)).columns)
+        in_results = {(model, source.rpartition("/")[2]) for model, source in lines}
         failures = [found for found in failures if (found[1].model, found[1].output) not in in_results]
     if not failures:
         return SCHEMA.empty_table()
-    candidates = _distinct(known)
+    candidates = known.take(first_rows(codes(known.columns))).to_pylist()
     finder, rows = SeriesFinder(candidates), []
     for name, section, failure in failures:
         result = {"status": FAILED, "stage": failure.stage, "detail": SEEN_IN_LOG[section.target or ""]}
@@ -40,8 +40,8 @@ def rows_from_logs(
         facts = {"model": section.model, "project": project, "source": name}
         rows += [_BLANK | series | facts | dict(overrides) | result for series in found]
     # Several logs may tell of one failure.
-    distinct = {tuple(row[column] for column in (*SERIES, "detail")): row for row in reversed(rows)}
-    return pa.Table.from_pylist(list(distinct.values()), SCHEMA)
+    once = {tuple(row[column] for column in (*SERIES, "detail")): row for row in reversed(rows)}
+    return pa.Table.from_pylist(list(once.values()), SCHEMA)
 
 
 def _failures(analysis: Analysis, project: str) -> Iterator[tuple[Section, Failure]]:
@@ -79,9 +79,5 @@ def _harness_series(
 
 
 def _configs(rows: Iterable[Series]) -> list[dict[str, Any]]:
-    distinct = dict.fromkeys(tuple(row[column] for column in _CONFIG) for row in rows)
-    return [dict(zip(_CONFIG, values, strict=True)) for values in distinct]
-
-
-def _distinct(rows: pa.Table) -> list[Series]:
-    return list(rows.group_by(rows.column_names, use_threads=False).aggregate([]).to_pylist())
+    found = dict.fromkeys(tuple(row[column] for column in _CONFIG) for row in rows)
+    return [dict(zip(_CONFIG, values, strict=True)) for values in found]

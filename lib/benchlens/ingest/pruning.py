@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -21,11 +20,6 @@ RUNS_COLUMNS = [
 
 _AGE = re.compile(r"(\d{1,4})\s*([hdwy])", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24, "y": 365 * 24}
-
-
-class Prunable(NamedTuple):
-    going: list[Run]
-    kept: list[Run]  # as old, but in use
 
 
 def runs_table(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.DataFrame:
@@ -90,16 +84,13 @@ def runs_named(snapshot: Snapshot, name: str, selection: Selection = EVERYTHING)
 
 def prunable(
     snapshot: Snapshot, age: str, selection: Selection, in_use: Collection[tuple[str, str]]
-) -> Prunable:
-    """Choose the runs that ran longer ago than an age such as 90d, but for these projects' commits."""
+) -> tuple[list[Run], list[Run]]:
+    """Split the runs that are older than an age such as 90d into those that go and those `in_use`."""
     if not (match := _AGE.fullmatch(age.strip())):
         raise BenchlensError(f"{age!r} is not an age. Write it as 36h, 90d, 12w or 1y.")
     limit, now = timedelta(hours=int(match[1]) * _HOURS[match[2].lower()]), datetime.now(UTC)
-    found = Prunable([], [])
-    for run in runs_within(snapshot, selection):
-        if now - run.run_time > limit:
-            (found.kept if (run.project, run.commit) in in_use else found.going).append(run)
-    return found
+    old = [run for run in runs_within(snapshot, selection) if now - run.run_time > limit]
+    return [run for run in old if run.name[:2] not in in_use], [run for run in old if run.name[:2] in in_use]
 
 
 def remove_runs(context: Context, runs: Sequence[Run]) -> None:

@@ -3,12 +3,15 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 from benchlens.readers import executorch, paths
-from benchlens.readers.parsed import BadLine, Config, Parsed, Result, canonical_params, measured
-from benchlens.readers.records import Record, mapping, number, numbers, text
+from benchlens.readers.params import canonical_params
+from benchlens.readers.parsed import BadLine, Parsed, Result, measured
+from benchlens.readers.records import mapping, number, numbers, text
+
+T = TypeVar("T")
 
 _LONGEST_LINE = 2**20
 _XCTEST = re.compile(
@@ -26,10 +29,7 @@ _XCTEST_METRICS = {
 }
 _PLAN = re.compile(r'benchmark_configs(?:=|::)(\{\s*".*)')
 
-_Repeats = dict[tuple[Config, str, str], list[float]]
-
 _OBSERVER = "PyTorchObserver "
-
 _SPANS = {
     "model_load_time": ("model_load_start_ms", "model_load_end_ms"),
     "total_inference_time": ("inference_start_ms", "inference_end_ms"),
@@ -58,41 +58,34 @@ _WIDEST_REPEATS = 5  # the slowest over the fastest; a throttled phone stays wel
 
 def parse_device_log(data: bytes, file_name: str) -> Parsed:
     parsed = Parsed(executorch.LOG)
-    repeats: _Repeats = defaultdict(list)
-    plans: dict[object, Result] = {}
-    observer = _ObserverLines(data)
-    for marker in (b"' measured [", b"PyTorchObserver {", b"benchmark_configs"):
-        for line_number, start, line in _lines_with(data, marker):
-            try:
-                if marker == b"' measured [":
-                    repeats.update(_xctest(line))
-                elif marker == b"benchmark_configs":
-                    plans.update((entry.series_in_run, entry) for entry in _plan(line))
-                else:
-                    observer.add(line, line_number, start)
-            except (ValueError, RecursionError) as error:
-                cause = "its JSON is broken" if isinstance(error, json.JSONDecodeError) else str(error)
-                parsed.bad_lines.append(BadLine(line_number, f"a result line cannot be read: {cause}"))
-    parsed.results = [*(measured(*key, values) for key, values in repeats.items()), *plans.values()]
-    observer.finish(file_name, parsed)
+    for marker, read in ((b"' measured [", _xctest), (b"benchmark_configs", _plan)):
+        found = (result for _, _, own in _lines_with(data, marker, read, parsed) for result in own)
+        parsed.results += {(one.series_in_run, one.metric): one for one in found}.values()  # the last counts
+    _add_observed(data, file_name, parsed)
     return parsed
 
 
-def _lines_with(data: bytes, marker: bytes) -> Iterator[tuple[int, int, str]]:
-    """Yield the number, offset and text of each line with the marker, without splitting the whole log."""
+def _lines_with(
+    data: bytes, marker: bytes, read: Callable[[str], T], parsed: Parsed
+) -> Iterator[tuple[int, int, T]]:
+    """Yield the number, offset and content of each line with the marker, without splitting the whole log."""
     line_number, start, end = 1, 0, 0
     while (found := data.find(marker, end)) >= 0:
         line_number += data.count(b"\n", start, found)
         start = data.rfind(b"\n", 0, found) + 1
         end = data.find(b"\n", found) % (len(data) + 1)
-        if end - start <= _LONGEST_LINE:
-            yield line_number, start, data[start:end].decode(errors="replace")
+        try:
+            if end - start <= _LONGEST_LINE:
+                yield line_number, start, read(data[start:end].decode(errors="replace"))
+        except (ValueError, RecursionError) as error:
+            cause = "its JSON is broken" if isinstance(error, json.JSONDecodeError) else str(error)
+            parsed.bad_lines.append(BadLine(line_number, f"a result line cannot be read: {cause}"))
 
 
-def _xctest(line: str) -> _Repeats:
+def _xctest(line: str) -> list[Result]:
     match = _XCTEST.search(line[:4096])
     if not match or (match["method"], match["metric"]) not in _XCTEST_METRICS:
-        return {}
+        return []
     # The printed average has three decimals, which is whole milliseconds; the values have six.
     metric, factor = _XCTEST_METRICS[match["method"], match["metric"]]
     if not (values := numbers([round(value * factor, 9) for value in numbers(match["values"])])):
@@ -101,7 +94,7 @@ def _xctest(line: str) -> _Repeats:
     os = f"{match['os']} {match['version'].replace('_', '.')}"
     device = re.sub(r"(?<=\d)_(?=\d+$)", ",", match["hardware"])  # as Apple writes it: iPhone15,4
     config = executorch.config_of(backend, device, executorch.platform_of(os), os)
-    return {(config, model, metric): values}
+    return [measured(config, model, metric, values)]
 
 
 def _plan(line: str) -> list[Result]:
@@ -119,69 +112,47 @@ class _Subject(NamedTuple):
     prompt_tokens: str = ""
 
 
-class _ObserverLines:
-    """The LLM runner's PyTorchObserver lines name no model, so the text above each has to."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data, self._searched, self._subject = data, 0, _Subject()
-        self._repeats: dict[_Subject, list[tuple[int, dict[str, float]]]] = defaultdict(list)
-
-    def add(self, line: str, line_number: int, start: int) -> None:
-        stats = mapping(json.JSONDecoder().raw_decode(line.partition(_OBSERVER)[2])[0])
-        subject = self._subject._replace(prompt_tokens=text(stats.get("prompt_tokens")))
-        for mention in _MODEL_FILE.finditer(self._data, self._searched, start):
-            name, folder = (
-                (mention["config"] or mention["file"]).decode(),
-                (mention["folder"] or b"").decode(),
-            )
-            folder = paths.without_counters(folder) or (subject.folder if name == subject.model_file else "")
-            subject = subject._replace(model_file=name, folder=folder)
-        for heading in _HEADING.finditer(self._data, self._searched, start):
-            words = (heading["ruled"] or heading["bracketed"] or heading["named"]).decode(errors="replace")
-            subject = subject._replace(
-                heading=paths.without_counters(words.strip("=*#<- \t")) or subject.heading
-            )
-        self._searched, self._subject = start, subject
-        self._repeats[subject].append((line_number, _observed(stats)))
-
-    def finish(self, file_name: str, parsed: Parsed) -> None:
-        """Add a result for each subject and metric to `parsed`. Lines of one subject are its repeats."""
-        headings = {subject.heading for subject in self._repeats if not subject.model_file}
-        if len(headings) > 1:
-            parsed.assumptions.append("PyTorchObserver lines name no model, so the heading above each does.")
-        elif headings:
-            advice = "PyTorchObserver lines name no model, so the file's name does. Use --set model=NAME."
-            parsed.assumptions.append(advice)
-        for subject, repeats in self._repeats.items():
-            name = subject.model_file or (subject.heading if len(headings) > 1 else "")
-            model, backend = executorch.split_model_file(name or file_name.rsplit(".", 1)[0])
-            config = executorch.config_of(backend, "", "")
-            settings = {name: value for name, value in subject._asdict().items() if name != "model_file"}
-            for metric in (*_SPANS, *_RATES):
-                if values := [line[metric] for _, line in repeats if metric in line]:
-                    parsed.results.append(
-                        measured(config, model, metric, values)._replace(settings=canonical_params(settings))
-                    )
-            if (spread := _spread(line for _, line in repeats)) > _WIDEST_REPEATS:
-                reason = (
-                    f"PyTorchObserver lines that differ {spread:.0f}-fold are taken for repeats of {model}"
-                )
-                parsed.bad_lines.append(
-                    BadLine(repeats[0][0], f"{reason}; print `=== NAME ===` above each model's")
-                )
+def _add_observed(data: bytes, file_name: str, parsed: Parsed) -> None:
+    """Add the LLM runner's PyTorchObserver lines. Those of one subject are its repeats."""
+    lines_of: dict[_Subject, dict[int, dict[str, float]]] = defaultdict(dict)
+    subject, searched = _Subject(), 0
+    for line, start, (tokens, values) in _lines_with(data, b"PyTorchObserver {", _observed, parsed):
+        subject, searched = _subject(subject._replace(prompt_tokens=tokens), data, searched, start), start
+        lines_of[subject][line] = values
+    headings = {subject.heading for subject in lines_of if not subject.model_file}
+    if headings:
+        other = "heading above each does." if len(headings) > 1 else "file's name does. Use --set model=NAME."
+        parsed.assumptions.append(f"PyTorchObserver lines name no model, so the {other}")
+    for subject, lines in lines_of.items():
+        name = subject.model_file or (subject.heading if len(headings) > 1 else "")
+        model, backend = executorch.split_model_file(name or file_name.rsplit(".", 1)[0])
+        config = executorch.config_of(backend, "", "")
+        settings = canonical_params(dict(zip(subject._fields[1:], subject[1:], strict=True)))
+        for metric in (*_SPANS, *_RATES):
+            if repeats := [one[metric] for one in lines.values() if metric in one]:
+                parsed.results.append(measured(config, model, metric, repeats)._replace(settings=settings))
+        # Times would not do for this: they depend on how many tokens were generated.
+        rates = [rate for one in lines.values() if (rate := next(filter(None, map(one.get, _RATES)), 0))]
+        if rates and (spread := max(rates) / min(rates)) > _WIDEST_REPEATS:
+            reason = f"PyTorchObserver lines that differ {spread:.0f}-fold are taken for repeats of {model}"
+            parsed.bad_lines.append(BadLine(min(lines), f"{reason}; print `=== NAME ===` above each model's"))
 
 
-def _spread(repeats: Iterable[dict[str, float]]) -> float:
-    """Return how far the rates differ. Times would not do: they depend on how many tokens were generated."""
-    rates = [
-        rate
-        for line in repeats
-        if (rate := line.get("token_per_sec", line.get("prefill_encoder_throughput")))
-    ]
-    return max(rates) / min(rates) if rates else 1
+def _subject(subject: _Subject, data: bytes, start: int, end: int) -> _Subject:
+    """A PyTorchObserver line names no model, so the text between it and the one before has to."""
+    for mention in _MODEL_FILE.finditer(data, start, end):
+        config, folder, file = (group.decode() for group in mention.groups(b""))
+        same_folder = subject.folder if (name := config or file) == subject.model_file else ""
+        subject = subject._replace(model_file=name, folder=paths.without_counters(folder) or same_folder)
+    for heading in _HEADING.finditer(data, start, end):
+        words = b"".join(heading.groups(b"")).decode(errors="replace").strip("=*#<- \t")
+        subject = subject._replace(heading=paths.without_counters(words) or subject.heading)
+    return subject
 
 
-def _observed(stats: Record) -> dict[str, float]:
+def _observed(line: str) -> tuple[str, dict[str, float]]:
+    """Return the length of a line's prompt, and its metrics."""
+    stats = mapping(json.JSONDecoder().raw_decode(line.partition(_OBSERVER)[2])[0])
     to_ms = 1000 / (number(stats.get("SCALING_FACTOR_UNITS_PER_SECOND")) or 1000)
     values = {}
     for metric, stamps in _SPANS.items():
@@ -192,4 +163,5 @@ def _observed(stats: Record) -> dict[str, float]:
     for metric, (count, span) in _RATES.items():
         if (tokens := number(stats.get(count))) and values.get(span):
             values[metric] = tokens / values[span] * 1000
-    return {metric: value for metric, value in values.items() if number(value) is not None}
+    finite = {metric: value for metric, value in values.items() if number(value) is not None}
+    return text(stats.get("prompt_tokens")), finite

@@ -60,9 +60,7 @@ _NAMES = {
 
 
 def config_of(backend: str, device: str, platform: str, os: str = "") -> Config:
-    return Config(
-        table.EXECUTORCH, backend=backend, mode="inference", device=device, platform=platform, os=os
-    )
+    return Config(table.EXECUTORCH, "", backend, mode="inference", device=device, platform=platform, os=os)
 
 
 def backend_name(backend: str, quantization: str) -> str:
@@ -76,9 +74,7 @@ def backend_name(backend: str, quantization: str) -> str:
 def platform_of(*hints: str) -> str:
     """Return the platform of the first app type, OS, pool or backend that tells it."""
     starts = {ANDROID: ANDROID, IOS: IOS, "ipados": IOS, "apple": IOS, "macos": "macos", CUDA: CUDA}
-    found = (
-        platform for hint in hints for start, platform in starts.items() if hint.lower().startswith(start)
-    )
+    found = (starts[start] for hint in hints for start in starts if hint.lower().startswith(start))
     return next(found, "")
 
 
@@ -96,9 +92,8 @@ def v2_results(record: Record) -> Iterator[Result]:
     model, _, backend = required(record.get("name"), "model").partition(" ")
     os = text(record.get("arch"))
     platform = platform_of(text(record.get("test_name")), os)
-    config = config_of(
-        backend_name(backend, text(record.get("dtype"))), text(record.get("device")), platform, os
-    )
+    backend = backend_name(backend, text(record.get("dtype")))
+    config = config_of(backend, text(record.get("device")), platform, os)
     yield _measurement(config, model, record, "actual")._replace(run=run_of(record))
 
 
@@ -121,9 +116,8 @@ def app_results(record: Record) -> Iterator[Result]:
 
 
 def is_plan_entry(record: Record) -> bool:
-    return "model" in record and (
-        {"config", "device_name"} <= record.keys() or {"quant", "model_safe"} <= record.keys()
-    )
+    keys = record.keys()
+    return keys >= {"model", "config", "device_name"} or keys >= {"model", "quant", "model_safe"}
 
 
 def is_plan(record: Record) -> bool:

@@ -12,7 +12,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from benchlens import table
 from benchlens.errors import BenchlensError
+from benchlens.readers.entries import DAMAGE, Entry, cause_of
+from benchlens.readers.limits import MAX_RUN_JSON_BYTES
 from benchlens.readers.typed_values import Times, is_exactly_whole, quoted
+from benchlens.text import decode
 
 RUN_JSON = "run.json"
 
@@ -106,9 +109,8 @@ class Options:
     @cached_property
     def key(self) -> str:
         """With another key, the same files give other rows."""
-        return repr(
-            (self.facts.model_dump_json(), sorted(self.series.items()), *sorted(self.columns.items()))
-        )
+        facts = self.facts.model_dump_json()
+        return repr((facts, sorted(self.series.items()), *sorted(self.columns.items())))
 
 
 class Stated(NamedTuple):
@@ -151,31 +153,25 @@ class RunFolder:
 
     def enter(self, key: str, parent: str, name: str) -> "RunFolder":
         """Return the run folder for a subfolder: itself if its name is that of a run, else this one."""
-        if night := _night(name):
-            return RunFolder(
-                key, name, True, from_path=Stated(night.date().isoformat(), name, run_time=night)
-            )
+        # Early nightly folders put the month first, so only the day of the year can be trusted.
+        if (match := _NIGHTLY.fullmatch(name)) and 1 <= int(match[1]) <= 366:
+            night = datetime(2000 + int(match[2]), 1, 1, tzinfo=UTC) + timedelta(int(match[1]) - 1)
+            return RunFolder(key, name, True, from_path=Stated(f"{night:%Y-%m-%d}", name, run_time=night))
         if match := _WORKFLOW_AND_ATTEMPT.fullmatch(f"{parent}/{name}"):
             facts = Stated(run_id=match[1], attempt=int(match[2]))
             return replace(self, key=key, name=match[0], marked=True, from_path=facts, repeat="")
         return self
 
-    def with_run_json(self, key: str, name: str, text: str) -> "RunFolder":
-        """Return the run folder that this run.json describes. Raises ValueError for a broken one."""
-        content = json.loads(text)
-        if not isinstance(content, dict):
-            raise ValueError("it must hold one JSON object")
-        known = {fact: content[fact] for fact in RunFacts.model_fields if fact in content}
-        facts = RunFacts.model_validate(known)
+    def described_by(self, run_json: Entry, key: str, name: str) -> "RunFolder":
+        """Return the run folder that the run.json of a subfolder describes."""
+        try:
+            if not isinstance(content := json.loads(decode(run_json.content(MAX_RUN_JSON_BYTES))), dict):
+                raise ValueError("it must hold one JSON object")
+            known = {fact: content[fact] for fact in RunFacts.model_fields if fact in content}
+            facts = RunFacts.model_validate(known)
+        except DAMAGE as error:
+            return RunFolder(key, name, True, problem=f"{name}/{RUN_JSON} cannot be used: {cause_of(error)}")
         unknown = ", ".join(map(quoted, sorted(content.keys() - known.keys())))
         remarks = (f"{name}/{RUN_JSON} has keys that are not used: {unknown}.",) if unknown else ()
         home = RunFolder(key, self.name if key == self.key else name, True, Stated.by(facts), self.from_path)
         return replace(home, remarks=remarks, has_run_json=True, environment=facts.environment)
-
-
-def _night(folder: str) -> datetime | None:
-    # Early folders put the month first, so only the day of the year can be trusted.
-    match = _NIGHTLY.fullmatch(folder)
-    if not match or not 1 <= int(match[1]) <= 366:
-        return None
-    return datetime(2000 + int(match[2]), 1, 1, tzinfo=UTC) + timedelta(int(match[1]) - 1)

@@ -16,8 +16,8 @@ from benchlens import table
 from benchlens.errors import BenchlensError
 from benchlens.groups import Flags
 from benchlens.metrics import COUNTERS, METRICS
-from benchlens.readers.params import is_counter, settings_in
-from benchlens.readers.parsed import BadLine, Parsed, canonical_params, column_of, rows_of, usual_unit
+from benchlens.readers.params import canonical_params, is_counter, settings_in
+from benchlens.readers.parsed import BadLine, Parsed, column_of, rows_of, usual_unit
 from benchlens.readers.paths import plain_file_name
 from benchlens.readers.typed_values import NO_NUMBER, NO_VALUE, Numbers, plain_name, quoted, whole_number
 from benchlens.status_codes import NOT_FAILURES
@@ -147,7 +147,7 @@ class HarnessLines:
         numbers = {ACCURACY: np.full(count, np.nan), **numbers} if is_accuracy else _timings(numbers)
         values = np.array(list(numbers.values())).T
         outcomes = list(map(_outcome, words, (values[:, 0] > 0).tolist(), repeat(is_accuracy)))
-        is_row = _without_filler(values, list(numbers), outcomes)
+        is_row = _real_cells(values, list(numbers), outcomes)
         is_row[list(problems)] = False
         line, metric = is_row.nonzero()
         self._rows.append((line + len(self._of_lines["model"]), metric + len(self._metrics), values[is_row]))
@@ -232,9 +232,7 @@ def _timings(numbers: _Numbers) -> _Numbers:
         return {"speedup": speedup, **numbers, "eager_latency": speedup * latency}
 
 
-def _without_filler(
-    values: NDArray[np.float64], metrics: list[str], outcomes: list[tuple[str, ...]]
-) -> Flags:
+def _real_cells(values: NDArray[np.float64], metrics: list[str], outcomes: list[tuple[str, ...]]) -> Flags:
     """Clear the filler in lines of values, and return the cells that are rows. A line's first always is."""
     # The harness fills with zeros. A zero is real only in a count, of a model that the compiler ran.
     is_row: Flags = np.isfinite(values) & (values != 0)
@@ -242,9 +240,8 @@ def _without_filler(
         status == table.OK and (has_numbers or detail == "pass")
         for (status, _, detail), has_numbers in zip(outcomes, is_row.any(axis=1).tolist(), strict=True)
     ]
-    is_row |= (values == 0) & np.outer(
-        compiled, [name in COUNTERS or name not in METRICS for name in metrics]
-    )
+    may_be_zero = [name in COUNTERS or name not in METRICS for name in metrics]
+    is_row |= (values == 0) & np.outer(compiled, may_be_zero)
     values[~is_row] = np.nan
     is_row[:, 0] = True
     return is_row

@@ -6,11 +6,10 @@ Those of `params_of` always name its series. Those of `settings_in` do only wher
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from benchlens.readers.parsed import canonical_params
 from benchlens.readers.records import Record, mapping, text, unpacked
 
 # These have a column of their own, describe the benchmark, or change from run to run.
@@ -41,6 +40,14 @@ _COUNTER = re.compile(
 )
 _MEASURED = re.compile(r"[-+]?\d*[.,]\d{3,}([eE][-+]?\d+)?")
 _SAYS_NOTHING = re.compile(r"|none|null|(\w+://|arn:|/tmp/).*", re.IGNORECASE)
+
+
+def canonical_params(settings: Mapping[str, Any]) -> str:
+    return json.dumps(settings, sort_keys=True, separators=(",", ":")) if settings else ""
+
+
+def plain_number(number: float) -> float:
+    return int(number) if number.is_integer() else number
 
 
 def params_of(extra: Record, model: Record) -> str:
@@ -77,9 +84,7 @@ def _plain(value: Any) -> Any:
         number = float(word)
     except ValueError:
         return word
-    if not math.isfinite(number):
-        return str(number)
-    return int(number) if number.is_integer() else number
+    return plain_number(number) if math.isfinite(number) else str(number)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,5 @@
 """What every format's parser hands back: rows of the long table, as far as their file states them."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -129,10 +128,6 @@ def failure(config: Config, model: str, stage: table.Stage, detail: str) -> Resu
 
 def usual_unit(metric: str) -> str:
     return metrics.METRICS[metric].unit if metric in metrics.METRICS else ""
-
-
-def canonical_params(settings: Mapping[str, Any]) -> str:
-    return json.dumps(settings, sort_keys=True, separators=(",", ":")) if settings else ""
 
 
 def rows_of(length: int, columns: Mapping[str, pa.Array]) -> pa.Table:

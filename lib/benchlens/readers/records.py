@@ -8,15 +8,7 @@ from typing import Any
 
 from benchlens.errors import BenchlensError
 from benchlens.readers.facts import Stated, branch_name
-from benchlens.readers.typed_values import (
-    NO_NUMBER,
-    Numbers,
-    Times,
-    is_exactly_whole,
-    plain_name,
-    quoted,
-    whole_number,
-)
+from benchlens.readers.typed_values import Numbers, Times, is_exactly_whole, plain_name, quoted, whole_number
 
 Record = dict[str, Any]
 
@@ -25,7 +17,7 @@ def text(value: Any) -> str:
     """Return a scalar as text, and "" for anything else."""
     if isinstance(value, str) and value.isascii():
         return value.strip()
-    if value is None or isinstance(value, dict | list):
+    if value is None or isinstance(value, (dict, list)):
         return ""
     if isinstance(value, float) and is_exactly_whole(value):
         return str(int(value))
@@ -77,7 +69,7 @@ def result_values(value: Any) -> list[float]:
 
 
 def _result_value(value: Any) -> float:
-    found = None if isinstance(value, str) and NO_NUMBER.fullmatch(value) else number(value)
+    found = Numbers().result(value) if isinstance(value, str) else number(value)
     return math.nan if found is None else found
 
 

@@ -16,10 +16,8 @@ from typing import NamedTuple
 
 from benchlens.errors import BenchlensError
 from benchlens.readers import limits, paths
-from benchlens.readers.archives import Archive
-from benchlens.readers.entries import DAMAGE, Entry, cause_of
+from benchlens.readers.entries import DAMAGE, Archive, Entry, cause_of
 from benchlens.readers.facts import NOTHING_STATED, RUN_JSON, Options, RunFolder
-from benchlens.text import decode
 
 # How many folders above the named path are checked for a run's name, and for a run.json.
 _LEVELS_FOR_NAMES, _LEVELS_FOR_RUN_JSON = 6, 4
@@ -83,9 +81,8 @@ def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Loca
             found[home, home.repeat, place.key, archive].append(member)
     parts = defaultdict(list)
     for (home, repeat, folder, archive), entries in found.items():
-        states = [
-            (one.name, one.size, one.modified_ns, one.problem) for one in ([archive] if archive else entries)
-        ]
+        on_disk = [archive] if archive else entries
+        states = [(one.name, one.size, one.modified_ns, one.problem) for one in on_disk]
         fingerprint = hashlib.sha256(repr((folder, states, options.key, home)).encode()).hexdigest()
         parts[home].append(Part(fingerprint, entries, archive.name if archive else "", repeat))
     return [Location(home, own, root.as_posix()) for home, own in parts.items()]
@@ -93,10 +90,8 @@ def scan(path: Path, options: Options, exclude: Path | None = None) -> list[Loca
 
 def in_memory(files: Mapping[str, bytes], fingerprint: str) -> Location:
     """Return content that is in no file, such as a database's reply, as a location with these files."""
-    entries = [
-        Entry(name, len(data), time.time_ns(), partial(io.BytesIO, data))
-        for name, data in sorted(files.items())
-    ]
+    now = time.time_ns()
+    entries = [Entry(name, len(data), now, partial(io.BytesIO, data)) for name, data in sorted(files.items())]
     return Location(RunFolder(entries[0].name, entries[0].name), [Part(fingerprint, entries)])
 
 
@@ -119,14 +114,7 @@ class _Place(NamedTuple):
         elif self.depth > 0 and (number := paths.run_number(name)):
             home = replace(home, repeat=f"{home.repeat}/{number}")
         home = home.enter(self.key, parent, name)
-        try:
-            if run_json:
-                home = home.with_run_json(self.key, name, decode(run_json.content(limits.MAX_RUN_JSON_BYTES)))
-        except DAMAGE as error:
-            home = RunFolder(
-                self.key, name, True, problem=f"{name}/{RUN_JSON} cannot be used: {cause_of(error)}"
-            )
-        return self._replace(home=home)
+        return self._replace(home=home.described_by(run_json, self.key, name) if run_json else home)
 
 
 def _placed(files: list[_File], top: _Place, options: Options) -> Iterator[tuple[_Place, Entry]]:
@@ -153,9 +141,7 @@ def _files_under(path: Path, steps: tuple[str, ...], seen: set[Path]) -> Iterato
         yield steps[:-1], Entry(_printable("/".join(steps)) or ".", problem=cause_of(error))
         return
     folders = [child.name for child in children if os.path.isdir(child)]  # noqa: PTH112
-    entries = [
-        _entry(child, "/".join([*steps, child.name])) for child in children if child.name not in folders
-    ]
+    entries = [_entry(one, "/".join([*steps, one.name])) for one in children if one.name not in folders]
     yield from ((steps, entry) for entry in sorted(entries, key=_is_archive))
     for name in filter(_is_visible, folders):
         yield from _files_under(path / name, (*steps, name), seen)
@@ -231,10 +217,8 @@ def _entry(file: Path | os.DirEntry[str], name: str) -> Entry:
 
 
 def _refused(archive: Entry, error: Exception) -> Entry:
-    damaged = (
-        "" if isinstance(error, BenchlensError) else f"the {archive.suffix[1:]} is damaged or incomplete: "
-    )
-    return archive._replace(problem=damaged + cause_of(error))
+    damaged = f"the {archive.suffix[1:]} is damaged or incomplete: {cause_of(error)}"
+    return archive._replace(problem=str(error) if isinstance(error, BenchlensError) else damaged)
 
 
 def _is_archive(entry: Entry) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from benchlens import groups, table
 from benchlens.groups import Codes, Column, Flags, any_in_group, codes, distinct, equals, first_among, mapped
 from benchlens.readers import paths
-from benchlens.readers.parsed import canonical_params
+from benchlens.readers.params import canonical_params
 from benchlens.readers.records import Record, mapping
 from benchlens.readers.repeats import COMPARED, differ
 from benchlens.readers.typed_values import quoted

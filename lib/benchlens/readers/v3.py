@@ -8,8 +8,8 @@ from benchlens import table
 from benchlens.errors import BenchlensError
 from benchlens.readers import executorch
 from benchlens.readers.facts import Stated
-from benchlens.readers.params import params_of, settings_in
-from benchlens.readers.parsed import Config, Result, canonical_params, failure, measured
+from benchlens.readers.params import canonical_params, params_of, settings_in
+from benchlens.readers.parsed import Config, Result, failure, measured
 from benchlens.readers.records import Record, listed, mapping, required, result_values, run_of, text
 from benchlens.status_codes import NOT_FAILURES, OK_WORDS
 from benchlens.table import PLATFORMS, Stage, inductor_platform

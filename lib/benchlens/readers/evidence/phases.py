@@ -14,7 +14,8 @@ from benchlens.evidence import Evidence
 from benchlens.readers.entries import Entry
 from benchlens.readers.inductor import config_from_name
 from benchlens.readers.limits import MAX_FILE_BYTES
-from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed, RowOrigin, canonical_params
+from benchlens.readers.params import canonical_params
+from benchlens.readers.parsed import BadFileError, NotResultsError, Parsed, RowOrigin
 from benchlens.readers.sheets import Header, find_header, lines_below
 from benchlens.readers.typed_values import Numbers, plain_name
 from benchlens.text import decode

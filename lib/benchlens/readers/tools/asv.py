@@ -7,7 +7,8 @@ from itertools import product, zip_longest
 
 from benchlens.errors import BenchlensError
 from benchlens.readers.facts import Stated
-from benchlens.readers.parsed import Config, Result, canonical_params, failure, measured
+from benchlens.readers.params import canonical_params
+from benchlens.readers.parsed import Config, Result, failure, measured
 from benchlens.readers.records import Record, listed, mapping, result_values, text
 from benchlens.readers.tools.file import ToolFile, time_of
 from benchlens.table import DEFAULT_PROJECT, Stage

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Set
 from pathlib import PureWindowsPath
 
 from benchlens.readers.facts import Stated, branch_name
-from benchlens.readers.parsed import Config, Result, canonical_params, failure, measured
+from benchlens.readers.params import canonical_params
+from benchlens.readers.parsed import Config, Result, failure, measured
 from benchlens.readers.records import Record, listed, mapping, number, required, result_values, text
 from benchlens.readers.tools.file import ToolFile, time_of
 from benchlens.table import DEFAULT_PROJECT, Stage
