@@ -144,6 +144,19 @@ def test_runs_of_one_file_are_stored_as_when_each_comes_alone(bench, tmp_path):
     assert list(bench.results(model="b", metric="x")["status"]) == ["failed", "ok"]
 
 
+def test_the_rows_of_a_history_carry_each_runs_corrected_facts(bench, tmp_path):
+    full, header = "abcdef1" + "0" * 33, "commit,trigger,model,metric,value\n"
+    bench.ingest(write_run(tmp_path / "old", {"r.csv": table(a=1)}), commit=full, run_id="first")
+    lines = "abcdef1,,a,latency,2\nc,pull_request,a,latency,3\n"
+    bench.ingest(write_run(tmp_path / "in", {"r.csv": header + lines}))
+    store, columns = open_storage(tmp_path / "store").table, ["value", "commit", "branch", "trigger"]
+    rows = store.rows(store.runs(), {}, columns).sort_by("value").to_pylist()
+    assert [tuple(row.values()) for row in rows[1:]] == [
+        (2, full, "", ""),
+        (3, "c", "pull-request/c", "on_demand"),
+    ]
+
+
 def test_a_late_run_json_leaves_other_files_of_the_same_name(bench, tmp_path):
     folder = write_run(tmp_path / "in", {"r.csv": table(a=1), "x/r.csv": table(b=2)})
     attempts = [write_run(tmp_path / "9001" / str(n), {"r.csv": table(c=n)}) for n in (1, 2)]

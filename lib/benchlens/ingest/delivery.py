@@ -15,7 +15,7 @@ from benchlens.groups import codes, first_rows
 from benchlens.history import Context
 from benchlens.ingest.log_rows import KNOWN_COLUMNS, rows_from_logs
 from benchlens.ingest.report import IngestReport, replacement_sentences
-from benchlens.ingest.run_updates import add_to_run, as_new_runs
+from benchlens.ingest.run_updates import add_to_run, as_new_runs, with_facts
 from benchlens.logs import Analysis, Log, analyse, keep_analysis
 from benchlens.readers import KnownSeries, LogFile, Options, Reading, SeriesKey
 from benchlens.store import Batch, Provenance, Run, RunName, Store, StoredLog, id_of
@@ -25,7 +25,6 @@ from benchlens.table import COMMIT_HASH, RUN_KEY, SHORTEST_HASH, FileNote
 Filed = dict[RunName, list[tuple[FileNote, int]]]  # the files that each run lists, and the attempt of each
 
 _NOT_UNDERSTOOD = "text with no benchmark run, failure or tensor statistics in it"
-_NO_ROWS = table.SCHEMA.empty_table()
 _FULL_LENGTHS = (40, 64)  # of a commit's hash
 
 
@@ -85,7 +84,7 @@ class Deliverer:
         if not facts["project"]:
             return FileNote(log.name, "not_results", _NOT_UNDERSTOOD)
         key = tuple(facts[column] for column in RUN_KEY)
-        deliveries.setdefault(key, _Delivery(facts, _NO_ROWS)).logs.append((log, analysis))
+        deliveries.setdefault(key, _Delivery(facts, readers.NO_ROWS)).logs.append((log, analysis))
         return None
 
     def _write(self, delivery: _Delivery, run: Run, provenance: Provenance) -> list[Run]:
@@ -97,6 +96,8 @@ class Deliverer:
             run = run.model_copy(update={"trigger": table.ON_DEMAND, "branch": branch})
         if self.context.git:
             [run] = self.context.git.dated([run])
+        corrected = [name for name, given in delivery.facts.items() if getattr(run, name) != given]
+        if_new = delivery.if_new and with_facts(delivery.if_new, run, corrected)
         with batch.writing():  # or a removal could take a log between its writing and its run's
             logs = [_keep(self.context, log, analysis) for log, analysis in delivery.logs]
             if failed := {log.name: analysis for log, analysis in delivery.logs if analysis.failures}:
@@ -106,7 +107,7 @@ class Deliverer:
                 from_logs = rows_from_logs(failed, known, run.project, self.options.series)
                 rows = pa.concat_tables([rows, from_logs])
             run = run.model_copy(update={"logs": logs})
-            return add_to_run(batch, run, rows, provenance, self.report, delivery.if_new)
+            return add_to_run(batch, run, rows, provenance, self.report, if_new)
 
     def _keep_evidence(self, reading: Reading, stored_as: dict[RunName, RunName]) -> list[RunName]:
         """Store the evidence. Return the runs that got nothing else, and say which have no results yet."""

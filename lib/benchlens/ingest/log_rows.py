@@ -8,6 +8,7 @@ import pyarrow as pa
 from benchlens.groups import codes, distinct, first_rows, is_in
 from benchlens.ingest.series_status import SEEN_IN_LOG
 from benchlens.logs import Analysis, Failure, Section, Series, SeriesFinder, agrees
+from benchlens.readers import NO_ROWS
 from benchlens.status_codes import NOT_FAILURES
 from benchlens.table import DIMENSIONS, EXECUTORCH, FAILED, INDUCTOR, OK, SCHEMA, SERIES, Stage
 
@@ -28,7 +29,7 @@ def rows_from_logs(
         in_results = {(model, source.rpartition("/")[2]) for model, source in lines}
         failures = [found for found in failures if (found[1].model, found[1].output) not in in_results]
     if not failures:
-        return SCHEMA.empty_table()
+        return NO_ROWS
     candidates = known.take(first_rows(codes(known.columns))).to_pylist()
     finder, rows = SeriesFinder(candidates), []
     for name, section, failure in failures:

@@ -10,7 +10,7 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
-from benchlens.groups import Codes, distinct, is_in
+from benchlens.groups import Codes, distinct, is_in, with_column
 from benchlens.history import Context
 from benchlens.ingest.attempts import MERGED_COLUMNS, may_need_merging, merge, replaced_by, with_ids
 from benchlens.ingest.pruning import remove_runs
@@ -48,14 +48,14 @@ def add_to_run(
 ) -> list[Run]:
     """Merge `rows`, and `run`'s facts and logs, into the store. Return the attempts that changed.
 
-    `if_new` is the run's table from `as_new_runs`.
+    `if_new` is the run's table from `as_new_runs`, with its facts.
     """
     report, written = report or IngestReport(), []
     with store.writing():
         attempts = {old.attempt: old for old in store.runs(run.name)}
         if if_new and not attempts and len(if_new) == len(rows):
             report.rows += len(rows)
-            return [_write(store, _joined_facts(None, run, {}), _with_facts(if_new, run), provenance)]
+            return [_write(store, _joined_facts(None, run, {}), if_new, provenance)]
         known = {number: old for number, old in attempts.items() if number >= run.attempt}
         stored = {number: _rows_of(store, old) for number, old in attempts.items()}
         had = {number: store.provenance(old) for number, old in attempts.items()}
@@ -65,7 +65,7 @@ def add_to_run(
         for number in sorted(merged) or [_attempt_for_logs(run, known)]:
             old, before = known.get(number), stored.get(number, _NO_ROWS)
             facts = _joined_facts(old, run.model_copy(update={"attempt": number}), known)
-            after = _with_facts(to_stored_rows(merged.get(number, before)), facts)
+            after = with_facts(to_stored_rows(merged.get(number, before)), facts)
             stored[number] = after.select(MERGED_COLUMNS)
             # Rows that came from a log may only repeat what the results say.
             is_changed = facts != old or not stored[number].equals(before)
@@ -131,7 +131,7 @@ def _rows_of(store: Batch | Store, run: Run) -> pa.Table:
 
 
 def _rewrite(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> None:
-    _write(store, run, _with_facts(to_stored_rows(rows), run), provenance)
+    _write(store, run, with_facts(to_stored_rows(rows), run), provenance)
 
 
 def _write(store: Batch | Store, run: Run, rows: pa.Table, provenance: Provenance) -> Run:
@@ -215,7 +215,7 @@ def _joined_facts(old: Run | None, new: Run, attempts: dict[int, Run]) -> Run:
     return old.model_copy(update=facts)
 
 
-def _with_facts(rows: pa.Table, run: Run) -> pa.Table:
-    columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    columns |= {name: constant(name, getattr(run, name), len(rows)) for name in RUN}
-    return pa.table(columns, schema=STORED_SCHEMA)
+def with_facts(rows: pa.Table, run: Run, names: Sequence[str] = RUN) -> pa.Table:
+    for name in names:
+        rows = with_column(rows, name, constant(name, getattr(run, name), len(rows)))
+    return rows

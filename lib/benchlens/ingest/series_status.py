@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchlens import groups, status_codes, table
 from benchlens.groups import Codes, Flags, any_in_group, codes, equals, is_in, least_in_group, ranks
 from benchlens.status_codes import NOT_FAILURES, PASSING_WORDS, Accuracy, Speedup, State, pack
-from benchlens.store import FIRST_OF_SERIES, STATUS_CODE, ids_of
+from benchlens.store import FIRST_OF_SERIES, STATUS_CODE, STORED_SCHEMA, ids_of
 from benchlens.table import ACCURACY_NOT_CHECKED, CONFIG, FAILED, OK, PLANNED, STAGES, Stage
 
 # The `detail` of a failure that is known only from a log, by the results file that should have listed it.
@@ -22,15 +22,14 @@ SEEN_IN_LOG = {
 }
 _STAGE_NAMES = [*STAGES, ""]
 _NO_STAGE = len(STAGES)
-_RUN_FACTS = [name for name in table.RUN if name not in CONFIG]  # all rows share them: they need no sorting
 
 
 def to_stored_rows(rows: pa.Table, run_of_row: Codes | None = None) -> pa.Table:
-    """Return a run's rows (with `series_id`) as stored but for the run's facts, by metric and model.
+    """Return a run's rows (with `series_id`) as they are stored, by metric and model.
 
     Several runs can be done at once if no row of theirs is a log's. They keep their order.
     """
-    rows = _without_redundant_log_rows(rows.drop_columns(_RUN_FACTS).combine_chunks())
+    rows = _without_redundant_log_rows(rows.combine_chunks())
     runs, position = [] if run_of_row is None else [run_of_row], np.arange(len(rows))
     series = codes([rows["series_id"], *runs])
     planned, own_failure = equals(rows["status"], PLANNED), equals(rows["status"], FAILED)
@@ -47,27 +46,28 @@ def to_stored_rows(rows: pa.Table, run_of_row: Codes | None = None) -> pa.Table:
         STATUS_CODE: _status_codes(rows, series, planned, failed, stage),
         FIRST_OF_SERIES: first == position,
     }
-    stored = pa.table(columns)
+    stored = pa.table(columns, schema=STORED_SCHEMA)
     # Rows with no metric tie on the rest, and their order must not be that of their arrival.
     ties = [ranks(stored["detail"], str), planned] if equals(rows["metric"], "").any() else []
     names = [rows["series_id"].to_numpy(), ranks(rows["model"], str), ranks(rows["metric"], str)]
     order = pa.array(np.lexsort([*ties, *names, *runs]))
     ordered = [column if table.is_constant(column) else column.take(order) for column in stored.columns]
-    return pa.table(ordered, stored.column_names)
+    return pa.table(ordered, schema=STORED_SCHEMA)
 
 
 def counts_of(rows: pa.Table) -> dict[str, Any]:
     """Return what a run's record says of its stored rows, which would otherwise take a scan of them."""
-    status, first = rows[STATUS_CODE].to_numpy(), np.asarray(rows[FIRST_OF_SERIES])
+    status, first = rows[STATUS_CODE].to_numpy(), rows[FIRST_OF_SERIES].to_numpy()
     state, configs = status_codes.state_of(status), rows["config_id"].to_numpy()
     tests = (status_codes.is_ok, status_codes.is_failed)
     passed, failed = (Counter(configs[first & test(status)].tolist()) for test in tests)
-    planned = rows["platform"].take(np.flatnonzero(state == State.PLANNED))
+    planned = state == State.PLANNED.value
+    platforms = rows["platform"].filter(planned).unique().to_pylist() if planned.any() else []
     return {
         "row_count": len(rows),
         "configs": {one: (passed[one], failed[one]) for one in sorted(set(configs[first].tolist()))},
-        "planned_platforms": sorted(set(planned.to_pylist())),
-        "has_pools": bool((state >= State.JOB_FAILED).any()),
+        "planned_platforms": sorted(platforms),
+        "has_pools": bool((state >= State.JOB_FAILED.value).any()),
         "has_samples": rows["samples"].null_count < len(rows),
     }
 

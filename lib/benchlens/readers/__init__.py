@@ -12,7 +12,7 @@ from benchlens.readers.inductor import config_from_name
 from benchlens.readers.limits import MAX_LOG_BYTES
 from benchlens.readers.parsed import constant
 from benchlens.readers.paths import as_runs, attempt_of, without_attempt
-from benchlens.readers.reading import LogFile, Reading, read
+from benchlens.readers.reading import NO_ROWS, LogFile, Reading, read
 from benchlens.readers.repeats import differ, dispute_note, replacements
 from benchlens.readers.scanning import Location, Part, in_memory, scan
 from benchlens.readers.series_names import BATCH_SIZE, PATH, KnownSeries, SeriesKey

@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from benchlens import table
 from benchlens.errors import BenchlensError
@@ -64,6 +67,9 @@ def parse(content: str, name: str, tables: Tables, overrides: Mapping[str, str])
 
 def _values(content: str, bad_lines: list[BadLine]) -> list[tuple[int | None, Any]]:
     """Return the top-level values, each with its line."""
+    if content.startswith("["):
+        with suppress(msgspec.DecodeError):  # it is much faster, but takes one value only, and no NaN
+            return [(None if "\n" in content.rstrip() else 1, msgspec.json.decode(content))]
     try:
         return _documents(content)
     except json.JSONDecodeError as error:

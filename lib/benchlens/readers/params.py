@@ -104,12 +104,17 @@ def looks_measured(value: str) -> bool:
 
 def settings_in(record: Record) -> str:
     """Return a nested record's settings as a JSON object of text, the same after ClickHouse stored it."""
-    return _settings_in(json.dumps({key: value for key, value in record.items() if may_be_setting(key)}))
+    written = ((key, _hashable(value)) for key, value in record.items() if may_be_setting(key))
+    return _settings_in(tuple(written))
+
+
+def _hashable(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, (dict, list)) else text(value)
 
 
 @lru_cache(maxsize=256)  # the records of a file nearly all say the same
-def _settings_in(dumped: str) -> str:
-    settings = _flattened(json.loads(dumped), "")
+def _settings_in(written: tuple[tuple[str, str], ...]) -> str:
+    settings = _flattened(dict(written), "")
     return canonical_params({name: value for name, value in settings if not _SAYS_NOTHING.fullmatch(value)})
 
 

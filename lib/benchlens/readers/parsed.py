@@ -177,9 +177,8 @@ def without_filler(rows: pa.Table, assumptions: list[str]) -> pa.Table:
     zero_fails, is_gated = np.array(list(starmap(_filler_rules, names)))[name_of_row].T
     series = codes(rows[name] for name in (*table.RUN_KEY, *table.DIMENSIONS))
     has_nothing = ~any_in_group(series, np.isfinite(values) & (values != 0))
-    fails = (
-        suspect & is_ok & np.where(no_number, is_gated | has_nothing, zero_fails | (is_gated & has_nothing))
-    )
+    would_fail = np.where(no_number, is_gated | has_nothing, zero_fails | (is_gated & has_nothing))
+    fails = suspect & is_ok & would_fail
 
     fault = pc.if_else(no_number, "gave no number", pc.if_else(values < 0, "is negative", "is 0"))
     cause = pc.binary_join_element_wise(rows["metric"], fault, " ")
@@ -192,7 +191,6 @@ def without_filler(rows: pa.Table, assumptions: list[str]) -> pa.Table:
 
 def _filler_rules(name: str, unit: str) -> tuple[bool, bool]:
     """Return whether a 0 in a metric is a failure, and whether the metric is gated."""
-    is_gated = (
-        metrics.METRICS.get(name) or metrics.inferred_metric(name, unit)
-    ).gated and name != metrics.COST
-    return name.lower() in _PASS_FLAGS or metrics.zero_is_filler(name, unit), is_gated
+    metric = metrics.METRICS.get(name) or metrics.inferred_metric(name, unit)
+    zero_fails = name.lower() in _PASS_FLAGS or metrics.zero_is_filler(name, unit)
+    return zero_fails, metric.gated and name != metrics.COST

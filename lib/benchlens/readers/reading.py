@@ -19,6 +19,8 @@ from benchlens.readers.scanning import Location
 from benchlens.readers.series_names import KnownSeries, name_series
 from benchlens.table import FileNote
 
+NO_ROWS = table.SCHEMA.empty_table()
+
 
 @dataclass(frozen=True)
 class LogFile:
@@ -44,7 +46,7 @@ def read(place: Location, options: Options, known: KnownSeries | None = None) ->
 
     Series take the names that are `known`, to which they are added.
     """
-    home, reading = place.home, Reading(table.SCHEMA.empty_table(), [])
+    home, reading = place.home, Reading(NO_ROWS, [])
     if home.problem:
         reading.files = [FileNote(entry.name, "skipped", masked(home.problem)) for entry in place.entries]
         return reading

@@ -103,9 +103,8 @@ class Tables:
         batches.clear()
         self._parse(rows, lambda row, reason: BadLine(numbers[row], reason), parsed, header.delimiter)
         if sheets.unended_line(text) in {numbers[-1]} - {bad.line for bad in parsed.bad_lines}:
-            parsed.unended_model = plain_name(
-                rows[self.names(rows.column_names).index("model")][-1].as_py() or ""
-            )
+            models = rows[self.names(rows.column_names).index("model")]
+            parsed.unended_model = plain_name(models[-1].as_py() or "")
         return parsed
 
     def parse_parquet(self, data: bytes) -> Parsed:
@@ -152,11 +151,8 @@ class Tables:
     def _parse(
         self, rows: pa.Table, locate: long_table.Locate, parsed: Parsed | None = None, delimiter: str = ","
     ) -> Parsed:
-        parsed, names, lines = (
-            parsed or Parsed(long_table.FORMAT),
-            self.names(rows.column_names),
-            np.arange(len(rows)),
-        )
+        parsed = parsed or Parsed(long_table.FORMAT)
+        names, lines = self.names(rows.column_names), np.arange(len(rows))
         sheets.check_names(names)
         if self.is_long(rows.column_names):
             rows = rows.rename_columns(names)
