@@ -24,7 +24,7 @@ def rows_from_logs(
     failures = [(name, *found) for name, one in analyses.items() for found in _failures(one, project)]
     if failures and project == INDUCTOR:
         # Nearly every failure has its line in a results file, and matching the others is slow.
-        models = [section.model for _, section, _ in failures]
+        models = [section.model or "" for _, section, _ in failures]
         lines, _ = distinct(known.select(["model", "source"]).filter(is_in(known["model"], models)).columns)
         in_results = {(model, source.rpartition("/")[2]) for model, source in lines}
         failures = [found for found in failures if (found[1].model, found[1].output) not in in_results]

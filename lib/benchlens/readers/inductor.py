@@ -238,7 +238,7 @@ def _real_cells(values: NDArray[np.float64], metrics: list[str], outcomes: list[
     is_row: Flags = np.isfinite(values) & (values != 0)
     compiled = [
         status == table.OK and (has_numbers or detail == "pass")
-        for (status, _, detail), has_numbers in zip(outcomes, is_row.any(axis=1).tolist(), strict=True)
+        for (status, _, detail), has_numbers in zip(outcomes, np.any(is_row, axis=1).tolist(), strict=True)
     ]
     may_be_zero = [name in COUNTERS or name not in METRICS for name in metrics]
     is_row |= (values == 0) & np.outer(compiled, may_be_zero)
