@@ -21,7 +21,7 @@ from platformdirs import user_cache_path
 from trials import ROOT, Cost, Machine
 
 METRICS = [("latency", "s"), ("cpu_time", "s"), ("peak_memory", "MB")]  # in the order of Cost
-ENOUGH_SECONDS, MOST_TRIALS = 5, 5
+ENOUGH_SECONDS, MOST_TRIALS = 4, 5
 
 
 def best_of_trials(case: Case, *, quick: bool) -> tuple[Cost, Cost | None]:

@@ -65,6 +65,7 @@ class Servers:
 
     def __init__(self, machine: Machine) -> None:
         self._machine, self._running, self._clicks = machine, dict[str, Server](), count()
+        self._visited: set[tuple[str, str]] = set()
 
     def first_page(self, store: str) -> Cost:
         """From the start of the process until the browser has drawn the first page."""
@@ -83,7 +84,8 @@ class Servers:
     def page(self, store: str, path: str = "") -> Cost:
         """Loading a page that the server has drawn before."""
         server, sign = self._shared(store), _ANY_TEXT if store == "blank" else _OWN_PAGE
-        if self._page.url.partition("?")[0] != server.address(path).partition("?")[0]:
+        if (store, path) not in self._visited:
+            self._visited.add((store, path))
             self._open(server, path, sign)
         return server.timed(lambda: self._open(server, path, sign))
 
