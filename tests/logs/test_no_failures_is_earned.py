@@ -22,7 +22,16 @@ def behind(prefix, *lines):
     )
 
 
+CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 8, in run'
 FAILED = {
+    "a script that died before the next one's result": (
+        [CAUGHT.replace("in run", "in <module>"), ">KeyError: 1", "latency: 3 ms"],
+        "unclassified",
+    ),
+    "a caught exception that a loop calls a failure": (
+        [CAUGHT, ">KeyError: 1", "vit failed", "bert latency: 3 ms"],
+        "unclassified",
+    ),
     "a worker's error, relayed twice": (
         [
             behind(f"{WORKER}WARNING 01-05 03:00:00 [ops.py:1] ", TRACE, NO_MODULE),
@@ -367,6 +376,8 @@ SURVIVED = {
     ],
     "a retry": [NO_SOURCE, f">{NO_MODULE}", "Retrying without it", "throughput: 12.5"],
     "a warning's exception": ["WARNING no cache", TRACE, ">KeyError: 1", "P99 latency (ms): 81"],
+    "an exception that a function caught": [CAUGHT, ">MemoryError", "largest batch: 256", "1423.5 img/s"],
+    "a probe": [">/bin/sh: 1: nvidia-smi: not found", "mean 12.5 ms +- 0.3"],
     "an optional build": [">f.c:1:1: error: no such type", "Successfully built ops"],
     "an expected failure": [">XFAIL t.py::a - RuntimeError: no", "9 passed, 1 xfailed"],
     "a fallback": [">ERROR eager from here: BackendCompilerFailed", "latency: 3 ms"],

@@ -56,7 +56,7 @@ _NO_TROUBLE = (
     r"|[Tt]he above exception|(?i:error rate|(?:error|fail)\w* \w+: 0$)"
 )
 _RESULT = (
-    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b|\d ?[mµu]s(?:/| per )"
+    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b|\d ?[mµu]s(?:/| per | ?±| \+-)|\d (?:img|\w{4,})/s\b"
     rf"|\b(?:latency|throughput|speedup|median|inference time)\b\D{{0,12}}\d)|{PROGRESS}"
 )
 # The other words are weaker: a script says "done" whatever happened.
@@ -65,6 +65,7 @@ _FAILED = r"\bFAIL(?:ED|URES?)?\b|^##\[error\]"
 _AGAIN = r"(?i:\bretry|\battempt|trying again|fall(?:ing|s)? back)"
 _LOGGED = r"\b(?:ERROR|WARN(?:ING)?)\b"
 _FRAME = r'^\s*File ".*", line \d'
+_TOP = r", in (?:<module>|_run_module_as_main|_bootstrap)$"  # of a script, a module or a child process
 _SURVIVABLE = (Rank.SPECIFIC, Rank.GENERAL, Rank.WRAPPER, Rank.FALLBACK)
 _NO_WAY_ON = (Stage.ACCURACY, Stage.LOAD, Stage.DEVICE)  # timings may follow these all the same
 _LAST_LINES = 40
@@ -183,13 +184,17 @@ def trouble_at_the_end(log: Log) -> Clue | None:
 def was_survived(log: Log, clues: Sequence[Clue]) -> bool:
     """Whether work went on to a result after these errors: then they leave a doubt, but are no failure.
 
-    No process or test may have failed. An exception must stand beside a retry, or below a logger's line that
-    does not say "failed": a loop over models says so, and goes on to the results of the others.
+    No process or test may have failed. An exception must stand beside a retry, or have been caught with no
+    word of failure: a loop over models says "failed", and goes on to the results of the others.
     """
-    again = set(log.matching(_AGAIN).tolist())
-    introducing = again | set(np.setdiff1d(log.matching(_LOGGED), log.matching("(?i)fail")).tolist())
+    again, failed, logged, top = (
+        set(log.matching(one).tolist()) for one in (_AGAIN, "(?i)fail", _LOGGED, _TOP)
+    )
     for clue in clues:
-        is_handled = clue.chain is None or clue.chain - 1 in introducing or clue.line + 1 in again
+        is_handled = clue.chain is None or bool(again & {clue.chain - 1, clue.line + 1})
+        if clue.chain and failed.isdisjoint({clue.chain - 1, clue.line + 1}):
+            # A traceback starts at the frame that caught it, so one that nothing caught starts at the top.
+            is_handled |= clue.chain - 1 in logged or (clue.chain < clue.line and clue.chain + 1 not in top)
         if not is_handled or clue.rank not in _SURVIVABLE or clue.stage in _NO_WAY_ON:
             return False
     last = max([0, *(clue.line for clue in clues), *_last_complaint(log, log.line_count + 1)])
