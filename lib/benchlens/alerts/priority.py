@@ -1,4 +1,4 @@
-"""What an alert weighs, and whether it deserves a message of its own. docs/alerts.md has the yield."""
+"""What an alert weighs, and whether it deserves a message of its own. docs/accuracy.md has the yield."""
 
 import math
 from typing import Any

@@ -147,8 +147,10 @@ def _by_cache(
         name for name, unit in history.units.items() if snapshot.settings.metric(name, unit).of_compiling
     ]
     excused = pd.Series(False, found.index)
-    for (good, first), own in found[found["metric"].isin(of_compiling)].groupby(["good", "first"]):
-        if warmer := warmer_sides(snapshot, project, points[good], points[first]):
+    for _, own in found[found["metric"].isin(of_compiling)].groupby(["good", "first"]):
+        if warmer := warmer_sides(
+            snapshot, project, *(points[own[end].iloc[0]] for end in ("good", "first"))
+        ):
             colder = history.series["id"].map(warmer).to_numpy() < 0
             most = history.per_config(colder)[history.config_of[own["row"]]] > own["count"] / 2
             excused[own.index] = np.where(own["count"] > 0, most, colder[own["row"]])

@@ -64,7 +64,7 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, Columns]:
             kept[:, window.base_runs] &= ~(worsening(level, one.base, metric) >= metric.gate)[:, None]
             values = np.column_stack([np.where(kept, one.values, np.nan)[:, history], level, last])
             judged[name] = judge_moves(alone, values, metric, one.fixed)
-            blank = {name: np.full(len(last), None) for name in ("verdict", "reason_code")}
+            blank: Columns = {name: np.full(len(last), None) for name in ("verdict", "reason_code")}
             worse = worsening(level, last, metric)
             sudden = worse > 2 * worsening(level, one.head, metric)  # the runs before it have under half
             rows[name] = {"worse": worse, "sudden": sudden} | blank
