@@ -32,6 +32,7 @@ FAILED = {
         [CAUGHT, ">KeyError: 1", "vit failed", "bert latency: 3 ms"],
         "unclassified",
     ),
+    "a progress bar is no result": ([CAUGHT, ">KeyError: 1", "9/9 [00:01, 8.1 examples/s]"], "unclassified"),
     "a worker's error, relayed twice": (
         [
             behind(f"{WORKER}WARNING 01-05 03:00:00 [ops.py:1] ", TRACE, NO_MODULE),
@@ -326,6 +327,7 @@ FAILED = {
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {
+    "a probe before a result": ["/bin/sh: 1: nvidia-smi: not found", "mean 12.5 ms +- 0.3"],
     "a rejected candidate": [
         f"Exception {CANDIDATE} for benchmark choice T",
         TRACE,
@@ -377,7 +379,6 @@ SURVIVED = {
     "a retry": [NO_SOURCE, f">{NO_MODULE}", "Retrying without it", "throughput: 12.5"],
     "a warning's exception": ["WARNING no cache", TRACE, ">KeyError: 1", "P99 latency (ms): 81"],
     "an exception that a function caught": [CAUGHT, ">MemoryError", "largest batch: 256", "1423.5 img/s"],
-    "a probe": [">/bin/sh: 1: nvidia-smi: not found", "mean 12.5 ms +- 0.3"],
     "an optional build": [">f.c:1:1: error: no such type", "Successfully built ops"],
     "an expected failure": [">XFAIL t.py::a - RuntimeError: no", "9 passed, 1 xfailed"],
     "a fallback": [">ERROR eager from here: BackendCompilerFailed", "latency: 3 ms"],

@@ -56,7 +56,8 @@ _NO_TROUBLE = (
     r"|[Tt]he above exception|(?i:error rate|(?:error|fail)\w* \w+: 0$)"
 )
 _RESULT = (
-    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b|\d ?[mµu]s(?:/| per | ?±| \+-)|\d (?:img|\w{4,})/s\b"
+    r"(?i:\b(?:succe(?:ss|ssful|ssfully|eded)|(?:\d+|tests) passed)\b|\d ?[mµu]s(?:/| per | ?±| \+-)"
+    r"|\d (?:img|\w{4,})/s(?:$|[ ,.])"  # but not the rate that ends a progress bar
     rf"|\b(?:latency|throughput|speedup|median|inference time)\b\D{{0,12}}\d)|{PROGRESS}"
 )
 # The other words are weaker: a script says "done" whatever happened.
