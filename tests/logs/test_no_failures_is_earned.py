@@ -23,7 +23,18 @@ def behind(prefix, *lines):
 
 
 CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 8, in run'
+POLL = "curl: (7) Failed to connect to 127.0.0.1 port 8000 after 0 ms: Connection refused"
 FAILED = {
+    "a server that never came up": ([f">{POLL}", POLL], "unclassified"),
+    "pytest's own margin": (
+        [
+            ">E       IndexError: list index out of range",
+            "FAILED t.py::test_a - Index...",
+            "1 failed, 3 passed",
+        ],
+        "Index out of range",
+    ),
+    "a script's own gate": (["mlp 1.0 ms ok", ">vit 9.0 ms REGRESSED"], "unclassified"),
     "a script that died before the next one's result": (
         [CAUGHT.replace("in run", "in <module>"), ">KeyError: 1", "latency: 3 ms"],
         "unclassified",
@@ -327,6 +338,8 @@ FAILED = {
     "exit code swallowed": ([STEP, LAUNCH, TRACE, ">KeyError: 1", "Post job cleanup."], "unclassified"),
 }
 HEALTHY = {
+    "an expected failure": ["XFAIL t.py::a - RuntimeError: no", "9 passed, 1 xfailed"],
+    "a wait for a server": [POLL, POLL, "Successful requests: 8"],
     "a probe before a result": ["/bin/sh: 1: nvidia-smi: not found", "mean 12.5 ms +- 0.3"],
     "a rejected candidate": [
         f"Exception {CANDIDATE} for benchmark choice T",
@@ -380,7 +393,6 @@ SURVIVED = {
     "a warning's exception": ["WARNING no cache", TRACE, ">KeyError: 1", "P99 latency (ms): 81"],
     "an exception that a function caught": [CAUGHT, ">MemoryError", "largest batch: 256", "1423.5 img/s"],
     "an optional build": [">f.c:1:1: error: no such type", "Successfully built ops"],
-    "an expected failure": [">XFAIL t.py::a - RuntimeError: no", "9 passed, 1 xfailed"],
     "a fallback": [">ERROR eager from here: BackendCompilerFailed", "latency: 3 ms"],
 }
 

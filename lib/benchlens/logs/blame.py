@@ -47,11 +47,14 @@ _WORDS = (
     r"|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
 )
 # Not inside a path, a flag or a dotted name.
-_TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌"
-_HINT = rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|assert|traceback|required)"
+_TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌|REGRESSED"
+_HINT = (
+    rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|assert|traceback|required|regressed)"
+)
 # Counts of nothing, measured errors, CMake's probes, and code that a compiler or traceback quotes.
 _NO_TROUBLE = (
-    r"(?i:\b(?:0|no|without) (?:\w+ )?(?:error|fail)|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
+    r"(?i:(?:^|[^\w.])(?:0|no|without) (?:\w+ )?(?:error|fail|regress)"
+    r"|(?:error|fail)\w*\W{1,4}(?:\d+\.\d|0\b|none\b))"
     r'|(?i:\b(?:skipping|ignoring|ignored)\b)|^W: |^-- |^\s*>? *\d+ +\| |^\s*File "|\bnote: |[;{]\s*$'
     r"|[Tt]he above exception|(?i:error rate|(?:error|fail)\w* \w+: 0$)"
 )

@@ -26,9 +26,9 @@ _DATED = r" \d\d-\d\d [\d:.]+ \[\S+\] ?"
 PREFIX = (
     rf"{_LAUNCHER}(?:[DIWEFV]\d{{4}} [\d:.]+ +\d+ \S+:\d+\] ?(?:\[[\d/_!]+\] ?)?|[A-Z]+{_DATED}"
     r"|\[\d{4}-[\d :,-]+\] (?:\[[\d/_]+\] )?[\w.]+: \[[A-Z]+\] ?|(?:ERROR|CRITICAL):[\w.]+:"
-    r"|(?:  )+\| )?"  # Python draws this margin beside the members of an exception group
+    r"|(?:  )+\| |E {3,})?"  # the margins of an exception group's members, and of pytest's exceptions
 )
-_MAY_HAVE_PREFIX = rf"^(?:[\[(#]|[A-Z]\d{{4}} |[A-Z]{{4}}| +\| |{MODEL_BANNER})"
+_MAY_HAVE_PREFIX = rf"^(?:[\[(#]|[A-Z]\d{{4}} |[A-Z]{{4}}| +\| |E   |{MODEL_BANNER})"
 _MILD = r"(?:WARNING|INFO|DEBUG)"
 WARNING = rf"{_LAUNCHER}(?:[DIWV]\d{{4}} |\[\d{{4}}-.*: \[{_MILD}\]|{_MILD}{_DATED})"
 _ERROR_LEVEL = (
