@@ -34,6 +34,15 @@ FAILED = {
         ],
         "Index out of range",
     ),
+    "training that diverged": (["step 3 | loss 9e+09", ">step 4 | loss inf"], "NaN or infinity"),
+    "a server's error behind its client's": (
+        [
+            CAUGHT,
+            ">IndexError: index out of range in self",
+            "curl: (22) The requested URL returned error: 500",
+        ],
+        "Index out of range",
+    ),
     "a script's own gate": (["mlp 1.0 ms ok", ">vit 9.0 ms REGRESSED"], "unclassified"),
     "a script that died before the next one's result": (
         [CAUGHT.replace("in run", "in <module>"), ">KeyError: 1", "latency: 3 ms"],

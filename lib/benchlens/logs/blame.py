@@ -47,7 +47,7 @@ _WORDS = (
     r"|overflowed|exceed(?:s|ed)|too (?:large|small|many|old)|out of (?:\w+ ){0,2}(?:memory|range|bounds)"
 )
 # Not inside a path, a flag or a dotted name.
-_TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌|REGRESSED"
+_TROUBLE = rf"(?i:(?:^|[^\w/.-])(?:{_WORDS})(?:$|[^\w/.-]|\.(?:\s|\.|$)))|❌|REGRESS(?:ED|ION)"
 _HINT = (
     rf"{_TROUBLE}|(?i:fail|error|exception|mismatch|notfound|unsuccess|assert|traceback|required|regressed)"
 )
