@@ -41,9 +41,10 @@ def test_uploads_are_compared_privately_within_the_filters_and_stay_across_pages
 
 
 def test_a_download_holds_the_filtered_rows(sample, reader):
-    visit(reader, f"{sample}/data?model=resnet50&with_metric=speedup&backend=inductor_dynamic")
+    visit(reader, f"{sample}/data?model=resnet50&with_metric=speedup&with_commit=1b86c9c")
     rows = pd.read_parquet(io.BytesIO(download(reader, "Parquet")))
     assert set(zip(rows["model"], rows["metric"], strict=True)) == {("resnet50", "speedup")}
+    assert {commit[:7] for commit in rows["commit"]} == {"1b86c9c"}
     assert len(pd.read_csv(io.BytesIO(download(reader, "CSV")))) == len(rows)
 
 

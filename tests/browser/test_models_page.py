@@ -88,12 +88,19 @@ def test_swapping_the_backend_of_an_open_model_keeps_everything_else(changes, re
 
 def test_swapping_base_and_head_mirrors_the_result_and_says_that_it_reads_backwards(changes, reader):
     visit(reader, f"{changes}&metric=speedup")
-    expect_bars(reader, "dbea")
     reader.get_by_role("button", name="Swap").click()
     expect(headline(reader)).to_contain_text("1 model is fixed")
     expect(reader.get_by_text("This reads backwards in time")).to_be_visible()
     expect_order(reader, "aebd")
-    expect_bars(reader, "aebd")
+
+
+def test_the_bars_follow_a_swap_though_one_keeps_its_place(sample, reader):
+    visit(reader, f"{sample}/models")
+    expect_bars(reader, names_in(reader, "models").all_inner_texts()[:10])
+    with rerun(reader):
+        reader.get_by_role("button", name="Swap").click()
+    expect(names_in(reader, "models").first).to_have_text("nanogpt")
+    expect_bars(reader, names_in(reader, "models").all_inner_texts()[:10])
 
 
 def test_only_significant_hides_small_changes_and_never_a_failure(changes, reader):
@@ -173,6 +180,15 @@ def test_a_failed_model_and_its_log_keep_the_two_phones(sample, reader):
         dialog.get_by_role("link", name="Open log").click()
     open_page(reader, "Models")
     expect(headline(reader)).to_contain_text("Google Pixel 8 Pro against Samsung Galaxy S22 5G")
+
+
+def test_phones_that_did_not_run_at_a_commit_offer_the_one_at_which_they_did(sample, reader):
+    visit(reader, f"{sample}/models?project=executorch&by=device&platform=android&head=1336ef3")
+    expect(headline(reader)).to_contain_text("did not run at 1336ef3")
+    expect(names_in(reader, "models")).to_have_count(0)
+    with rerun(reader):
+        reader.get_by_role("button", name="Use a8e04b7").click()
+    expect(headline(reader)).to_contain_text("at a8e04b7")
 
 
 def test_a_branch_is_drawn_apart_from_the_main_line(sample, reader):

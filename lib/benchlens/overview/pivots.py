@@ -75,11 +75,12 @@ def newest_rows(snapshot: Snapshot, project: Project, selection: Selection) -> t
     return snapshot.remember(("rows", project.name, selection), compute)
 
 
-def newest_first(table: pa.Table) -> pa.Table:
-    """Order rows for reading: the newest commit first, each with its leading metrics first."""
-    rows = table.select(["commit", "metric"]).to_pandas()
-    interest = pd.Index(in_order_of_interest(rows["metric"].unique())).get_indexer(pd.Index(rows["metric"]))
-    return table.take(np.lexsort([interest, -pd.factorize(rows["commit"])[0]]))
+def newest_first(table: pa.Table) -> np.ndarray:
+    """Return the rows' positions for reading: the newest commit first, with its leading metrics first."""
+    commits, metrics = (table[name].combine_chunks().dictionary_encode() for name in ("commit", "metric"))
+    names = metrics.dictionary.to_pylist()
+    interest = pd.Index(in_order_of_interest(names)).get_indexer(pd.Index(names))
+    return np.lexsort([interest[metrics.indices.to_numpy()], -commits.indices.to_numpy()])
 
 
 def pivot(table: pa.Table, metric: str, down: str, across: str, statistic: str) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """A comparison on the screen and as a download, whether of commits, configs or uploaded files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -25,7 +25,7 @@ from benchlens.render.links import range_link
 from benchlens.render.markdown import escape
 from benchlens.render.page_charts import interval_data, intervals_spec
 from benchlens.table import DIMENSIONS, RANGE, SERIES
-from benchlens.ui.shared import Column, Row, View, draw, listing, metric_picker, ordered, percent_column
+from benchlens.ui.shared import Column, Row, View, draw, listing, ordered, percent_column, pickers, url
 from benchlens.verdict_types import MOVED, Outcome, Reason, Tone, Verdict
 
 TONES: dict[str, Tone] = {
@@ -34,6 +34,7 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys([Outcome.FIXED, Verdict.IMPROVED], Tone.GOOD),
 }
 _OPEN_WHEN_SHORT = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED]
+_UNJUDGED = [Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED]
 _UNSETTLED = "These runs cannot tell it from a regression."
 _INTERVAL = "Where the true change lies. More runs and samples narrow it"
 _OF_RANGES = [Reason.UNCONFIRMED, Reason.UNPROVEN]  # doubts that only later commits settle
@@ -91,34 +92,32 @@ def outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
     return Tone.BAD if outcome == Outcome.FIXED and not comparison.of_commits else TONES.get(outcome)
 
 
-def _lists(comparison: Comparison) -> dict[str, tuple[str, pd.DataFrame]]:
-    """Return each list's title and rows by name, in the order of the page: failures, changes, the rest."""
+def _lists(comparison: Comparison, which: slice = slice(None)) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield the name, title and rows of each list that has any, in the order of the page."""
     rows = comparison.rows
-    doubted = rows["in_doubt"] & rows["delta"].notna()
-
-    def of(outcome: str, *by: str) -> tuple[str, pd.DataFrame]:
-        own = rows[rows["outcome"] == outcome].sort_values(list(by), ascending=[one == "model" for one in by])
-        return comparison.outcome_names[outcome], own
-
     leading = [Outcome.NEW_FAILURE, Outcome.MISSING if comparison.of_commits else Outcome.FIXED]
-    folded = [
-        outcome for outcome in [*_OPEN_WHEN_SHORT, Outcome.NEW, Outcome.NOT_RUN] if outcome not in leading
-    ]
-    unjudged = rows["verdict"].isin([Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED])
-    return {
-        **{outcome: of(outcome) for outcome in leading},
-        "rerun": (comparison.doubts_name, rows[doubted]),
-        "changes": ("Changes beyond noise", rows[rows["verdict"].isin(MOVED) & ~doubted]),
-        **{outcome: of(outcome, "in_doubt", "model") for outcome in folded},
-        "unjudged": ("Not comparable, or on one side only", rows[unjudged]),
+    folded = [one for one in [*_OPEN_WHEN_SHORT, Outcome.NEW, Outcome.NOT_RUN] if one not in leading]
+    doubted = rows["in_doubt"] & rows["delta"].notna()
+    others = {
+        "rerun": (comparison.doubts_name, doubted),
+        "changes": ("Changes beyond noise", rows["verdict"].isin(MOVED) & ~doubted),
+        "unjudged": ("Not comparable, or on one side only", rows["verdict"].isin(_UNJUDGED)),
     }
+    names = comparison.outcome_names
+    for name in [*leading, "rerun", "changes", *folded, "unjudged"][which]:
+        title, chosen = others.get(name) or (names[name], rows["outcome"] == name)
+        if chosen.any():
+            own = rows[chosen]
+            yield (
+                name,
+                title,
+                own.sort_values(["in_doubt", "model"], ascending=[False, True]) if name in folded else own,
+            )
 
 
 def _show_lists(view: View, comparison: Comparison, which: slice, *, folded: bool = False) -> None:
-    for name, (title, rows) in list(_lists(comparison).items())[which]:
-        if rows.empty:
-            continue
-        found = view.searched(rows, comparison.telling_columns)
+    for name, title, rows in _lists(comparison, which):
+        found = view.searched(rows, comparison.telling_columns) if url.get("q") else rows
         count, kind = matching(found, rows), _outcome_list if name in labels.OUTCOMES else _change_list
         contents = partial(kind, view, comparison, name, found)
         if folded:
@@ -158,7 +157,7 @@ def the_rest(view: View, comparison: Comparison) -> None:
 
 def downloads(view: View, comparison: Comparison, why: Callable[[], str], hidden: str) -> None:
     # The order is read now, since a download is made apart from the page and its address.
-    listed = [row for name, (_, rows) in _lists(comparison).items() for row in ordered(name, rows).index]
+    listed = [row for name, _, rows in _lists(comparison) for row in ordered(name, rows).index]
 
     def as_shown() -> pd.DataFrame:
         rows = comparison.rows.loc[list(dict.fromkeys([*listed, *comparison.rows.index]))]
@@ -194,7 +193,10 @@ def _outcome_list(view: View, comparison: Comparison, outcome: str, rows: pd.Dat
         return "Known to be flaky" if failing and row["flaky"] else None
 
     tone, log = outcome_tone(comparison, outcome), partial(log_link_of, view, comparison)
-    columns = [model_column(view), Column("reason", "What happened", tone=lambda _: tone, detail=remark)]
+    columns = [
+        model_column(view, comparison.telling_columns),
+        Column("reason", "What happened", tone=lambda _: tone, detail=remark),
+    ]
     if view.stored and rows["log"].fillna("").any():
         columns.append(Column("log", "Log", lambda row: "Open log" if log(row) else "", log))
     if rows["issue"].fillna("").any():
@@ -220,11 +222,16 @@ def intervals(view: View, comparison: Comparison, base: Point, head: Point) -> N
 
 def _change_list(view: View, comparison: Comparison, name: str, rows: pd.DataFrame) -> None:
     metric = Column("metric", "Metric", lambda row: view.settings.metric(row["metric"]).label)
-    listing(name, rows, [model_column(view), metric, *change_columns(view, comparison)])
+    listing(
+        name,
+        rows,
+        [model_column(view, comparison.telling_columns), metric, *change_columns(view, comparison)],
+    )
 
 
-def model_column(view: View) -> Column:
-    """Return the column that names the model and config of a row of `View.searched`, and opens that model."""
+def model_column(view: View, among: Sequence[str] = ()) -> Column:
+    """Return the column that names a row's model and config, and opens that model."""
+    config = partial(labels.config_name, columns=view.model_columns(among))
 
     def link(row: Row) -> str | None:
         if row.get("outcome") == Outcome.DISABLED:
@@ -234,7 +241,7 @@ def model_column(view: View) -> Column:
         metric = row["metric"] if pd.notna(row.get("metric")) else None
         return view.model_link(row, open_metric=metric) if view.stored else None
 
-    return Column("model", "Model", lambda row: row["model"] or "Every model", link, itemgetter("config"))
+    return Column("model", "Model", lambda row: row["model"] or "Every model", link, config)
 
 
 def change_columns(view: View, comparison: Comparison) -> list[Column]:
@@ -264,7 +271,7 @@ def aggregates(view: View, comparison: Comparison, metric: str | None = None) ->
         convention = view.convention.for_project(summary["project"].iloc[0])
         title = f"{view.settings.metric(metric).label} by config" if metric else "By config"
         draw.heading(title, f"Convention **{escape(convention.name)}**: {convention.explanation}")
-        metric = metric or metric_picker(view, summary["metric"].unique())
+        metric = metric or pickers.metric_picker(view, summary["metric"].unique())
     summary = summary[summary["metric"] == metric]
     if summary.empty:
         draw.line("No model counts on both sides under this convention.")

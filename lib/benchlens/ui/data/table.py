@@ -20,9 +20,12 @@ _LINES_DRAWN, _GROUPS_DRAWN = 10, 25
 
 
 def show_table(view: View) -> None:
-    rows = overview.newest_first(_filtered_rows(view))
-    rows = rows.take(ordered("table", rows.drop_columns("samples").to_pandas()).index.to_numpy())
-    shown = rows.slice(0, _ROWS_SHOWN).to_pandas()
+    rows = _filtered_rows(view)
+    key = rows.select(
+        [name for name in COLUMNS if name == url.get("sort_table").removeprefix("-")] or ["value"]
+    )
+    order = ordered("table", key.to_pandas().take(overview.newest_first(rows))).index.to_numpy()
+    shown = rows.take(order[:_ROWS_SHOWN]).to_pandas()
     shown["commit"] = shown["commit"].map(labels.short_commit)
     columns = {
         column: labels.COLUMNS[column]
@@ -31,8 +34,10 @@ def show_table(view: View) -> None:
     }
     grid(shown, columns, 15, name="table")
     with st.container(horizontal=True, vertical_alignment="center"):
-        draw.download("CSV", "results.csv", lambda: write_table(rows, "csv"), "text/csv")
-        draw.download("Parquet", "results.parquet", lambda: write_table(rows, "parquet"), _PARQUET)
+        draw.download("CSV", "results.csv", lambda: write_table(rows.take(order), "csv"), "text/csv")
+        draw.download(
+            "Parquet", "results.parquet", lambda: write_table(rows.take(order), "parquet"), _PARQUET
+        )
         more = f"; the first {len(shown):,} are shown, and a download has all" * (len(rows) > len(shown))
         draw.line(f"{labels.counted(len(rows), 'row')}{more}.")
 

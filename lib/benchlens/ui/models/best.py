@@ -31,7 +31,7 @@ def show_best(view: View) -> Question:
     with st.container(horizontal=True, vertical_alignment="center"):
         rows = search_and_download(view, "best", best.winners, best.other_columns)
     cells = [Column(field, title, itemgetter(title)) for title, field in WINNER_COLUMNS.items()]
-    listing("best", rows, [model_column(view), *cells], 25)
+    listing("best", rows, [model_column(view, best.other_columns), *cells], 25)
     return Question(partial(_answer, best), best.rows["metric"].iloc[0])
 
 

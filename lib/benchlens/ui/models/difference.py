@@ -144,7 +144,11 @@ def _ranking(view: View, comparison: Comparison, head: Point) -> str:
         return name
     _charts(comparison, rows, metric)
     spark = Column("spark", "Recent runs", sparkline=True)
-    columns = [parts.model_column(view), *parts.change_columns(view, comparison), spark]
+    columns = [
+        parts.model_column(view, comparison.telling_columns),
+        *parts.change_columns(view, comparison),
+        spark,
+    ]
     listing("models", rows, columns, complete=partial(view.with_sparks, head, name))
     if metric.definition:
         draw.line(f"{metric.label}: {metric.definition}")
