@@ -144,7 +144,7 @@ def _model_lines(index: int, chance: random.Random) -> Iterator[str]:
 
 
 def traces(folder: Path) -> None:
-    """Two profiler traces of 40 MB: nested operators, their launches and their kernels."""
+    """Two profiler traces of 35 MB: nested operators, their launches and their kernels."""
     for side in ("base", "head"):
         chance, events = random.Random(side), []
         for number in range(55_000):

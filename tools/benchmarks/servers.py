@@ -23,9 +23,9 @@ from trials import BENCHLENS, ENVIRONMENT, Cost, Machine, Word
 if TYPE_CHECKING:
     from playwright.sync_api import Locator, Page
 
-CHART = '[data-testid="stVegaLiteChart"] :is(canvas, svg)'
-_DRAWN = """selector => document.querySelector(selector)
-    && document.querySelector('[data-test-script-state="notRunning"]')
+_CHART = '[data-testid="stVegaLiteChart"] :is(canvas, svg)'
+_MATRIX = ".bl-matrix"
+_SETTLED = """() => document.querySelector('[data-test-script-state="notRunning"]')
     && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
 _OWN_PAGE, _ANY_TEXT, _TOKEN = ".st-key-navigation", '[data-testid="stMarkdown"]', "benchmarks"
 _READERS, _VIEWS = 20, ["", "alerts", "commits", "models", "data"]
@@ -68,10 +68,11 @@ class Servers:
         self._visited: set[tuple[str, str]] = set()
 
     def first_page(self, store: str) -> Cost:
-        """From the start of the process until the browser has drawn the first page."""
+        """From the start of the process until the first page shows its answer: the headline and matrix."""
         command, page, start = self._command(store), self._page, time.perf_counter()
         with self._started(command) as server:
-            self._open(server, "?range=year", _ANY_TEXT if store == "blank" else CHART)
+            page.goto(server.address("?range=year"))
+            self._shown(_ANY_TEXT if store == "blank" else _MATRIX)
             cost = server.used()._replace(seconds=time.perf_counter() - start)
             page.goto("about:blank")
         return cost
@@ -91,20 +92,20 @@ class Servers:
 
     def filter_click(self, store: str) -> Cost:
         """Choosing a backend on the overview, each time another."""
-        self._open(server := self._shared(store), "?range=year", CHART)
+        self._open(server := self._shared(store), "?range=year", _MATRIX)
         self._page.get_by_role("combobox", name="Backend").click()
         options = self._page.get_by_role("option").filter(has_text="inductor")
         options.first.wait_for()
         option = options.nth(next(self._clicks) % options.count())
         others = f'a.name:not([href*="{option.inner_text().strip()}"])'
-        return self._click(server, option, f".bl-matrix:not(:has({others}))")
+        return self._click(server, option, f"{_MATRIX}:not(:has({others}))")
 
     def model_click(self, store: str) -> Cost:
         """Opening a model's history from the ranking, each time another's."""
         ranking = "#listing-models a.name"
         self._open(server := self._shared(store), "models?range=year&metric=compilation_latency", ranking)
         model = self._page.locator(ranking).nth(next(self._clicks) % 10)
-        return self._click(server, model, f'[role="dialog"] {CHART}')
+        return self._click(server, model, f'[role="dialog"] {_CHART}')
 
     def crowd(self, store: str) -> Cost:
         """The median view, while twenty readers open five pages each and a night is ingested."""
@@ -133,23 +134,28 @@ class Servers:
 
     def _open(self, server: Server, path: str, selector: str) -> None:
         self._page.goto(server.address(path))
-        self._drawn(selector)
+        self._shown(selector)
+        self._page.wait_for_function(_SETTLED)
+        self._shown(selector)  # or an error further down would go unnoticed
 
-    def _drawn(self, selector: str) -> None:
-        self._page.wait_for_function(_DRAWN, arg=f'{selector}, [data-testid="stException"]')
+    def _shown(self, selector: str) -> None:
+        either = f'{selector}, [data-testid="stException"]'
+        self._page.wait_for_function("selector => document.querySelector(selector)", arg=either)
         if self._page.get_by_test_id("stException").count():
             raise SystemExit(f"{self._page.url} failed.")
 
     def _click(self, server: Server, target: "Locator", selector: str) -> Cost:
-        """Playwright's search for the target is no part of a reader's wait."""
+        """Until the answer shows. Playwright's search for the target is no part of a reader's wait."""
         target.hover()
 
         def click() -> None:
             self._page.mouse.down()
             self._page.mouse.up()
-            self._drawn(selector)
+            self._shown(selector)
 
-        return server.timed(click)
+        cost = server.timed(click)
+        self._page.wait_for_function(_SETTLED)  # or the rest of the page would slow the next trial
+        return cost
 
     def _shared(self, store: str) -> Server:
         if store not in self._running:
@@ -162,8 +168,9 @@ class Servers:
                 "import streamlit as st\nst.write('Hi')"
             )
             options = ["--server.address=127.0.0.1", "--server.headless=1", "--browser.gatherUsageStats=0"]
+            options += ["--logger.level=error"]
             return [sys.executable, "-m", "streamlit", "run", script, *options, "--server.port"]
-        named = [] if store == "nothing" else ["--store", self._machine.new_store(like=store)]
+        named: list[Word] = [] if store == "nothing" else ["--store", self._machine.new_store(like=store)]
         return [*BENCHLENS, "serve", *named, "--port"]
 
     @contextmanager

@@ -50,11 +50,11 @@ def leading_episodes(own: Episodes) -> Flags:
 
 def sibling_groups(series: pd.DataFrame) -> dict[str, Ints]:
     """For each naming column, number the series so that those which differ only in it share a number."""
-    groups = {}
+    groups: dict[str, Ints] = {}
     for column in _NAMING_ORDER:
         axis = _PHONE if column in ("platform", "device") else [column]
         like = [name for name in ["model", *_NAMING_ORDER] if name not in axis]
-        groups[column] = series.groupby(like, sort=False).ngroup().to_numpy(np.int64)
+        groups[column] = np.asarray(series.groupby(like, sort=False).ngroup(), np.int64)
     return groups
 
 
