@@ -34,6 +34,7 @@ TONES: dict[str, Tone] = {
     **dict.fromkeys([Outcome.FIXED, Verdict.IMPROVED], Tone.GOOD),
 }
 _OPEN_WHEN_SHORT = [Outcome.FAILING, Outcome.FIXED, Outcome.DISABLED]
+_TITLES = {"changes": "Changes beyond noise", "unjudged": "Not comparable, or on one side only"}
 _UNJUDGED = [Verdict.NOT_COMPARABLE, Verdict.NOT_REPORTED]
 _UNSETTLED = "These runs cannot tell it from a regression."
 _INTERVAL = "Where the true change lies. More runs and samples narrow it"
@@ -82,9 +83,8 @@ def counts(comparison: Comparison) -> None:
         for outcome, count in comparison.counts.items()
         if count
     ]
-    draw.html(
-        "counts", [("in all, each a model in a config:", sum(comparison.counts.values()), None), *entries]
-    )
+    total = "in all, each a model in a config:", sum(comparison.counts.values()), None
+    draw.html("counts", [total, *entries])
 
 
 def outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
@@ -92,35 +92,28 @@ def outcome_tone(comparison: Comparison, outcome: str) -> Tone | None:
     return Tone.BAD if outcome == Outcome.FIXED and not comparison.of_commits else TONES.get(outcome)
 
 
-def _lists(comparison: Comparison, which: slice = slice(None)) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Yield the name, title and rows of each list that has any, in the order of the page."""
-    rows = comparison.rows
-    leading = [Outcome.NEW_FAILURE, Outcome.MISSING if comparison.of_commits else Outcome.FIXED]
+def _lists(comparison: Comparison, *parts: str) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield the name, title and rows of each list in these parts of the page, unless it is empty."""
+    rows, titles = comparison.rows, comparison.outcome_names | _TITLES | {"rerun": comparison.doubts_name}
+    leading: list[str] = [Outcome.NEW_FAILURE, Outcome.MISSING if comparison.of_commits else Outcome.FIXED]
     folded = [one for one in [*_OPEN_WHEN_SHORT, Outcome.NEW, Outcome.NOT_RUN] if one not in leading]
-    doubted = rows["in_doubt"] & rows["delta"].notna()
-    others = {
-        "rerun": (comparison.doubts_name, doubted),
-        "changes": ("Changes beyond noise", rows["verdict"].isin(MOVED) & ~doubted),
-        "unjudged": ("Not comparable, or on one side only", rows["verdict"].isin(_UNJUDGED)),
-    }
-    names = comparison.outcome_names
-    for name in [*leading, "rerun", "changes", *folded, "unjudged"][which]:
-        title, chosen = others.get(name) or (names[name], rows["outcome"] == name)
-        if chosen.any():
+    names = {"failures": leading, "changes": ["rerun", "changes"], "rest": [*folded, "unjudged"]}
+    doubted, verdict = rows["in_doubt"] & rows["delta"].notna(), rows["verdict"]
+    masks = {"rerun": doubted, "changes": verdict.isin(MOVED) & ~doubted, "unjudged": verdict.isin(_UNJUDGED)}
+    for name in (name for part in parts or names for name in names[part]):
+        if (chosen := masks.get(name, rows["outcome"] == name)).any():
             own = rows[chosen]
-            yield (
-                name,
-                title,
-                own.sort_values(["in_doubt", "model"], ascending=[False, True]) if name in folded else own,
-            )
+            if name in folded:
+                own = own.sort_values(["in_doubt", "model"], ascending=[False, True])
+            yield name, titles[name], own
 
 
-def _show_lists(view: View, comparison: Comparison, which: slice, *, folded: bool = False) -> None:
-    for name, title, rows in _lists(comparison, which):
+def _show_lists(view: View, comparison: Comparison, part: str) -> None:
+    for name, title, rows in _lists(comparison, part):
         found = view.searched(rows, comparison.telling_columns) if url.get("q") else rows
         count, kind = matching(found, rows), _outcome_list if name in labels.OUTCOMES else _change_list
         contents = partial(kind, view, comparison, name, found)
-        if folded:
+        if part == "rest":
             doubts = f"; {number:,} unaccounted for" if (number := found["in_doubt"].sum()) else ""
             is_open = name in _OPEN_WHEN_SHORT and len(found) <= _LISTED
             draw.folded(f"{title} ({count}{doubts})", name, contents, expanded=is_open)
@@ -135,11 +128,11 @@ def matching(found: pd.DataFrame, rows: pd.DataFrame) -> str:
 
 
 def failures(view: View, comparison: Comparison) -> None:
-    _show_lists(view, comparison, slice(2))
+    _show_lists(view, comparison, "failures")
 
 
 def changes(view: View, comparison: Comparison) -> None:
-    _show_lists(view, comparison, slice(2, 4))
+    _show_lists(view, comparison, "changes")
     rows = comparison.rows
     if comparison.counts[Outcome.COMPARED] and not rows["verdict"].isin(MOVED).any():
         draw.line(f"Every {'other ' if rows['in_doubt'].any() else ''}metric is within its threshold.")
@@ -152,7 +145,7 @@ def changes(view: View, comparison: Comparison) -> None:
 
 def the_rest(view: View, comparison: Comparison) -> None:
     with st.container(gap="xsmall"):
-        _show_lists(view, comparison, slice(4, None), folded=True)
+        _show_lists(view, comparison, "rest")
 
 
 def downloads(view: View, comparison: Comparison, why: Callable[[], str], hidden: str) -> None:
@@ -165,9 +158,7 @@ def downloads(view: View, comparison: Comparison, why: Callable[[], str], hidden
 
     def pull_request_comment() -> str:
         notes = (*comparison.notes, f"Outside these filters: {hidden}") if hidden else comparison.notes
-        return comment(
-            replace(comparison, notes=notes), view.settings, why=why() if comparison.got_worse else ""
-        )
+        return comment(replace(comparison, notes=notes), view.settings, why=why())
 
     with st.container(horizontal=True):
         draw.csv_button("comparison.csv", as_shown)

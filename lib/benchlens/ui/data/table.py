@@ -21,9 +21,8 @@ _LINES_DRAWN, _GROUPS_DRAWN = 10, 25
 
 def show_table(view: View) -> None:
     rows = _filtered_rows(view)
-    key = rows.select(
-        [name for name in COLUMNS if name == url.get("sort_table").removeprefix("-")] or ["value"]
-    )
+    by = url.get("sort_table").removeprefix("-")
+    key = rows.select([by if by in COLUMNS else "value"])  # sorting whole rows takes several times as long
     order = ordered("table", key.to_pandas().take(overview.newest_first(rows))).index.to_numpy()
     shown = rows.take(order[:_ROWS_SHOWN]).to_pandas()
     shown["commit"] = shown["commit"].map(labels.short_commit)
