@@ -1,4 +1,5 @@
 from benchlens.alerts import watchlist
+from benchlens.history import Selection
 
 
 def test_the_samples_open_alerts_are_its_planted_stories(sample_host):
@@ -22,3 +23,9 @@ def test_the_samples_open_alerts_are_its_planted_stories(sample_host):
     assert [one.models for one in on_phones if one.kind == "regression"] == [["ic4"]]
     assert list(watched.flaky["model"]) == ["mobilevit_s"]
     assert len(watched.disabled) == 6
+
+
+def test_a_filter_applies_to_the_disabled_list(sample_host):
+    snapshot = sample_host.context.snapshot()
+    assert watchlist(snapshot, Selection.of(suite="huggingface")).disabled == []
+    assert len(watchlist(snapshot, Selection.of(project="executorch")).disabled) == 6

@@ -128,8 +128,7 @@ def _alerts(snapshot: Snapshot, decisions: Decisions, selection: Selection) -> l
 
 def _disabled(snapshot: Snapshot, scan: Scan, selection: Selection) -> Iterator[DisabledEntry]:
     for entry in snapshot.settings.disabled:
-        within = all(value in (selection.get(column) or [value]) for column, value in entry.where.items())
-        if within and snapshot.project(scan.project).could_run(entry.where):
+        if snapshot.project(scan.project).could_run(entry.where, selection):
             seen = np.flatnonzero(scan.reported[disabled_issues(scan.series, [entry]) != ""].any(axis=0))
             last, newest = scan.times[seen[-1]] if len(seen) else None, scan.times[-1]
             name = " · ".join(value for column, value in entry.where.items() if column != "project")

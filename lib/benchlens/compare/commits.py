@@ -167,14 +167,10 @@ def _never_reported(project: Project, selection: Selection, *, alone: bool) -> l
     def belongs(entry: Disabled) -> bool:
         if matches(project.series, {column: [value] for column, value in entry.where.items()}).any():
             return False
-        wanted = selection.where(SERIES)
-        if any(value not in wanted.get(column, [value]) for column, value in entry.where.items()):
-            return False
-        config = {column: [value] for column, value in entry.where.items() if column != "model"}
-        if not config:
-            return alone
-        others = selection.without("model", "suite").where(SERIES)
-        return bool(matches(project.series, {**others, **config}).any())
+        # An entry that names only a model cannot say which project it is of.
+        if entry.where.keys() == {"model"}:
+            return alone and entry.where["model"] in (selection.get("model") or [entry.where["model"]])
+        return project.could_run(entry.where, selection)
 
     return list(filter(belongs, project.settings.disabled))
 

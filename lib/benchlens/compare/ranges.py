@@ -55,7 +55,8 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, Columns]:
     """
     history = [*range(window.past - 1), *window.base_runs]
     base, head = len(history), len(history) + 1
-    alone, judged, rows = Window(window.history, base, head, [base], [head], head), {}, {}
+    alone, judged = Window(window.history, base, head, [base], [head], head), {}
+    rows: dict[str, Columns] = {}
     for name, one in moves.items():
         if (metric := one.metric).gated and metric.sign and one.levels:
             level = (np.fmax if metric.sign > 0 else np.fmin)(one.base, one.levels.usual)
@@ -64,7 +65,7 @@ def _last_run(window: Window, moves: Mapping[str, Moves]) -> dict[str, Columns]:
             kept[:, window.base_runs] &= ~(worsening(level, one.base, metric) >= metric.gate)[:, None]
             values = np.column_stack([np.where(kept, one.values, np.nan)[:, history], level, last])
             judged[name] = judge_moves(alone, values, metric, one.fixed)
-            blank: Columns = {name: np.full(len(last), None) for name in ("verdict", "reason_code")}
+            blank = {name: np.full(len(last), None) for name in ("verdict", "reason_code")}
             worse = worsening(level, last, metric)
             sudden = worse > 2 * worsening(level, one.head, metric)  # the runs before it have under half
             rows[name] = {"worse": worse, "sudden": sudden} | blank

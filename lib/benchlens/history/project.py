@@ -230,10 +230,13 @@ class Project:
         chosen = pd.concat([direct, *members]).sort_values([*CONFIG, "model"])
         return Chosen(chosen.index.to_numpy(), chosen["suite"] if members else None)
 
-    def could_run(self, where: Mapping[str, str]) -> bool:
-        """Whether a disabled entry is about this project, though its series may never have reported."""
+    def could_run(self, where: Mapping[str, str], selection: Selection) -> bool:
+        """Whether a disabled entry is about configs within the filters, though it may never have reported."""
+        if any(value not in (selection.get(column) or [value]) for column, value in where.items()):
+            return False
         config = {column: [value] for column, value in where.items() if column != "model"}
-        return bool(matches(self.series, config or {"model": [where["model"]]}).any())
+        series = self.series.take(self.choose(selection.without("model")).rows)
+        return bool(matches(series, config or {"model": [where["model"]]}).any())
 
     def configs_at(self, point: Point) -> set[int]:
         """Return the ids of the configs that reported, with a failed pool's devices."""
