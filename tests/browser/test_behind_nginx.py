@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import requests
-from driving import ROOT, free_port, headline, open_page, running, serving, visit
+from driving import ROOT, free_port, headline, open_page, rerun, running, serving, visit
 from playwright.sync_api import expect
 from test_api import SIGNED, TOKEN, push, zipped
 
@@ -80,7 +80,8 @@ def test_a_note_takes_its_author_from_the_proxy_alone(proxy, new_page):
     page = new_page(http_credentials=READER, extra_http_headers={"X-Forwarded-User": "somebody-else"})
     visit(page, f"{proxy}/commits")
     open_page(page, "Alerts")
-    page.get_by_role("button", name="Failure").click()
+    with rerun(page):
+        page.locator(".bl-alerts a").first.click()
     page.get_by_label("Note", exact=True).fill("Looking into it")
     expect(page.get_by_label("Your name")).to_have_count(0)
     page.get_by_role("button", name="Acknowledge", exact=True).click()

@@ -150,9 +150,10 @@ def test_an_upload_can_be_removed_and_a_torch_trace_is_named_for_what_it_is(samp
     upload(page, 0, "job.log", "cuda eval  broken\nfail_accuracy\n")
     upload(page, 0, "trace.log", 'V0105 03:00:00.1 7 torch/x.py:1] {"artifact": {}}\n')
     expect(headline(page)).to_contain_text("1 failure with 1 cause.")
-    expect(page.locator(".bl .file")).to_have_text(["job.log", "trace.log"])
-    click(page, page.get_by_role("button", name="Remove").first)
-    expect(page.locator(".bl .file")).to_have_text(["trace.log"])
+    remove = page.get_by_role("button", name=re.compile("Remove$"))
+    expect(remove).to_have_count(2)
+    click(page, remove.first)
+    expect(remove).to_have_count(1)
     expect(headline(page).locator(".sentence")).to_contain_text(
         "trace.log is a TORCH_TRACE file, not a job's log"
     )

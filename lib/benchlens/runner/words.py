@@ -159,7 +159,7 @@ def progress_line(
     if run_times := [one.seconds for one in done if one.seconds]:
         build_time = mean([one.build_seconds for one in done if one.build_seconds] or [0])
         to_go += f", {rough_time(left * mean(run_times) + math.ceil(math.log2(commits)) * build_time)}"
-    return f"{len(done) + (run is None):>3}. {said}{remark}  [{doing}; {to_go} to go]"
+    return (f"{len(done):>3}. " if run else "") + f"{said}{remark}  [{doing}; {to_go} to go]"
 
 
 def next_commit_sentence(advice: NextCommit) -> str:
