@@ -90,7 +90,7 @@ def test_swapping_base_and_head_mirrors_the_result_and_says_that_it_reads_backwa
     visit(reader, f"{changes}&metric=speedup")
     reader.get_by_role("button", name="Swap").click()
     expect(headline(reader)).to_contain_text("1 model is fixed")
-    expect(reader.get_by_text("This reads backwards in time")).to_be_visible()
+    expect(reader.get_by_text("what reads as fixed or improved got worse")).to_be_visible()
     expect_order(reader, "aebd")
 
 

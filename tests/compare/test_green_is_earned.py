@@ -210,3 +210,29 @@ def test_a_result_that_a_retry_replaced_is_reported(gate):
         f"replaced by a retry: try2/{PERFORMANCE} over try1/"
         in gate({PERFORMANCE: performance_csv(a=1)}, tries).out
     )
+
+
+CRASH = "cuda eval  b\nTraceback (most recent call last):\nRuntimeError: CUDA error: bad\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"job.log": CRASH}, "Regressed: 1 model newly fails"),
+        ({PERFORMANCE: performance_csv(b=0)}, "Cannot judge: head has failures in inductor"),
+    ],
+)
+def test_a_failure_beside_a_teams_own_table_is_not_clean(bench, tmp_path, files, words):
+    results = {"r.csv": "model,metric,value\na,latency(ms),10\n"}
+    comparison = bench.compare(write_run(tmp_path / "a", results), write_run(tmp_path / "b", results | files))
+    assert words in comparison.headline
+
+
+def test_a_commit_against_itself_proves_nothing_and_backwards_is_said(bench, tmp_path):
+    for night, speedup in enumerate([2, 1]):
+        add_night(bench, tmp_path, night, {PERFORMANCE: performance_csv(a=speedup)})
+    assert bench.compare("c1", "c1").headline == "Cannot judge: both sides are the same runs."
+    backwards = bench.compare("c1", "c0")
+    assert "is older than base" in backwards.notes[0]
+    assert backwards.tone == "warn"
+    assert not any("older" in note for note in bench.compare("c0", "c1").notes)

@@ -68,8 +68,13 @@ def compare_points(
             summary = summary[summary["metric"].isin([*wanted, PASS_RATE])].reset_index(drop=True)
 
         about_files, unread = file_remarks(rows, _files_of(snapshot, base), _files_of(snapshot, head))
+        itself = ["both sides are the same runs"] if base.key == head.key else []
         hidden, noisy = noise_notes(rows, metrics)
-        notes = [*_absences(snapshot, project, [base, head], selection), *about_files]
+        notes = [
+            *_backwards(base, head, snapshot.settings),
+            *_absences(snapshot, project, [base, head], selection),
+            *about_files,
+        ]
         notes += inferred_directions(rows, metrics) + unsteady_runs(rows, window) + hidden
         if late := _overdue(window, head, snapshot.settings):
             notes.append(f"Due and not run: {labels.listed(late)}.")
@@ -89,7 +94,7 @@ def compare_points(
             asides=tuple(left_out(rows, len(late))),
             of_ranges=whole.of_ranges,
             sensitivity=sensitivity(rows),
-            obstacles=(*nothing_compared(rows, whole, metrics), *unread),
+            obstacles=(*itself, *nothing_compared(rows, whole, metrics), *unread),
             damage=tuple(
                 damage_to(snapshot, [run for run in own_runs if run.commit in base.commits | head.commits])
             ),
@@ -140,7 +145,7 @@ def damage_to(snapshot: Snapshot, runs: Collection[Run]) -> list[str]:
 
 def failures_of(snapshot: Snapshot, project: Project, point: Point) -> pd.DataFrame:
     """Return the failed series' evidence by id. Where all passed, the rules for logs are not even loaded."""
-    if not any(failed for run in point.runs for _, failed in run.configs.values()):
+    if not point.has_failures:
         return pd.DataFrame(columns=list(FAILURE_COLUMNS)).astype(FAILURE_COLUMNS)
     from benchlens.logs import failures_at
 
@@ -204,6 +209,15 @@ def _files_of(snapshot: Snapshot, point: Point) -> list[FileNote]:
         return [one for same in files.values() for one in same]
 
     return snapshot.remember(("source files", point.key), read)
+
+
+def _backwards(base: Point, head: Point, settings: Settings) -> list[str]:
+    """A branch may well be older than a base on the main branch, and a file's time says nothing."""
+    dated = not any(run.time_assumed for run in (*base.runs, *head.runs))
+    if not (dated and head.time < base.time and head.branch in (base.branch, settings.main_branch)):
+        return []
+    older = f"Head ({labels.day(head.time)}) is older than base ({labels.day(base.time)})"
+    return [f"{older}, so what reads as fixed or improved got worse between them."]
 
 
 def _absences(

@@ -254,12 +254,23 @@ def _nothing_to_compare(sides: Request) -> Comparison:
 
 
 def _unpaired_projects(sides: Request) -> list[str]:
-    """A branch, or `latest`, is another commit in each project, so it cannot lack one."""
-    base, head = ({project.name for project in side.points} for side in (sides.base, sides.head))
-    commits = {point.commit for point in sides.base.points.values()}
-    if not (sides.pairs and base - head and (sides.base.storage or len(commits) == 1)):
-        return []
-    return [f"head has no results of {labels.listed(sorted(base - head))}, which base has"]
+    """Account for a project of one side only: what head lacks, and what fails at head."""
+
+    def alone(side: Source, other: Source) -> dict[str, Point]:
+        # A branch, or `latest`, is another commit in each project, so the other side cannot lack one.
+        whole = sides.pairs and (side.storage or len({point.commit for point in side.points.values()}) == 1)
+        return {one.name: point for one, point in side.points.items() if whole and one not in other.points}
+
+    lost = labels.listed(sorted(alone(sides.base, sides.head)))
+    failing = labels.listed(
+        name
+        for name, point in alone(sides.head, sides.base).items()
+        if point.job_failed or point.has_failures
+    )
+    return [
+        *([f"head has no results of {lost}, which base has"] if lost else []),
+        *([f"head has failures in {failing}, of which base has no results"] if failing else []),
+    ]
 
 
 def _failing_spot_checks(sides: Request, pair: Pair, convention: Convention) -> list[str]:

@@ -71,6 +71,10 @@ class Point:
         return all(run.trigger == ON_DEMAND for run in self.runs)
 
     @property
+    def has_failures(self) -> bool:
+        return any(failed for run in self.runs for _, failed in run.configs.values())
+
+    @property
     def job_failed(self) -> bool:
         return any(log.job_failed for run in self.runs for log in run.logs)
 

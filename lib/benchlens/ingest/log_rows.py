@@ -53,7 +53,7 @@ def _failures(analysis: Analysis, project: str) -> Iterator[tuple[Section, Failu
         if section is None or failure.model is None or section.result in NOT_FAILURES:
             continue
         # A device log does not name its phone, so only an export, which fails for all of them, adds a row.
-        counts = project == INDUCTOR or (project == EXECUTORCH and section.stage == Stage.EXPORT)
+        counts = section.stage == Stage.EXPORT if project == EXECUTORCH else section.stage != Stage.DEVICE
         if counts and section.identity not in passed:
             yield section, failure
 

@@ -157,8 +157,6 @@ def _offer_swap(base: Point, head: Point, swapped: Mapping[str, url.Value]) -> N
         draw.stop(
             sentence, "Compared this way round, a model that broke would read as fixed.", ways_out=ways_out
         )
-    reading = "This reads backwards in time: what “is fixed” below broke between them."
-    draw.warning(f"{sentence} {reading}", ("Swap them", url.here(**swapped)))
 
 
 def _pair(base: Point, head: Point) -> str:
