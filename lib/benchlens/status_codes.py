@@ -39,7 +39,6 @@ class Speedup(IntEnum):
 PASSING_WORDS = ["pass", "pass_due_to_skip", "eager_variation"]  # in the order of Accuracy
 NOT_FAILURES = [*PASSING_WORDS, "eager_two_runs_differ"]
 OK_WORDS = ["ok", "pass", "passed", "success"]  # what producers other than the harness write
-ALL_CODES: Codes = np.arange(256, dtype=np.int16)
 
 
 def pack(state: NDArray[Any], accuracy: NDArray[Any], speedup: NDArray[Any]) -> Codes:

@@ -212,9 +212,9 @@ def _files_of(snapshot: Snapshot, point: Point) -> list[FileNote]:
 
 
 def _backwards(base: Point, head: Point, settings: Settings) -> list[str]:
-    """A branch may well be older than a base on the main branch, and a file's time says nothing."""
+    """A time that was only taken from a file says nothing of the order."""
     dated = not any(run.time_assumed for run in (*base.runs, *head.runs))
-    if not (dated and head.time < base.time and head.branch in (base.branch, settings.main_branch)):
+    if not (dated and head.precedes(base, settings.main_branch)):
         return []
     older = f"Head ({labels.day(head.time)}) is older than base ({labels.day(base.time)})"
     return [f"{older}, so what reads as fixed or improved got worse between them."]

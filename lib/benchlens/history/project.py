@@ -78,6 +78,10 @@ class Point:
     def job_failed(self) -> bool:
         return any(log.job_failed for run in self.runs for log in run.logs)
 
+    def precedes(self, base: "Point", main_branch: str) -> bool:
+        """Whether as head it would read backwards. A branch may well be older than a base on main."""
+        return self.time < base.time and self.branch in (base.branch, main_branch)
+
 
 def points_of(runs: Iterable[Run], settings: Settings) -> list[Point]:
     """Group one project's runs by commit, ordered by commit time, else by the first run's time."""

@@ -26,8 +26,7 @@ def commit_picker(view: View) -> tuple[Point, Point]:
         )
     url.put(base=url.get("base") or base.commit, head=url.get("head") or head.commit)
     swapped = {"base": url.get("head"), "head": url.get("base")}
-    # A branch as head may well be older than a base on the main branch.
-    backwards = head.time < base.time and head.branch in (base.branch, view.settings.main_branch)
+    backwards = head.precedes(base, view.settings.main_branch)
     ranged = RANGE in url.get("base") + url.get("head")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         _side(view, "base", base, ranged=ranged)
